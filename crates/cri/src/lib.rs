@@ -1,0 +1,9 @@
+//! The Container Runtime Interface: all that a node knows of its runtime.
+
+mod error;
+mod messages;
+mod runtime;
+
+pub use error::{Error, ErrorKind, Result};
+pub use messages::*;
+pub use runtime::{Events, Runtime};

@@ -1,0 +1,13 @@
+//! The messages of CRI v1 that minke uses, with their wire numbers. Times are nanoseconds since the Unix epoch.
+//!
+//! An enumeration is stored as its number: read it with the method of the field's name, and set it with `.into()`.
+
+mod container;
+mod image;
+mod sandbox;
+mod security;
+
+pub use container::*;
+pub use image::*;
+pub use sandbox::*;
+pub use security::*;

@@ -1,0 +1,1 @@
+//! Pulls, imports and stores container images.

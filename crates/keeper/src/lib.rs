@@ -1,0 +1,1 @@
+//! Starts and watches one pod's processes.

@@ -1,0 +1,1 @@
+//! Decides what happens next to one pod, and derives its status.

@@ -1,0 +1,1 @@
+//! Gives pods addresses, routes, NAT and host ports.

@@ -1,0 +1,1 @@
+//! Carries out the lifecycle's decisions on a container runtime.

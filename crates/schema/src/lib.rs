@@ -1,0 +1,1 @@
+//! Reads manifests, and gives objects their defaults and validation.

@@ -1,0 +1,1 @@
+//! Throwaway machines and images for tests.
