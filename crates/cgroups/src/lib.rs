@@ -1,1 +1,22 @@
-//! Control groups, v1 and v2.
+//! Control groups through the filesystem: v1, hybrid and v2.
+//!
+//! A [`Cgroup`] is one path, the same in every mounted hierarchy. Paths start at the root of the mount, so they work
+//! inside a cgroup namespace too. Everything here is synchronous, and makes few system calls: it runs each time a
+//! container starts.
+
+mod cgroup;
+mod create;
+mod devices;
+mod entrance;
+mod error;
+mod file;
+mod hierarchies;
+mod limits;
+mod teardown;
+
+pub use cgroup::Cgroup;
+pub use devices::{Access, DeviceKind, DeviceRule, device_program};
+pub use entrance::Entrance;
+pub use error::{Error, Result};
+pub use hierarchies::{Hierarchies, Version};
+pub use limits::Limits;
