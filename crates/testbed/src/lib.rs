@@ -1,1 +1,31 @@
-//! Throwaway machines and images for tests.
+//! Throwaway machines, images and registries for tests.
+//!
+//! ```no_run
+//! use minke_testbed::{Image, Layer, Registry, Snapshot, isolated};
+//!
+//! isolated(|| {
+//!     let registry = Registry::start();
+//!     let image = Image::busybox().layer(Layer::new().file("hello", "hi\n").mode(0o600));
+//!     let reference = registry.push("demo:1", &image);
+//!     let before = Snapshot::take();
+//!     // ... run something as root ...
+//!     before.assert_unchanged();
+//! });
+//! ```
+
+#![allow(clippy::expect_used, clippy::panic, reason = "only tests use this crate, and a panic is how they fail")]
+
+mod images;
+mod isolation;
+mod netns;
+mod snapshot;
+mod tools;
+mod waiting;
+
+pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
+pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program};
+pub use netns::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS};
+pub use snapshot::Snapshot;
+pub use tar::EntryType;
+pub use tools::{require_tool, shell};
+pub use waiting::{patience, scaled, wait_until};
