@@ -1,1 +1,23 @@
 //! Pulls, imports and stores container images.
+//!
+//! `registry` and `import` are the two sources of images. Both read `manifest`s, hand each layer's bytes to `layer`,
+//! which makes an overlayfs lower directory of them, and commit the result to the `store`. `view` reads a stack of
+//! such directories without mounting it.
+
+mod attributes;
+mod credentials;
+mod digest;
+mod error;
+mod image;
+mod progress;
+mod reference;
+mod store;
+mod view;
+
+pub use credentials::Credentials;
+pub use error::{Error, Result};
+pub use image::{Config, Image};
+pub use progress::Progress;
+pub use reference::Reference;
+pub use store::{Lease, Removed, Store};
+pub use view::MergedView;

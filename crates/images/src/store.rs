@@ -1,0 +1,177 @@
+//! The images on this machine, shared by any number of processes.
+//!
+//! An image exists once the index names it, and the index is replaced only when all that it points to is on disk.
+//! Readers take no lock. Writers hold the store's lock just to edit the index or to pick out garbage.
+
+mod collect;
+mod files;
+mod index;
+mod staging;
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::error::Doing;
+use crate::{Config, Error, Image, Result};
+use index::{Index, Names};
+
+pub use index::Removed;
+
+/// Unpacked layers, each named for itself and all the layers beneath it.
+const LAYERS: &str = "layers";
+/// A `Record` for each image that is in the index or is leased.
+const RECORDS: &str = "images";
+/// A locked directory for each piece of work in progress.
+const STAGING: &str = "staging";
+/// For each layer that is being fetched, a symlink to the staging directory of whoever fetches it.
+const CLAIMS: &str = "claims";
+const INDEX: &str = "index.json";
+
+/// The shortest prefix of an id that `find` takes: long enough that no short name in a pod is one by chance.
+const MIN_PREFIX_TO_FIND: usize = 12;
+const MIN_PREFIX_TO_REMOVE: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: Arc<Path>,
+}
+
+/// Keeps an image's layers on disk until it is dropped or its process ends, whatever becomes of the image's names.
+#[derive(Debug)]
+pub struct Lease {
+    _record: File,
+}
+
+/// What never changes about an image. A lease is a shared lock on its file, which is therefore never replaced.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    size: u64,
+    config: Config,
+    layers: Vec<String>,
+}
+
+impl Store {
+    /// Creates nothing: the directory is made by the first pull or import.
+    pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
+        let directory = directory.as_ref();
+        Ok(Self { root: std::path::absolute(directory).doing("find", directory)?.into() })
+    }
+
+    /// Looks an image up by name, by id, or by the first 12 or more digits of its id.
+    pub fn find(&self, name_or_id: &str) -> Result<Option<Image>> {
+        let index = self.index()?;
+        match index.find(name_or_id, MIN_PREFIX_TO_FIND)? {
+            Some(found) => self.image(found.id, found.names),
+            None => Ok(None),
+        }
+    }
+
+    /// Every image, in the order of their first names.
+    pub fn list(&self) -> Result<Vec<Image>> {
+        let index = self.index()?;
+        let images = index.images.iter().filter_map(|(id, names)| self.image(id, names).transpose());
+        let mut images = images.collect::<Result<Vec<_>>>()?;
+        images.sort_by(|a, b| (&a.tags, &a.digests).cmp(&(&b.tags, &b.digests)));
+        Ok(images)
+    }
+
+    /// Removes a name, and with an image's last tag the image. An id, or the start of one, removes the image under
+    /// all its names. Blocks while the layers that nothing else uses are deleted.
+    pub fn remove(&self, name_or_id: &str) -> Result<Removed> {
+        // Looking first keeps a mistyped name from creating the store.
+        self.index()?.remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
+        let lock = self.lock()?;
+        let mut index = self.index()?;
+        let removed = index.remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
+        files::write(&self.root.join(INDEX), &index)?;
+        self.collect(lock)?;
+        Ok(removed)
+    }
+
+    /// Fails with [`Error::NotFound`] if the image has been deleted since it was found.
+    pub fn lease(&self, image: &Image) -> Result<Lease> {
+        let gone = || Error::NotFound(format!("image {} is no longer in the store", image.id));
+        let path = self.record_path(&Digest::try_from(image.id.clone()).map_err(|_| gone())?);
+        let record = files::if_present(File::open(&path)).doing("open", &path)?.ok_or_else(gone)?;
+        record.lock_shared().doing("lock", &path)?;
+        // A collection unlinks a record while it holds the lock.
+        if record.metadata().doing("inspect", &path)?.nlink() == 0 {
+            return Err(gone());
+        }
+        Ok(Lease { _record: record })
+    }
+
+    pub async fn pull(
+        &self,
+        name: &str,
+        _credentials: Option<crate::Credentials>,
+        _progress: Arc<dyn crate::Progress>,
+    ) -> Result<Image> {
+        Err(Error::NotFound(name.into()))
+    } // SOON
+    pub fn import(
+        &self,
+        _archive: impl io::Read,
+        _name: Option<&str>,
+        _progress: Arc<dyn crate::Progress>,
+    ) -> Result<Vec<Image>> {
+        Err(Error::Refused("import is not built yet".into()))
+    } // SOON
+
+    fn index(&self) -> Result<Index> {
+        Ok(files::read(&self.root.join(INDEX))?.unwrap_or_default())
+    }
+
+    /// `None` if the image was removed after the index was read.
+    fn image(&self, id: &Digest, names: &Names) -> Result<Option<Image>> {
+        Ok(files::read::<Record>(&self.record_path(id))?.map(|record| Image {
+            id: id.to_string(),
+            tags: names.tags.iter().cloned().collect(),
+            digests: names.digests.iter().cloned().collect(),
+            size: record.size,
+            config: record.config,
+            layers: record.layers.iter().map(|layer| self.layer_path(layer)).collect(),
+        }))
+    }
+
+    fn record_path(&self, id: &Digest) -> PathBuf {
+        self.root.join(RECORDS).join(id.hex())
+    }
+
+    fn layer_path(&self, layer: &str) -> PathBuf {
+        self.root.join(LAYERS).join(layer)
+    }
+
+    /// Waits for the writers' lock, making the store if need be.
+    fn lock(&self) -> Result<Lock> {
+        self.create().doing("create the image store", &self.root)?;
+        let root = File::open(&self.root).doing("open", &self.root)?;
+        root.lock().doing("lock", &self.root)?;
+        Ok(Lock(root))
+    }
+
+    fn create(&self) -> io::Result<()> {
+        fs::create_dir_all(&self.root)?;
+        // Layers hold setuid programs and devices, which no other user may reach.
+        fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
+        [LAYERS, RECORDS, STAGING, CLAIMS]
+            .iter()
+            .try_for_each(|name| fs::DirBuilder::new().recursive(true).mode(0o700).create(self.root.join(name)))
+    }
+}
+
+/// A locked file or directory.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that another thread has just forked shares the lock until it execs.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,63 @@
+//! The store's own files: JSON with a format version, replaced whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Doing;
+use crate::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    content: T,
+}
+
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = if_present(fs::read(path)).doing("read", path)? else { return Ok(None) };
+    let damaged = |error| {
+        Error::Store(format!("{} is damaged ({error}); delete the image store to start afresh", path.display()))
+    };
+    let Versioned { version, content: serde::de::IgnoredAny } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if version != FORMAT {
+        let path = path.display();
+        return Err(Error::Store(format!("{path} has format {version}, and this minke reads {FORMAT}; upgrade it")));
+    }
+    serde_json::from_slice(&bytes).map(|file: Versioned<T>| Some(file.content)).map_err(damaged)
+}
+
+/// Writes a file that need not outlive its process.
+pub(super) fn write_in_place(path: &Path, content: &impl Serialize) -> io::Result<File> {
+    let mut file = File::create(path)?;
+    file.write_all(&serde_json::to_vec(&Versioned { version: FORMAT, content })?)?;
+    Ok(file)
+}
+
+/// Replaces a file so that a power cut leaves the old one or the new one. The caller holds the store's lock.
+pub(super) fn write(path: &Path, content: &impl Serialize) -> Result<()> {
+    let draft = path.with_extension("new");
+    let replace = || {
+        write_in_place(&draft, content)?.sync_all()?;
+        fs::rename(&draft, path)?;
+        File::open(path.parent().unwrap_or(path))?.sync_all()
+    };
+    replace().inspect_err(|_| drop(fs::remove_file(&draft))).doing("write", path)
+}
+
+/// What is in `directory`, which need not exist.
+pub(super) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
+    let entries = if_present(fs::read_dir(directory)).doing("list", directory)?;
+    entries.into_iter().flatten().map(|entry| Ok(entry.doing("list", directory)?.path())).collect()
+}
+
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
