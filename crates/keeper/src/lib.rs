@@ -1,1 +1,31 @@
 //! Starts and watches one pod's processes.
+//!
+//! Each process has one role, and one file:
+//!
+//! ```text
+//! runtime ── spawner ── keeper (one per pod) ─┬─ reaper    PID 1 of a shared process namespace
+//!                                             ├─ launcher  builds one container's surroundings, then exits
+//!                                             └─ init      drops its privileges and becomes the program
+//! ```
+//!
+//! All of them are forks of the spawner, so all are single-threaded and share its pages. The runtime holds a
+//! [`Spawner`] and speaks the [`protocol`] over [`Channel`]s.
+
+mod cgroup;
+mod channel;
+mod child;
+mod client;
+mod init;
+mod keeper;
+mod launcher;
+pub mod protocol;
+mod reaper;
+mod rootfs;
+mod spawner;
+#[allow(unsafe_code)]
+mod sys;
+
+pub use channel::{Channel, Received};
+pub use client::{Spawner, connect};
+pub use init::capability_bit;
+pub use spawner::take_over_if_spawner;

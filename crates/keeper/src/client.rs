@@ -1,0 +1,80 @@
+//! The runtime's side: starting keepers and reaching them.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+
+use crate::protocol::{SOCKET, Sandbox};
+use crate::{Channel, spawner, sys};
+
+/// The parent of all keepers. Dropping it ends that process, and leaves the keepers running.
+#[derive(Debug)]
+pub struct Spawner {
+    channel: Channel,
+    process: Child,
+}
+
+impl Spawner {
+    /// Runs `program`, whose `main` must begin with [`take_over_if_spawner`](crate::take_over_if_spawner).
+    /// Its keepers live in `cgroup`, which it creates.
+    ///
+    /// It is a fresh process with no environment, so no keeper inherits a secret. It runs from a read-only mount of
+    /// the program, so a container that reaches the file through `/proc/self/exe` cannot write to it.
+    pub fn start(program: &Path, cgroup: &str) -> io::Result<Self> {
+        let sealed = open_tree(CWD, program, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+        let read_only = sys::MountChange::set(MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOSUID);
+        sys::change_mount(sealed.as_fd(), read_only, false)?;
+        let (channel, theirs) = Channel::pair()?;
+        let process = Command::new(format!("/proc/self/fd/{}", sealed.as_raw_fd()))
+            .arg0(spawner::PROGRAM_NAME)
+            .arg(cgroup)
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { channel, process })
+    }
+
+    /// Asks for a keeper. Its answer arrives on the channel returned. `WouldBlock` means that the spawner is behind:
+    /// try again once this is writable.
+    pub fn spawn(&self, sandbox: &Sandbox) -> io::Result<Channel> {
+        let (ours, theirs) = Channel::pair()?;
+        ours.send(sandbox, &[])?;
+        self.channel.send(&(), &[theirs.as_fd()])?;
+        Ok(ours)
+    }
+}
+
+impl AsRawFd for Spawner {
+    fn as_raw_fd(&self) -> i32 {
+        self.channel.as_raw_fd()
+    }
+}
+
+impl Drop for Spawner {
+    fn drop(&mut self) {
+        // It holds no state, and both calls fail only if it is gone already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// A new, non-blocking connection to the keeper that listens in `directory`.
+pub fn connect(directory: &Path) -> io::Result<Channel> {
+    // A socket's address holds only 107 bytes, so it goes through a descriptor.
+    let directory = rustix::fs::open(directory, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let address = SocketAddrUnix::new(format!("/proc/self/fd/{}/{SOCKET}", directory.as_raw_fd()))?;
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
+    rustix::net::connect(&socket, &address)?;
+    Ok(socket.into())
+}

@@ -1,0 +1,154 @@
+//! The keeper: holds one pod's namespaces, starts its processes, writes their logs and reports their exits.
+//!
+//! It is one `poll` loop. Whatever can be slow, such as reading a configuration or mounting a volume, happens in a
+//! launcher, so one container never holds up another's output.
+
+mod log;
+mod namespaces;
+mod process;
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags};
+use rustix::net::sockopt::{self, Timeout};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::process::PidfdFlags;
+
+use self::process::{Process, Source};
+use crate::protocol::{Reply, Request, SOCKET, Sandbox};
+use crate::reaper::{self, Reaper};
+use crate::spawner::Machine;
+use crate::{Channel, sys};
+
+/// A client sends its request as soon as it has connected.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const BACKLOG: i32 = 1024;
+
+pub(crate) struct Keeper<'a> {
+    machine: &'a Machine,
+    /// Closed when the keeper is told to quit.
+    listener: Option<OwnedFd>,
+    reaper: Option<Reaper>,
+    processes: Vec<Process>,
+}
+
+#[derive(Clone, Copy)]
+enum Wake {
+    Request,
+    ReaperExited,
+    Process(usize, Source),
+}
+
+impl<'a> Keeper<'a> {
+    /// Makes the sandbox that `client` describes, and tells it so.
+    pub(crate) fn set_up(machine: &'a Machine, client: &Channel) -> Result<Self> {
+        let sandbox: Sandbox = client.receive()?.context("the runtime hung up")?.message;
+        rustix::process::setsid()?;
+        rustix::thread::set_name(c"minke-keeper")?;
+        sys::wait_for_children();
+
+        let listener = listen(&sandbox).context("making the keeper's socket")?;
+        let network = namespaces::enter(&sandbox)?;
+        let reaper = sandbox.reaper_cgroup.as_deref().map(|cgroup| reaper::start(machine, cgroup)).transpose();
+        let reaper = reaper.context("starting the shared process namespace")?;
+
+        let pid = rustix::process::getpid();
+        let pidfd = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
+        let reaper_pid = reaper.as_ref().map(|reaper| reaper.process.pid().as_raw_pid());
+        client.send(&Reply::Ready { keeper_pid: pid.as_raw_pid(), reaper_pid }, &[pidfd.as_fd(), network.as_fd()])?;
+        Ok(Self { machine, listener: Some(listener), reaper, processes: Vec::new() })
+    }
+
+    pub(crate) fn serve(mut self) {
+        let mut buffer = log::ReadBuffer::new();
+        while self.listener.is_some() || !self.processes.is_empty() {
+            let Ok(wakes) = self.poll() else { return };
+            for wake in wakes {
+                match wake {
+                    Wake::Request => self.accept(),
+                    Wake::ReaperExited => self.quit(),
+                    Wake::Process(index, source) => self.processes[index].handle(source, &mut buffer),
+                }
+            }
+            self.processes.retain(|process| !process.is_over());
+        }
+        // Last, because a PID 1 cannot finish exiting until the other processes in its namespace have been reaped.
+        if let Some(reaper) = self.reaper {
+            reaper.process.kill();
+            reaper.process.wait();
+        }
+    }
+
+    fn poll(&self) -> rustix::io::Result<Vec<Wake>> {
+        let mut watched = Vec::new();
+        for (index, process) in self.processes.iter().enumerate() {
+            watched.extend(process.sources().into_iter().map(|(source, fd)| (Wake::Process(index, source), fd)));
+        }
+        if let Some(listener) = &self.listener {
+            watched.push((Wake::Request, listener.as_fd()));
+            watched.extend(self.reaper.iter().map(|reaper| (Wake::ReaperExited, reaper.process.as_fd())));
+        }
+        let mut fds: Vec<_> = watched.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, None))?;
+        Ok(watched.iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty()).map(|((wake, _), _)| *wake).collect())
+    }
+
+    fn accept(&mut self) {
+        let Some(listener) = &self.listener else { return };
+        let Ok(socket) = rustix::net::accept_with(listener, SocketFlags::CLOEXEC) else { return };
+        let client = Channel::from(socket);
+        let outcome = sockopt::set_socket_timeout(&client, Timeout::Recv, Some(REQUEST_TIMEOUT))
+            .map_err(Into::into)
+            .and_then(|()| client.receive()?.context("no request came"))
+            .and_then(|request| self.carry_out(request.message));
+        // A client that has gone needs no reply.
+        match outcome {
+            Ok(Some(process)) => self.processes.push(process.reporting_to(client)),
+            Ok(None) => drop(client.send(&Reply::Done, &[])),
+            Err(error) => drop(client.send(&Reply::failed(&error), &[])),
+        }
+    }
+
+    /// Returns the process that the request began, if any.
+    fn carry_out(&mut self, request: Request) -> Result<Option<Process>> {
+        let machine = self.machine;
+        match request {
+            Request::Start(container) => Process::start(machine, container).map(Some),
+            Request::Exec { container, command } => {
+                self.container(&container).context("the container is not running")?.exec(machine, &command).map(Some)
+            }
+            Request::Signal { container, signal } => {
+                self.container(&container).map_or(Ok(()), |process| process.signal(signal))?;
+                Ok(None)
+            }
+            Request::Quit => {
+                self.quit();
+                Ok(None)
+            }
+        }
+    }
+
+    fn container(&mut self, id: &str) -> Option<&mut Process> {
+        self.processes.iter_mut().find(|process| process.is_container(id))
+    }
+
+    /// The loop goes on until every exit has been reported.
+    fn quit(&mut self) {
+        self.listener = None;
+        self.processes.iter_mut().for_each(Process::kill);
+    }
+}
+
+fn listen(sandbox: &Sandbox) -> Result<OwnedFd> {
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let listener = rustix::net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
+    rustix::fs::fchmod(&listener, 0o600.into())?;
+    // By a relative name, since an address holds only 107 bytes.
+    rustix::process::chdir(&sandbox.directory)?;
+    rustix::net::bind(&listener, &SocketAddrUnix::new(SOCKET)?)?;
+    rustix::process::chdir("/")?;
+    rustix::net::listen(&listener, BACKLOG)?;
+    Ok(listener)
+}

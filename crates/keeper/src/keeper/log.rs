@@ -1,0 +1,185 @@
+//! Copies a container's output to its log, in CRI's format: `<time> <stream> <F|P> <text>`.
+//!
+//! `F` ends a line. `P` is a part of one: the line was too long for one record, or the stream ended without a newline.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
+
+const MAX_RECORD_TEXT: usize = 16 << 10;
+const READ_BYTES: usize = 64 << 10;
+/// More than a pipe holds. It ends the last drain even if another container was handed the pipe and keeps writing.
+const MAX_FINAL_BYTES: usize = 2 << 20;
+
+/// One for all of a keeper's streams. Its pages cost nothing until a container writes that much at once.
+pub(super) struct ReadBuffer(Vec<u8>);
+
+impl ReadBuffer {
+    pub(super) fn new() -> Self {
+        Self(Vec::with_capacity(READ_BYTES))
+    }
+}
+
+pub(super) struct Log {
+    file: Option<File>,
+    streams: Vec<Stream>,
+    /// The first write that failed. The output is still read, so that a full disk does not freeze the container.
+    error: Option<io::Error>,
+}
+
+struct Stream {
+    /// Kept open after its end, since closing a terminal's master hangs up on the program.
+    source: OwnedFd,
+    ended: bool,
+    records: Records,
+}
+
+impl Log {
+    pub(super) fn open(path: Option<&Path>) -> Result<Self> {
+        let open = |path: &Path| {
+            let file = OpenOptions::new().append(true).create(true).mode(0o640).open(path);
+            file.with_context(|| format!("opening the log {}", path.display()))
+        };
+        Ok(Self { file: path.map(open).transpose()?, streams: Vec::new(), error: None })
+    }
+
+    /// Takes stdout and stderr, or a terminal alone. They must not block.
+    pub(super) fn attach(&mut self, outputs: Vec<OwnedFd>) {
+        let stream = |(source, name)| Stream { source, ended: false, records: Records::new(name) };
+        self.streams = outputs.into_iter().zip(["stdout", "stderr"]).map(stream).collect();
+    }
+
+    pub(super) fn open_streams(&self) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
+        self.streams
+            .iter()
+            .enumerate()
+            .filter(|(_, stream)| !stream.ended)
+            .map(|(i, stream)| (i, stream.source.as_fd()))
+    }
+
+    /// Reads once, and returns how many bytes that gave.
+    pub(super) fn copy(&mut self, index: usize, ReadBuffer(buffer): &mut ReadBuffer) -> usize {
+        let Some(stream) = self.streams.get_mut(index) else { return 0 };
+        buffer.clear();
+        match rustix::io::read(&stream.source, spare_capacity(buffer)) {
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            // A terminal ends with EIO.
+            Ok(0) | Err(_) => self.end(index),
+            Ok(_) => self.write(index, |records, out, time| records.push(out, time, buffer)),
+        }
+        buffer.len()
+    }
+
+    /// Writes all that the container left, and returns why anything was lost.
+    pub(super) fn finish(&mut self, buffer: &mut ReadBuffer) -> Option<io::Error> {
+        for index in 0..self.streams.len() {
+            let mut copied = 0;
+            while let (bytes @ 1.., true) = (self.copy(index, buffer), copied < MAX_FINAL_BYTES) {
+                copied += bytes;
+            }
+            self.end(index);
+        }
+        self.error.take()
+    }
+
+    fn end(&mut self, index: usize) {
+        self.streams[index].ended = true;
+        self.write(index, |records, out, time| records.end(out, time));
+    }
+
+    fn write(&mut self, index: usize, with: impl FnOnce(&mut Records, &mut dyn Write, &str) -> io::Result<()>) {
+        let Some(file) = &self.file else { return };
+        let time = format!("{:.9}", jiff::Timestamp::now());
+        let mut out = BufWriter::with_capacity(READ_BYTES, file);
+        if let Err(error) = with(&mut self.streams[index].records, &mut out, &time).and_then(|()| out.flush()) {
+            self.error.get_or_insert(error);
+        }
+    }
+}
+
+/// Cuts one stream into records.
+struct Records {
+    stream: &'static str,
+    /// The start of a line whose end has not come.
+    pending: Vec<u8>,
+}
+
+impl Records {
+    fn new(stream: &'static str) -> Self {
+        Self { stream, pending: Vec::new() }
+    }
+
+    fn push(&mut self, out: &mut dyn Write, time: &str, mut bytes: &[u8]) -> io::Result<()> {
+        loop {
+            let room = MAX_RECORD_TEXT - self.pending.len();
+            if let Some(end) = bytes.iter().take(room + 1).position(|byte| *byte == b'\n') {
+                self.emit(out, time, " F ", &bytes[..end])?;
+                bytes = &bytes[end + 1..];
+            } else if bytes.len() > room {
+                self.emit(out, time, " P ", &bytes[..room])?;
+                bytes = &bytes[room..];
+            } else {
+                self.pending.extend_from_slice(bytes);
+                return Ok(());
+            }
+        }
+    }
+
+    fn end(&mut self, out: &mut dyn Write, time: &str) -> io::Result<()> {
+        if self.pending.is_empty() { Ok(()) } else { self.emit(out, time, " P ", b"") }
+    }
+
+    fn emit(&mut self, out: &mut dyn Write, time: &str, tag: &str, rest: &[u8]) -> io::Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        let parts = [time.as_bytes(), b" ", self.stream.as_bytes(), tag.as_bytes(), &pending, rest, b"\n"];
+        parts.into_iter().try_for_each(|part| out.write_all(part))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(reads: &[&str], expected: &[&str]) {
+        let (mut records, mut out) = (Records::new("stdout"), Vec::new());
+        for read in reads {
+            records.push(&mut out, "T", read.as_bytes()).unwrap();
+        }
+        records.end(&mut out, "T").unwrap();
+        let expected: String = expected.iter().map(|record| format!("T stdout {record}\n")).collect();
+        assert_eq!(String::from_utf8(out).unwrap(), expected);
+    }
+
+    #[test]
+    fn lines_are_whole_however_they_were_read() {
+        check(&["one\ntw", "o", "\n\nthree\r\n"], &["F one", "F two", "F ", "F three\r"]);
+    }
+
+    #[test]
+    fn a_last_line_without_a_newline_is_partial() {
+        check(&["one\ntwo"], &["F one", "P two"]);
+    }
+
+    #[test]
+    fn only_a_line_longer_than_a_record_is_split() {
+        let full = "x".repeat(MAX_RECORD_TEXT);
+        check(&[&full, "\n"], &[&format!("F {full}")]);
+        check(&["x", &full, &full, "\n"], &[&format!("P {full}"), &format!("P {full}"), "F x"]);
+    }
+
+    #[test]
+    fn a_full_disk_is_reported_and_the_output_is_still_drained() {
+        let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
+        let mut log = Log::open(Some(Path::new("/dev/full"))).unwrap();
+        log.attach(vec![reader]);
+        rustix::io::write(&writer, b"lost\n").unwrap();
+        assert_eq!(log.finish(&mut ReadBuffer::new()).unwrap().kind(), io::ErrorKind::StorageFull);
+        assert_eq!(rustix::io::ioctl_fionread(&writer), Ok(0));
+    }
+}

@@ -1,0 +1,175 @@
+//! One mount, from its source on the host to its place in the container.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use minke_cgroups::Cgroup;
+use oci_spec::runtime as oci;
+use rustix::fs::{CWD, FileType, OFlags};
+use rustix::io::Errno;
+use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
+
+use super::options::Options;
+use super::{Root, devices};
+use crate::sys::{self, MountChange};
+
+const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+
+pub(super) struct Mount<'a> {
+    destination: &'a Path,
+    options: Options<'a>,
+    source: Source<'a>,
+}
+
+enum Source<'a> {
+    /// A detached copy of a part of the host's tree.
+    Tree(OwnedFd),
+    /// A new filesystem. It is made late, since sysfs, mqueue and proc belong to their maker's namespaces.
+    Filesystem { kind: &'a str, name: &'a Path },
+    /// The container's own cgroup in each v1 hierarchy, by the hierarchy's name.
+    Hierarchies(Vec<(String, OwnedFd)>),
+}
+
+impl<'a> Mount<'a> {
+    pub(super) fn open(mount: &'a oci::Mount, cgroup: &Cgroup) -> Result<Self> {
+        let options = Options::parse(mount.options().as_deref().unwrap_or_default());
+        let kind = mount.typ().as_deref().unwrap_or_default();
+        let name = mount.source().as_deref().unwrap_or(Path::new(kind));
+        let source = match (options.bind, kind) {
+            (Some(recursive), _) => Source::Tree(bind_source(name, recursive, &options)?),
+            (None, "cgroup") => {
+                let open = |(name, path): (&str, PathBuf)| Ok((name.to_owned(), bind_source(&path, false, &options)?));
+                let mut trees = cgroup.directories().map(open).collect::<Result<Vec<_>>>()?;
+                match trees.pop_if(|(name, _)| name.is_empty()) {
+                    Some((_, unified)) => Source::Tree(unified),
+                    None => Source::Hierarchies(trees),
+                }
+            }
+            (None, _) => Source::Filesystem { kind, name },
+        };
+        Ok(Self { destination: mount.destination(), options, source })
+    }
+
+    pub(super) fn destination(&self) -> &'a Path {
+        self.destination
+    }
+
+    pub(super) fn is_bind(&self) -> bool {
+        self.options.bind.is_some()
+    }
+
+    pub(super) fn attach(self, root: &Root) -> Result<()> {
+        let destination = self.destination;
+        self.try_attach(root).with_context(|| format!("mounting {}", destination.display()))
+    }
+
+    fn try_attach(self, root: &Root) -> Result<()> {
+        let Self { destination, options, source } = self;
+        match source {
+            Source::Tree(tree) => attach(&tree, root, destination),
+            Source::Filesystem { kind, name } => {
+                if matches!(kind, "proc" | "sysfs") {
+                    // Or the image would choose where these land, away from the paths that get masked.
+                    let linked = matches!(root.open_without_links(destination, OFlags::PATH), Err(Errno::LOOP));
+                    ensure!(!linked, "the image has a symbolic link there");
+                }
+                attach(&new_filesystem(kind, name, &options.data, options.attributes)?, root, destination)
+            }
+            Source::Hierarchies(trees) => {
+                let holder =
+                    new_filesystem("tmpfs", Path::new("tmpfs"), &["mode=755"], options.attributes - READ_ONLY)?;
+                attach(&holder, root, destination)?;
+                for (name, tree) in trees {
+                    attach(&tree, root, &destination.join(&name))?;
+                    // As on the host, `cpu` leads to `cpu,cpuacct`.
+                    for controller in name.split(',').filter(|controller| *controller != name) {
+                        rustix::fs::symlinkat(&name, &holder, controller)?;
+                    }
+                }
+                Ok(sys::change_mount(holder.as_fd(), MountChange::set(options.attributes & READ_ONLY), false)?)
+            }
+        }
+    }
+}
+
+pub(super) fn clone_tree(from: impl AsFd, path: &Path, recursive: bool) -> io::Result<OwnedFd> {
+    let mut flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_EMPTY_PATH;
+    flags.set(OpenTreeFlags::AT_RECURSIVE, recursive);
+    Ok(rustix::mount::open_tree(from, path, flags)?)
+}
+
+/// The tree has its restrictions before anything can see it. It also keeps those of the host's mount.
+fn bind_source(path: &Path, recursive: bool, options: &Options<'_>) -> Result<OwnedFd> {
+    ensure!(options.data.is_empty(), "a bind mount has no option {:?}", options.data.join(","));
+    let open = || -> io::Result<OwnedFd> {
+        let tree = clone_tree(CWD, path, recursive)?;
+        let (propagation, below) = options.propagation.unwrap_or((MountPropagationFlags::PRIVATE, true));
+        sys::change_mount(tree.as_fd(), MountChange::propagation(propagation), below)?;
+        sys::change_mount(tree.as_fd(), MountChange::set(options.attributes), false)?;
+        sys::change_mount(tree.as_fd(), MountChange::set(options.recursive_attributes), true)?;
+        Ok(tree)
+    };
+    open().with_context(|| format!("opening {} on the host", path.display()))
+}
+
+fn new_filesystem(kind: &str, name: &Path, data: &[&str], attributes: MountAttrFlags) -> Result<OwnedFd> {
+    let context =
+        rustix::mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC).with_context(|| format!("opening {kind}"))?;
+    rustix::mount::fsconfig_set_string(&context, "source", name)?;
+    for option in data {
+        match option.split_once('=') {
+            Some((key, value)) => rustix::mount::fsconfig_set_string(&context, key, value),
+            None => rustix::mount::fsconfig_set_flag(&context, *option),
+        }
+        .with_context(|| format!("setting the option {option}"))?;
+    }
+    rustix::mount::fsconfig_create(&context)?;
+    Ok(rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?)
+}
+
+pub(super) fn attach(tree: &OwnedFd, root: &Root, destination: &Path) -> Result<()> {
+    let kind = if is_directory(tree)? { FileType::Directory } else { FileType::RegularFile };
+    let target = root.make(destination, kind).context("making the mount point")?;
+    ensure!(!root.is(target.as_fd())?, "it leads to the container's root");
+    match (kind, is_directory(&target)?) {
+        (FileType::Directory, false) => bail!("the source is a directory, and the container has a file there"),
+        (FileType::RegularFile, true) => bail!("the source is a file, and the container has a directory there"),
+        _ => Ok(place(tree, target.as_fd())?),
+    }
+}
+
+pub(super) fn make_read_only(root: &Root, path: &Path) -> Result<()> {
+    let Some(target) = find_if_present(root, path)? else { return Ok(()) };
+    let tree = clone_tree(&target, Path::new(""), true)?;
+    sys::change_mount(tree.as_fd(), MountChange::set(READ_ONLY), true)?;
+    Ok(place(&tree, target.as_fd())?)
+}
+
+/// Covers a directory with an empty one, and a file with /dev/null.
+pub(super) fn mask(root: &Root, path: &Path) -> Result<()> {
+    let Some(target) = find_if_present(root, path)? else { return Ok(()) };
+    let cover = if is_directory(&target)? {
+        new_filesystem("tmpfs", Path::new("tmpfs"), &["ro"], READ_ONLY)?
+    } else {
+        clone_tree(devices::open_null(root)?, Path::new(""), false)?
+    };
+    Ok(place(&cover, target.as_fd())?)
+}
+
+fn find_if_present(root: &Root, path: &Path) -> rustix::io::Result<Option<OwnedFd>> {
+    match root.find(path) {
+        Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+fn place(tree: &OwnedFd, target: BorrowedFd<'_>) -> rustix::io::Result<()> {
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    rustix::mount::move_mount(tree, "", target, "", flags)
+}
+
+fn is_directory(file: &OwnedFd) -> rustix::io::Result<bool> {
+    Ok(FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode) == FileType::Directory)
+}

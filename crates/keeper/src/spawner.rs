@@ -1,0 +1,85 @@
+//! The spawner: a small process that forks a keeper for each pod.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use anyhow::{Context, Result};
+use minke_cgroups::{Cgroup, Hierarchies};
+use rustix::process::DumpableBehavior;
+
+use crate::protocol::Reply;
+use crate::sys::{self, Fork, Forked};
+use crate::{Channel, keeper, rootfs};
+
+/// The `argv[0]` that makes the program a spawner.
+pub(crate) const PROGRAM_NAME: &str = "minke-keeper";
+
+/// What every keeper inherits.
+pub(crate) struct Machine {
+    pub(crate) cgroups: Hierarchies,
+    /// A mount namespace with one empty mount. Copying it costs the same however many mounts the host has.
+    pub(crate) empty_mounts: OwnedFd,
+}
+
+/// Never returns in a process that [`Spawner::start`](crate::Spawner::start) made. Call it before starting a thread.
+pub fn take_over_if_spawner() {
+    let mut arguments = std::env::args_os();
+    if arguments.next().is_some_and(|name| name == PROGRAM_NAME) {
+        let cgroup = arguments.next().unwrap_or_default();
+        std::process::exit(i32::from(serve(&cgroup.to_string_lossy()).is_err()));
+    }
+}
+
+fn serve(cgroup: &str) -> Result<()> {
+    sys::close_all_except(&[])?;
+    let runtime = Channel::from(rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdin(), 3)?);
+    // Stdout is /dev/null. Keepers must not inherit the runtime's socket as their stdin.
+    rustix::stdio::dup2_stdin(rustix::stdio::stdout())?;
+
+    // A failure here is the answer to every request, which is where someone is listening for it.
+    let prepared = prepare(cgroup);
+    while let Some(request) = runtime.receive::<()>()? {
+        for client in request.fds.into_iter().map(Channel::from) {
+            let failure = match &prepared {
+                Ok((machine, cgroup)) => fork_keeper(machine, cgroup, &client).err().map(|error| Reply::failed(&error)),
+                Err(error) => Some(Reply::failed(error)),
+            };
+            if let Some(failure) = failure {
+                // Closing a socket with a message unread would reset it, and lose the reply.
+                let _ = client.receive::<serde::de::IgnoredAny>();
+                let _ = client.send(&failure, &[]);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn prepare(cgroup: &str) -> Result<(Machine, Cgroup)> {
+    rustix::thread::set_name(c"minke-spawner")?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // Modes come from the container's configuration, whatever the user's shell had set.
+    rustix::process::umask(rustix::fs::Mode::empty());
+    sys::reset_signals();
+    sys::never_wait_for_children();
+    let cgroups = Hierarchies::discover()?;
+    let cgroup = cgroups.cgroup(cgroup)?;
+    cgroup.create()?;
+    let empty_mounts = rootfs::make_empty_namespace().context("making an empty mount namespace")?;
+    Ok((Machine { cgroups, empty_mounts }, cgroup))
+}
+
+fn fork_keeper(machine: &Machine, cgroup: &Cgroup, client: &Channel) -> Result<()> {
+    let entrance = cgroup.entrance()?;
+    match sys::fork(Fork { cgroup: entrance.clone_into(), ..Fork::default() }).context("forking a keeper")? {
+        Forked::Parent(_) => Ok(()),
+        Forked::Child(process) => process.run(|| {
+            let started = entrance.join().map_err(Into::into).and_then(|()| {
+                sys::close_all_except(&[client.as_fd(), machine.empty_mounts.as_fd()])?;
+                keeper::Keeper::set_up(machine, client)
+            });
+            match started {
+                Ok(keeper) => keeper.serve(),
+                Err(error) => drop(client.send(&Reply::failed(&error), &[])),
+            }
+        }),
+    }
+}
