@@ -171,3 +171,28 @@ fn wait_until(limit: Duration, mut is_done: impl FnMut() -> Result<bool>) -> Res
     }
     Ok(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use crate::{Hierarchies, file};
+
+    #[test]
+    fn the_freezer_does_the_job_on_a_kernel_without_cgroup_kill() {
+        minke_testbed::isolated(|| {
+            let pod = Hierarchies::discover().unwrap().cgroup("/pod").unwrap();
+            let container = pod.child("container").unwrap();
+            container.create().unwrap();
+            let mut process = Command::new("sleep").arg("1000").spawn().unwrap();
+            for (_, directory) in container.directories() {
+                file::write(&directory.join("cgroup.procs"), &process.id().to_string()).unwrap();
+            }
+            let tracker = pod.tracker().unwrap();
+            tracker.kill_frozen().unwrap();
+            assert_eq!(process.wait().unwrap().signal(), Some(9));
+            assert!(!tracker.is_frozen().unwrap());
+        });
+    }
+}
