@@ -1,1 +1,21 @@
-//! Gives pods addresses, routes, NAT and host ports.
+//! Gives pods addresses, routes, outbound NAT and host ports. It knows no Kubernetes objects.
+//!
+//! Each pod gets one routed veth, made by netlink ([`links`]). Each instance of minke has one nftables table
+//! ([`firewall`]). Instances share a machine and a range without talking to each other: the kernel refuses a second
+//! link for one address, and a second socket for one host port.
+
+mod error;
+mod firewall;
+mod host;
+mod links;
+mod netlink;
+mod network;
+mod owner;
+mod ports;
+
+pub use error::{Error, Result};
+pub use host::host_address;
+pub use ipnet::Ipv4Net;
+pub use links::GATEWAY;
+pub use network::{Attachment, Config, DEFAULT_RANGE, Network};
+pub use ports::{HostPort, Protocol};

@@ -1,0 +1,230 @@
+//! One instance's pod network: the order in which links, rules and ports come and go.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ipnet::Ipv4Net;
+use tokio::sync::RwLock;
+use tokio::task::spawn_blocking;
+
+use crate::error::{Error, Result, Step};
+use crate::firewall::{self, Firewall};
+use crate::links::{self, Addresses, Removal, Veth};
+use crate::netlink::Socket;
+use crate::owner::Owner;
+use crate::{HostPort, host};
+
+/// Clear of the defaults of Docker, Podman, k3s, kind, kubeadm and the large clouds.
+pub const DEFAULT_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 73, 0, 0), 16);
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// A name that no other live instance on the machine has.
+    pub owner: String,
+    /// Where pods' addresses come from. Instances may share a range.
+    pub range: Ipv4Net,
+    /// A directory that all instances share and that a reboot empties, such as `/run/minke/network`.
+    pub shared_dir: PathBuf,
+}
+
+/// A pod's place on the network. It lasts until [`Network::detach`] or [`Network::shutdown`], even if dropped.
+#[derive(Debug)]
+pub struct Attachment(Veth);
+
+impl Attachment {
+    pub fn address(&self) -> Ipv4Addr {
+        self.0.address
+    }
+}
+
+/// Clones share one network. Every method is safe to cancel: the work goes on, and `shutdown` waits for it.
+#[derive(Clone)]
+pub struct Network(Arc<Inner>);
+
+struct Inner {
+    owner: Owner,
+    shared_dir: PathBuf,
+    addresses: Addresses,
+    firewall: Firewall,
+    removal: Removal,
+    /// By the index of their links.
+    pods: Mutex<HashMap<u32, Pod>>,
+    /// Whether the network is shut down. Work in progress holds it for reading.
+    closed: Arc<RwLock<bool>>,
+    prepared: AtomicBool,
+    surveyed: AtomicBool,
+}
+
+struct Pod {
+    /// Keeps the link, and so the address, ours for as long as a rule may lead to it.
+    netns: OwnedFd,
+    _reserved_ports: Vec<OwnedFd>,
+}
+
+impl Network {
+    /// Changes nothing on the machine.
+    pub fn new(config: Config) -> Self {
+        let owner = Owner::new(&config.owner);
+        Self(Arc::new(Inner {
+            firewall: Firewall::new(&owner, &config.shared_dir),
+            owner,
+            shared_dir: config.shared_dir,
+            addresses: Addresses::new(config.range),
+            removal: Removal::default(),
+            pods: Mutex::default(),
+            closed: Arc::default(),
+            prepared: AtomicBool::new(false),
+            surveyed: AtomicBool::new(false),
+        }))
+    }
+
+    /// Starts, on a thread, the one run of `nft` that the first [`attach`](Self::attach) would wait for. It needs no
+    /// async runtime. From here on there is something for [`shutdown`](Self::shutdown) to remove.
+    pub fn prepare(&self) {
+        if !self.0.prepared.swap(true, Ordering::Relaxed) {
+            let inner = self.0.clone();
+            // Without the thread, `attach` does the work, and it reports any failure in either case.
+            let _ = std::thread::Builder::new().spawn(move || inner.firewall.install().is_ok());
+        }
+    }
+
+    /// Gives a fresh network namespace `lo`, `eth0`, an address and a default route. On return, outbound NAT and the
+    /// host ports work, unless a warning has said otherwise. On an error nothing of the pod's is left.
+    pub async fn attach(&self, netns: BorrowedFd<'_>, ports: &[HostPort]) -> Result<Attachment> {
+        self.prepare();
+        let netns = netns.try_clone_to_owned().step("hold the pod's network namespace")?;
+        let ports: Vec<_> = ports.iter().copied().filter(|port| port.host_port != 0).collect();
+        let veth = self.start(move |inner| inner.attach(netns, &ports)).await.ok_or(Error::ShutDown)?.finish().await?;
+        if !self.0.surveyed.swap(true, Ordering::Relaxed) {
+            self.start(Inner::warn_of_obstacles).await;
+        }
+        Ok(Attachment(veth))
+    }
+
+    /// On return the pod's host ports are free. Its link is deleted in the background, with any others that are due.
+    pub async fn detach(&self, attachment: Attachment) -> Result<()> {
+        let detach = move |inner: &Arc<Inner>| {
+            let withdrawn = inner.release(attachment.0);
+            let inner = inner.clone();
+            // A link that resists stays queued, and `shutdown` reports it.
+            spawn_blocking(move || inner.removal.flush());
+            withdrawn
+        };
+        match self.start(detach).await {
+            Some(work) => work.finish().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Removes everything of this instance's, with any pod that is still attached, and waits until it is gone.
+    pub async fn shutdown(&self) -> Result<()> {
+        *self.0.closed.write().await = true;
+        let (for_links, for_rules) = (self.0.clone(), self.0.clone());
+        // Both spend their time waiting for the kernel, so they wait together.
+        let links = Work(spawn_blocking(move || {
+            lock(&for_links.pods).drain().for_each(|(index, pod)| for_links.removal.enqueue(index, pod.netns));
+            for_links.removal.flush()
+        }));
+        let rules = Work(spawn_blocking(move || for_rules.firewall.uninstall()));
+        let links = links.finish().await;
+        rules.finish().await.and(links)
+    }
+
+    /// Removes what a dead instance left. The caller must know that it is dead. Until then its host ports still lead
+    /// to its pods' addresses, so sweep before attaching a pod that has any.
+    pub async fn sweep(&self, owner: &str) -> Result<()> {
+        let owner = Owner::new(owner);
+        let firewall = Firewall::new(&owner, &self.0.shared_dir);
+        Work(spawn_blocking(move || links::remove_owned_by(&owner).and_then(|()| firewall.remove()))).finish().await
+    }
+
+    /// Starts blocking work that `shutdown` will wait for, unless it is too late.
+    async fn start<T: Send + 'static>(&self, work: impl FnOnce(&Arc<Inner>) -> T + Send + 'static) -> Option<Work<T>> {
+        let (closed, inner) = (self.0.closed.clone().read_owned().await, self.0.clone());
+        (!*closed).then(|| {
+            Work(spawn_blocking(move || {
+                let _in_progress = closed;
+                work(&inner)
+            }))
+        })
+    }
+}
+
+struct Work<T>(tokio::task::JoinHandle<T>);
+
+impl<T> Work<Result<T>> {
+    async fn finish(self) -> Result<T> {
+        self.0.await.step("finish a change to the pod network")?
+    }
+}
+
+impl Inner {
+    fn attach(&self, netns: OwnedFd, ports: &[HostPort]) -> Result<Veth> {
+        let reserved = ports.iter().map(|port| port.reserve()).collect::<Result<_>>()?;
+        let host = Socket::route().step("open a netlink socket")?;
+        let pod = Socket::route_in(netns.as_fd()).step("enter the pod's network namespace")?;
+        let mtu = host::uplink_mtu(&host);
+        let create = || Veth::create((&host, &pod), netns.as_fd(), &self.owner, &self.addresses, mtu);
+        let veth = match create() {
+            // Links that are on their way out still hold addresses.
+            Err(Error::RangeFull(_)) => self.removal.flush().and_then(|()| create()),
+            created => created,
+        }?;
+        lock(&self.pods).insert(veth.index, Pod { netns, _reserved_ports: reserved });
+
+        let connected = veth.configure((&host, &pod), &self.owner).and_then(|()| match self.firewall.install() {
+            Ok(_) if !ports.is_empty() => self.firewall.publish(veth, ports),
+            _ => Ok(()),
+        });
+        if connected.is_err()
+            && let Err(error) = self.release(veth).and(self.removal.flush())
+        {
+            tracing::warn!("{error}");
+        }
+        connected.map(|()| veth)
+    }
+
+    /// Closes the pod's host ports, and only then gives up its reservations and queues its link for deletion.
+    fn release(&self, veth: Veth) -> Result<()> {
+        let withdrawn = self.firewall.withdraw(veth);
+        if let Some(pod) = lock(&self.pods).remove(&veth.index) {
+            self.removal.enqueue(veth.index, pod.netns);
+        }
+        withdrawn
+    }
+
+    /// Runs once, after the first pod is on its way.
+    fn warn_of_obstacles(self: &Arc<Self>) {
+        if let Err(error) = self.firewall.install() {
+            let remedy = match error {
+                Error::NftMissing => "; install the nftables package",
+                Error::Nft(_) => "; check that the nftables package is installed and the kernel has nf_tables and NAT",
+                _ => "",
+            };
+            tracing::warn!("pods cannot reach other machines, and host ports will not work: {error}{remedy}");
+        }
+        let range = self.addresses.range();
+        if let Some((network, link)) = host::clash_with(range) {
+            tracing::warn!(
+                "the pod range {range} overlaps this machine's route to {network} on {link}, so a pod may hide a host \
+                 there; choose another range"
+            );
+        }
+        if let Some(chain) = firewall::foreign_forward_drop() {
+            tracing::warn!(
+                "the firewall chain `{chain}` drops forwarded packets by default, so pods may not reach each other or \
+                 other machines; make it accept packets from and to the links named {}*",
+                links::PREFIX
+            );
+        }
+    }
+}
+
+/// No update under these locks can be left half done, so a panic elsewhere is no reason to stop cleaning up.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
