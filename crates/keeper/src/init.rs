@@ -11,7 +11,6 @@ use minke_cgroups::Entrance;
 use rustix::process::{DumpableBehavior, Signal};
 
 pub(crate) use self::privileges::Privileges;
-pub use self::privileges::capability_bit;
 pub(crate) use self::program::Program;
 use crate::launcher::{CgroupNamespace, ProgramEnds};
 use crate::rootfs::{LastMounts, Root};

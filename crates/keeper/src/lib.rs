@@ -27,5 +27,4 @@ mod sys;
 
 pub use channel::{Channel, Received};
 pub use client::{Spawner, connect};
-pub use init::capability_bit;
 pub use spawner::take_over_if_spawner;

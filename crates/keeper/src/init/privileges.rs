@@ -14,7 +14,7 @@ pub(crate) struct Privileges<'a> {
 }
 
 /// The capability's bit in the kernel's sets.
-pub fn capability_bit(capability: Capability) -> Option<CapabilitySet> {
+fn capability_bit(capability: Capability) -> Option<CapabilitySet> {
     CapabilitySet::from_name(&capability.to_string())
 }
 

@@ -1,0 +1,73 @@
+//! The built-in image: the host's programs and libraries, read-only, over an otherwise empty root.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use minke_images::{Config, Image};
+
+use crate::shared::{make_private_directory, remove_directory};
+
+/// The `.invalid` domain is reserved, so no registry can ever serve this name.
+pub const HOST_IMAGE: &str = "minke.invalid/host";
+
+/// Each is mounted if the host has it, or copied if it is a link, as /bin is on most systems.
+const PROGRAM_DIRECTORIES: [&str; 7] = ["usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
+/// Without these, some programs and libraries in those directories cannot be found.
+const INDEXES: [&str; 2] = ["/etc/alternatives", "/etc/ld.so.cache"];
+
+const DIRECTORIES: [(&str, u32); 6] =
+    [("etc", 0o755), ("root", 0o700), ("run", 0o755), ("tmp", 0o1777), ("var", 0o755), ("var/tmp", 0o1777)];
+const FILES: [(&str, &str); 2] = [
+    ("etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
+    ("etc/group", "root:x:0:\nnogroup:x:65534:\n"),
+];
+
+pub(super) struct HostImage {
+    pub(super) mounts: Vec<PathBuf>,
+}
+
+pub fn is_host_image(name: &str) -> bool {
+    matches!(name.strip_prefix(HOST_IMAGE), Some("" | ":latest"))
+}
+
+pub(super) fn describe(layer: &Path) -> Image {
+    Image {
+        id: HOST_IMAGE.to_owned(),
+        tags: vec![format!("{HOST_IMAGE}:latest")],
+        config: Config { cmd: vec!["sh".to_owned()], ..Config::default() },
+        layers: vec![layer.to_owned()],
+        ..Image::default()
+    }
+}
+
+impl HostImage {
+    pub(super) fn create(layer: &Path) -> Result<Self> {
+        remove_directory(layer)?;
+        make_private_directory(layer)?;
+        Self::fill(layer).with_context(|| format!("making the built-in image in {}", layer.display()))
+    }
+
+    fn fill(layer: &Path) -> std::io::Result<Self> {
+        for (name, mode) in DIRECTORIES {
+            fs::create_dir(layer.join(name))?;
+            fs::set_permissions(layer.join(name), Permissions::from_mode(mode))?;
+        }
+        for (name, text) in FILES {
+            fs::write(layer.join(name), text)?;
+            fs::set_permissions(layer.join(name), Permissions::from_mode(0o644))?;
+        }
+        let mut mounts = Vec::new();
+        for name in PROGRAM_DIRECTORIES {
+            let on_host = Path::new("/").join(name);
+            match fs::read_link(&on_host) {
+                Ok(target) => symlink(target, layer.join(name))?,
+                Err(_) => mounts.push(on_host),
+            }
+        }
+        mounts.extend(INDEXES.map(PathBuf::from));
+        mounts.retain(|path| path.exists());
+        Ok(Self { mounts })
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns CRI's description of a container into an OCI runtime configuration, with containerd 2's defaults.
+
+mod capabilities;
+mod devices;
+mod mounts;
+mod process;
+mod resources;
+mod seccomp;
+mod user;
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+use minke_cgroups::{Cgroup, Version};
+use minke_cri::{
+    ContainerConfig, ContainerUser, LinuxContainerSecurityContext, Mount, MountPropagation, NamespaceMode, ProfileType,
+};
+use oci_spec::runtime::{
+    Linux, LinuxNamespace, LinuxNamespaceBuilder, LinuxNamespaceType as Kind, RootBuilder, Spec, SpecBuilder,
+};
+
+use self::user::Identity;
+use crate::error::invalid;
+use crate::images::OpenImage;
+use crate::sandbox::Sandbox;
+
+pub(crate) struct Request<'a> {
+    pub(crate) sandbox: &'a Sandbox,
+    pub(crate) config: &'a ContainerConfig,
+    pub(crate) image: &'a OpenImage,
+    pub(crate) image_volumes: Vec<Mount>,
+    pub(crate) cgroup: &'a Cgroup,
+}
+
+impl Request<'_> {
+    /// Also returns who the container will run as.
+    pub(crate) fn to_spec(&self) -> Result<(Spec, ContainerUser)> {
+        let linux = self.config.linux.clone().unwrap_or_default();
+        let (security, limits) = (linux.security_context.unwrap_or_default(), linux.resources.unwrap_or_default());
+        self.refuse_what_cannot_be_given(&security)?;
+        let identity =
+            Identity::resolve(&security, &self.image.config.user, &user::Accounts::read(&self.image.view())?)?;
+        let capabilities = capabilities::choose(&security, &capabilities::held()?)?;
+
+        let mut linux = Linux::default();
+        linux
+            .set_cgroups_path(Some(self.cgroup.path().into()))
+            .set_namespaces(Some(self.namespaces(&security)?))
+            .set_resources(Some(resources::for_container(&limits, devices::rules(security.privileged))?))
+            .set_rootfs_propagation(self.root_propagation());
+        if security.privileged {
+            linux.set_devices(Some(devices::of_host()?)).set_masked_paths(None).set_readonly_paths(None);
+        } else {
+            linux
+                .set_masked_paths(Some(security.masked_paths.clone()))
+                .set_readonly_paths(Some(security.readonly_paths.clone()))
+                .set_seccomp(seccomp::profile(security.seccomp.as_ref(), &capabilities)?);
+        }
+
+        let mut spec = SpecBuilder::default()
+            .root(RootBuilder::default().path("rootfs").readonly(security.readonly_rootfs).build()?)
+            .process(process::describe(self, &security, &identity, capabilities, limits.oom_score_adj)?)
+            .mounts(mounts::list(self, &security)?)
+            .linux(linux)
+            .build()?;
+        spec.set_hostname(None);
+        Ok((spec, identity.to_cri()))
+    }
+
+    fn refuse_what_cannot_be_given(&self, security: &LinuxContainerSecurityContext) -> Result<()> {
+        if security.privileged && !self.sandbox.is_privileged() {
+            return Err(invalid("a privileged container needs a privileged sandbox"));
+        }
+        if security.apparmor.as_ref().is_some_and(|profile| profile.profile_type() != ProfileType::Unconfined) {
+            return Err(invalid("AppArmor profiles are not supported"));
+        }
+        if security.selinux_options.as_ref().is_some_and(|label| *label != Default::default()) {
+            return Err(invalid("SELinux labels are not supported"));
+        }
+        Ok(())
+    }
+
+    fn cgroup_version(&self) -> Version {
+        self.sandbox.shared.config.cgroups.version()
+    }
+
+    /// A kind that is not listed stays the host's.
+    fn namespaces(&self, security: &LinuxContainerSecurityContext) -> Result<Vec<LinuxNamespace>> {
+        let (pod, keeper) = (self.sandbox.namespaces(), &self.sandbox.keeper);
+        let mut wanted = vec![(Kind::Mount, None)];
+        if pod.network() != NamespaceMode::Node {
+            wanted.extend([(Kind::Network, Some(keeper.namespace("net"))), (Kind::Uts, Some(keeper.namespace("uts")))]);
+        }
+        if pod.ipc() != NamespaceMode::Node {
+            wanted.push((Kind::Ipc, Some(keeper.namespace("ipc"))));
+        }
+        match (security.namespace_options.as_ref().unwrap_or(&pod).pid(), keeper.shared_pid_namespace()) {
+            (NamespaceMode::Node, _) => {}
+            (NamespaceMode::Container, _) => wanted.push((Kind::Pid, None)),
+            (NamespaceMode::Pod, Some(shared)) => wanted.push((Kind::Pid, Some(shared))),
+            (NamespaceMode::Pod, None) => return Err(invalid("the sandbox has no process namespace to share")),
+            (NamespaceMode::Target, _) => {
+                return Err(invalid("joining another container's processes is not supported"));
+            }
+        }
+        if self.cgroup_version() == Version::V2 && !security.privileged {
+            wanted.push((Kind::Cgroup, None));
+        }
+        let build = |(kind, path): (Kind, Option<PathBuf>)| {
+            let mut namespace = LinuxNamespaceBuilder::default().typ(kind).build()?;
+            namespace.set_path(path);
+            Ok(namespace)
+        };
+        wanted.into_iter().map(build).collect()
+    }
+
+    fn root_propagation(&self) -> Option<String> {
+        let any = |wanted| self.config.mounts.iter().any(|mount| mount.propagation() == wanted);
+        let shared = any(MountPropagation::Bidirectional).then_some("rshared");
+        shared.or(any(MountPropagation::HostToContainer).then_some("rslave")).map(String::from)
+    }
+}
+
+/// A path in a container: absolute, and with no `.` or `..`.
+pub(crate) fn clean_path(path: &str) -> PathBuf {
+    let mut clean = PathBuf::from("/");
+    for component in Path::new(path).components() {
+        match component {
+            Component::Normal(name) => clean.push(name),
+            Component::ParentDir => drop(clean.pop()),
+            _ => {}
+        }
+    }
+    clean
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cleaned_path_is_absolute_and_plain() {
+        for (given, clean) in
+            [("", "/"), ("data", "/data"), ("/a//b/./c/", "/a/b/c"), ("/../a/../../proc/x", "/proc/x")]
+        {
+            assert_eq!(clean_path(given).to_str(), Some(clean));
+        }
+    }
+}

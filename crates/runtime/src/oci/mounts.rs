@@ -1,0 +1,99 @@
+//! What is mounted in a container, in order.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use minke_cgroups::Version;
+use minke_cri::{self as cri, LinuxContainerSecurityContext, MountPropagation, NamespaceMode};
+use oci_spec::runtime::Mount;
+use rustix::fs::{AtFlags, CWD, StatxFlags};
+
+use super::{Request, clean_path};
+use crate::error::invalid;
+
+const CGROUPS: &str = "/sys/fs/cgroup";
+
+pub(super) fn list(request: &Request<'_>, security: &LinuxContainerSecurityContext) -> Result<Vec<Mount>> {
+    let volumes = request.config.mounts.iter().chain(&request.image_volumes).map(volume).collect::<Result<Vec<_>>>()?;
+    let claimed = |path: &Path| volumes.iter().any(|volume| volume.destination() == path);
+    let mut mounts = standard(request, security);
+    // A volume replaces the standard mount at its path, and a volume on /dev all those below it.
+    mounts.retain(|mount| {
+        !(claimed(mount.destination()) || mount.destination().starts_with("/dev") && claimed(Path::new("/dev")))
+    });
+    mounts.extend(volumes);
+    // Parents first, so that none hides another.
+    mounts.sort_by_key(|mount| mount.destination().components().count());
+    Ok(mounts)
+}
+
+fn standard(request: &Request<'_>, security: &LinuxContainerSecurityContext) -> Vec<Mount> {
+    let access = |read_only| if read_only { "ro" } else { "rw" };
+    let (kernel, settings) = (access(!security.privileged), access(security.readonly_rootfs));
+    let files = &request.sandbox.files;
+    let shm = if request.sandbox.namespaces().ipc() == NamespaceMode::Node { "/dev/shm".into() } else { files.shm() };
+    let mut mounts = vec![
+        mount("/proc", "proc", "proc", "nosuid,noexec,nodev"),
+        mount("/dev", "tmpfs", "tmpfs", "nosuid,strictatime,mode=755,size=65536k"),
+        mount("/dev/pts", "devpts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+        mount("/dev/mqueue", "mqueue", "mqueue", "nosuid,noexec,nodev"),
+        mount("/dev/shm", "bind", shm, "rbind,rprivate,rw"),
+        mount("/sys", "sysfs", "sysfs", &format!("nosuid,noexec,nodev,{kernel}")),
+        mount("/etc/hostname", "bind", files.hostname(), &format!("rbind,rprivate,{settings}")),
+        mount("/etc/resolv.conf", "bind", files.resolv_conf(), &format!("rbind,rprivate,{settings}")),
+    ];
+    mounts.push(if security.privileged && request.cgroup_version() == Version::V2 {
+        // It has no cgroup namespace, so the paths in its /proc/self/cgroup start at the host's root.
+        mount(CGROUPS, "bind", CGROUPS, "rbind,rprivate,rw")
+    } else {
+        mount(CGROUPS, "cgroup", "cgroup", &format!("nosuid,noexec,nodev,relatime,{kernel}"))
+    });
+    let from_host = request.image.host_paths().iter();
+    mounts.extend(from_host.map(|path| mount(path, "bind", path, "rbind,rprivate,rro,rnosuid,rnodev")));
+    mounts
+}
+
+fn volume(asked: &cri::Mount) -> Result<Mount> {
+    let on_host = Path::new(&asked.host_path);
+    if !on_host.exists() {
+        std::fs::create_dir_all(on_host).with_context(|| format!("making {}", on_host.display()))?;
+    }
+    let propagation = match asked.propagation() {
+        MountPropagation::Private => "rprivate",
+        MountPropagation::HostToContainer => {
+            require_propagation(on_host, &["shared:", "master:"]).map(|()| "rslave")?
+        }
+        MountPropagation::Bidirectional => require_propagation(on_host, &["shared:"]).map(|()| "rshared")?,
+    };
+    let access = match (asked.readonly, asked.recursive_read_only) {
+        (false, false) => "rw",
+        (true, false) => "ro",
+        (true, true) => "rro",
+        (false, true) => return Err(invalid("a recursively read-only mount must be read-only")),
+    };
+    Ok(mount(clean_path(&asked.container_path), "bind", on_host, &format!("rbind,{propagation},{access}")))
+}
+
+/// Mounts propagate only if the host's mount has one of these tags. Otherwise the request would do nothing.
+fn require_propagation(path: &Path, tags: &[&str]) -> Result<()> {
+    let id = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID)?.stx_mnt_id;
+    let table = std::fs::read("/proc/self/mountinfo")?;
+    let table = String::from_utf8_lossy(&table);
+    let line = table.lines().find(|line| line.starts_with(&format!("{id} "))).unwrap_or_default();
+    let mut found = line.split(' ').skip(6).take_while(|field| *field != "-");
+    if found.any(|field| tags.iter().any(|tag| field.starts_with(tag))) {
+        return Ok(());
+    }
+    let point = line.split(' ').nth(4).unwrap_or("/");
+    Err(invalid(format!("mounts under {} cannot propagate: run `mount --make-shared {point}`", path.display())))
+}
+
+fn mount(destination: impl Into<PathBuf>, kind: &str, source: impl Into<PathBuf>, options: &str) -> Mount {
+    let mut mount = Mount::default();
+    mount
+        .set_destination(destination.into())
+        .set_typ(Some(kind.to_owned()))
+        .set_source(Some(source.into()))
+        .set_options(Some(options.split(',').map(String::from).collect()));
+    mount
+}
