@@ -1,0 +1,10 @@
+//! Pods in real network namespaces, on a throwaway machine.
+
+#![allow(clippy::unwrap_used, reason = "the fixtures are test code too")]
+
+mod fixture;
+mod forwarding;
+mod host_ports;
+mod instances;
+mod reachability;
+mod trouble;
