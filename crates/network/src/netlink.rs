@@ -3,8 +3,10 @@
 //! The kernel handles a request within `send`, so every answer is there when that returns, and nothing here waits.
 //! Replies are read one attribute at a time: decoding them whole would be slower, and can fail on a newer kernel.
 
+use std::mem::MaybeUninit;
 use std::net::Ipv4Addr;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::{io, thread};
 
 use netlink_packet_core::{
@@ -12,7 +14,9 @@ use netlink_packet_core::{
     NetlinkHeader, NlasIterator,
 };
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::{
+    AddressFamily, Protocol, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 /// The most that the kernel puts in one datagram.
@@ -66,6 +70,22 @@ impl Socket {
 
     fn open(protocol: Option<Protocol>) -> io::Result<Self> {
         Ok(Self(rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?))
+    }
+
+    /// Leaves the last close to a kernel worker. After a deletion, closing a netfilter socket waits some 15 ms for
+    /// memory to be freed, and a process cannot exit meanwhile.
+    ///
+    /// The socket is sent to a Unix socket together with that socket itself. Nothing can reach the two any more, so
+    /// the kernel's collector of such cycles closes them. If a step fails, the close is an ordinary one.
+    pub(crate) fn abandon(self) {
+        let Ok((sender, receiver)) = UnixDatagram::pair() else { return };
+        let sockets = [self.0.as_fd(), receiver.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&sockets));
+        let _ = rustix::net::sendmsg(&sender, &[], &mut control, SendFlags::DONTWAIT);
+        // Closing the sender starts the collector, so it goes last.
+        drop((self, receiver));
     }
 
     pub(crate) fn run(&self, batch: Batch) -> Result<(), Errno> {

@@ -61,7 +61,7 @@ struct Inner {
 
 struct Pod {
     /// Keeps the link, and so the address, ours for as long as a rule may lead to it.
-    netns: OwnedFd,
+    _netns: OwnedFd,
     _reserved_ports: Vec<OwnedFd>,
 }
 
@@ -106,6 +106,7 @@ impl Network {
     }
 
     /// On return the pod's host ports are free. Its link is deleted in the background, with any others that are due.
+    /// That is many times quicker if nothing else holds the namespace by then, or a few milliseconds later.
     pub async fn detach(&self, attachment: Attachment) -> Result<()> {
         let detach = move |inner: &Arc<Inner>| {
             let withdrawn = inner.release(attachment.0);
@@ -126,7 +127,7 @@ impl Network {
         let (for_links, for_rules) = (self.0.clone(), self.0.clone());
         // Both spend their time waiting for the kernel, so they wait together.
         let links = Work(spawn_blocking(move || {
-            lock(&for_links.pods).drain().for_each(|(index, pod)| for_links.removal.enqueue(index, pod.netns));
+            lock(&for_links.pods).drain().for_each(|(index, _)| for_links.removal.enqueue(index));
             for_links.removal.flush()
         }));
         let rules = Work(spawn_blocking(move || for_rules.firewall.uninstall()));
@@ -174,7 +175,7 @@ impl Inner {
             Err(Error::RangeFull(_)) => self.removal.flush().and_then(|()| create()),
             created => created,
         }?;
-        lock(&self.pods).insert(veth.index, Pod { netns, _reserved_ports: reserved });
+        lock(&self.pods).insert(veth.index, Pod { _netns: netns, _reserved_ports: reserved });
 
         let connected = veth.configure((&host, &pod), &self.owner).and_then(|()| match self.firewall.install() {
             Ok(_) if !ports.is_empty() => self.firewall.publish(veth, ports),
@@ -191,9 +192,8 @@ impl Inner {
     /// Closes the pod's host ports, and only then gives up its reservations and queues its link for deletion.
     fn release(&self, veth: Veth) -> Result<()> {
         let withdrawn = self.firewall.withdraw(veth);
-        if let Some(pod) = lock(&self.pods).remove(&veth.index) {
-            self.removal.enqueue(veth.index, pod.netns);
-        }
+        lock(&self.pods).remove(&veth.index);
+        self.removal.enqueue(veth.index);
         withdrawn
     }
 

@@ -15,7 +15,7 @@ pub const MACHINE_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
 /// The address of the host at the other end.
 pub const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 
-/// A network namespace that lasts as long as the throwaway machine.
+/// A network namespace that lasts as long as the throwaway machine, even if dropped.
 pub struct Netns {
     name: String,
     file: File,
@@ -50,6 +50,11 @@ impl Netns {
             let is_up = || shell(&format!("ip link show {link}")).contains("state UP");
             is_up() && self.enter(is_up)
         });
+    }
+
+    /// Lets go of the namespace, which ends unless something else holds it.
+    pub fn end(self) {
+        shell(&format!("ip netns delete {}", self.name));
     }
 
     /// Runs `work` on a thread in this namespace. Sockets and programs that it opens stay there.

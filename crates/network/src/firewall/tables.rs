@@ -26,7 +26,7 @@ pub(super) fn delete(table: &str) -> Result<()> {
     let bracket = NetfilterMessage::for_subsystem(SUBSYSTEM);
     let request = NetfilterMessage::ipv4().with(TABLE_NAME, format!("{table}\0").as_bytes());
     let transaction = Batch::of(BATCH_BEGIN, 0, &bracket).and(DELETE_TABLE, 0, &request).and(BATCH_END, 0, &bracket);
-    let deleted = Socket::netfilter().and_then(|socket| Ok(socket.run(transaction)?));
+    let deleted = Socket::netfilter().and_then(|socket| Ok(socket.run(transaction).map(|()| socket.abandon())?));
     match deleted.as_ref().map_err(Errno::from_io_error) {
         Err(Some(Errno::NOENT | Errno::OPNOTSUPP | Errno::PROTONOSUPPORT)) => Ok(()),
         _ => deleted.step(&format!("delete the nftables table {table}")),

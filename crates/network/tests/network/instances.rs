@@ -87,6 +87,22 @@ fn a_link_whose_name_has_passed_to_another_pod_is_not_deleted() {
 }
 
 #[test]
+fn nothing_is_left_of_a_pod_whose_namespace_ends_as_it_is_detached() {
+    isolated(|| {
+        Netns::outside();
+        let netfilter_sockets = || shell("awk '$2 == 12' /proc/net/netlink");
+        let (before, sockets_before) = (Snapshot::take(), netfilter_sockets());
+        let instance = Instance::new("a");
+        let pod = instance.pod(&[]);
+        pod.netns.end();
+        instance.runtime.block_on(instance.network.detach(pod.attachment)).unwrap();
+        instance.shutdown();
+        before.assert_unchanged();
+        wait_until("the kernel to close the abandoned socket", || netfilter_sockets() == sockets_before);
+    });
+}
+
+#[test]
 fn a_sweep_removes_what_a_dead_instance_left_and_no_more() {
     isolated(|| {
         Netns::outside();

@@ -77,8 +77,9 @@ fn a_pod_cannot_send_as_another_even_under_a_loose_rp_filter() {
 }
 
 #[test]
-fn a_neighbour_with_a_route_to_the_range_cannot_reach_a_pod() {
+fn a_neighbour_with_a_route_to_the_range_cannot_reach_a_pod_even_through_a_router() {
     isolated(|| {
+        shell("echo 1 >/proc/sys/net/ipv4/ip_forward");
         let outside = Netns::outside();
         let pod = Instance::new("a").pod(&[]);
         let server = pod.netns.enter(|| udp(ANY, 80));
