@@ -81,8 +81,10 @@ fn judge_call(code: &mut Assembler, policy: &Policy, arch: u32) -> Target {
         for known in abi.known_numbers() {
             ranges.extend([(known.start, default), (known.end, policy.newer.into())]);
         }
-        for (number, rules) in policy.rules_by_number(abi) {
-            ranges.insert(number, judge_arguments(code, abi, &rules, default));
+        for rules in policy.rules_by_number(abi).chunk_by(|a, b| a.0 == b.0) {
+            let number = rules[0].0;
+            let judge = rules.iter().rfold(default, |next, (_, rule)| judge_arguments(code, abi, rule, next));
+            ranges.insert(number, judge);
             ranges.entry(number + 1).or_insert(default);
         }
     }
@@ -102,12 +104,8 @@ fn search(code: &mut Assembler, ranges: &[(u32, Target)]) -> Target {
     code.branch(Test::AtLeast, upper[0].0, at_least, below)
 }
 
-fn judge_arguments(code: &mut Assembler, abi: Abi, rules: &[Rule], default: Target) -> Target {
-    rules.iter().rfold(default, |next_rule, rule| {
-        rule.conditions
-            .iter()
-            .rfold(rule.action.into(), |holds, condition| test(code, abi, condition, holds, next_rule))
-    })
+fn judge_arguments(code: &mut Assembler, abi: Abi, rule: &Rule, otherwise: Target) -> Target {
+    rule.conditions.iter().rfold(rule.action.into(), |holds, condition| test(code, abi, condition, holds, otherwise))
 }
 
 /// BPF has 32-bit words, so the high halves are compared first, and the low ones only if those are equal.

@@ -1,6 +1,7 @@
 //! What a profile means: its rules checked, simplified and sorted by call number.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use oci_spec::runtime::{LinuxSeccomp, LinuxSeccompAction, LinuxSeccompArg, LinuxSeccompOperator, LinuxSyscall};
 
@@ -106,29 +107,21 @@ impl<'a> Policy<'a> {
         Ok(Self { abis: listed.chain([native]).collect(), default, newer, unknown_restricted, rules })
     }
 
-    /// For each call that has rules, those to try in order before falling back to the default.
-    pub(crate) fn rules_by_number(&self, abi: Abi) -> BTreeMap<u32, Vec<Rule>> {
-        let mut calls: BTreeMap<u32, Vec<Rule>> = BTreeMap::new();
+    /// Call numbers in rising order, each with the rules to try in turn before falling back to the default.
+    pub(crate) fn rules_by_number(&self, abi: Abi) -> Vec<(u32, Cow<'_, Rule>)> {
+        let mut found = Vec::new();
         for (names, rule) in &self.rules {
             for name in *names {
-                if let Some(number) = abi.number(name) {
-                    calls.entry(number).or_default().push(rule.clone());
-                }
+                found.extend(abi.number(name).map(|number| (number, Cow::Borrowed(rule))));
                 if let Some((number, selector)) = abi.multiplexer(name) {
-                    calls.entry(number).or_default().push(multiplexed(rule, selector));
+                    found.push((number, Cow::Owned(multiplexed(rule, selector))));
                 }
             }
         }
-        for rules in calls.values_mut() {
-            match rules.iter().position(|rule| rule.conditions.is_empty()) {
-                Some(first) => {
-                    rules.swap(0, first);
-                    rules.truncate(1);
-                }
-                None => rules.sort_by_key(|rule| rule.action.leniency()),
-            }
-        }
-        calls
+        // A rule without conditions comes first, and then nothing after it matters.
+        found.sort_by_key(|(number, rule)| (*number, (!rule.conditions.is_empty()).then(|| rule.action.leniency())));
+        found.dedup_by(|later, earlier| later.0 == earlier.0 && earlier.1.conditions.is_empty());
+        found
     }
 }
 
