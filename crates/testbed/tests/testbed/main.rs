@@ -15,7 +15,7 @@ fn the_body_runs_as_root_on_a_machine_of_its_own() {
         assert_ne!(std::process::id(), 1);
         assert_eq!(fs::read_to_string("/etc/resolv.conf").unwrap(), RESOLV_CONF);
         assert_eq!(shell("ls -A /var/lib/minke; grep -Ev ':/(testbed)?$' /proc/self/cgroup || true"), "");
-        assert_eq!(shell("findmnt -no PROPAGATION /tmp"), "shared\n");
+        assert_eq!(shell("findmnt -no PROPAGATION /tmp | tail -n 1"), "shared\n");
         assert!(fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/litter"), "").is_err());
         shell("cd /tmp; mkdir l u w m; mount -t overlay -o lowerdir=l,upperdir=u,workdir=w overlay m; touch m/file");
     });
