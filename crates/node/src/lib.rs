@@ -1,1 +1,36 @@
 //! Carries out the lifecycle's decisions on a container runtime.
+//!
+//! A [`Node`] is given pods, reads what they refer to from [`Objects`], and tells a [`Sink`] what becomes of them. It
+//! knows neither which runtime it drives nor whether a cluster or a terminal is at the other end.
+//!
+//! Each pod has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
+//! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes` and `network` names that a
+//! container finds around it.
+
+mod actions;
+mod admission;
+mod calls;
+mod config;
+mod context;
+mod environment;
+mod layout;
+mod network;
+mod node;
+mod objects;
+mod owner;
+mod pod;
+mod references;
+mod requests;
+mod resources;
+mod runtime_watch;
+mod sink;
+mod termination_message;
+mod volumes;
+
+pub use admission::{Finding, Treatment, unsupported};
+pub use config::{Capacity, Config};
+pub use layout::sweep;
+pub use minke_lifecycle::{Backoff, Event, Reason, Settings, Severity, Wait};
+pub use node::{Error, Node};
+pub use objects::{LocalObjects, ObjectKind, Objects, Unavailable};
+pub use sink::Sink;

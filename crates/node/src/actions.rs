@@ -1,0 +1,73 @@
+//! Does what the lifecycle asks for. Nothing here retries, waits its turn or keeps a deadline.
+
+mod container;
+mod exits;
+mod handlers;
+mod images;
+mod sandbox;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use minke_lifecycle::{Action, Outcome};
+
+use crate::context::PodContext;
+use crate::volumes;
+pub(crate) use exits::{Ends, Live, recheck};
+use sandbox::Sandbox;
+
+/// An action's outcome, and what else came to light.
+pub(crate) struct Report {
+    pub outcome: Outcome,
+    pub ends: Ends,
+    pub sandbox: Option<Arc<Sandbox>>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, ends: Ends::default(), sandbox: None }
+    }
+}
+
+impl<E: Display> From<Result<(), E>> for Report {
+    fn from(result: Result<(), E>) -> Self {
+        result.map_or_else(failed, |()| Outcome::Done).into()
+    }
+}
+
+fn failed(error: impl Display) -> Outcome {
+    Outcome::Failed(error.to_string())
+}
+
+pub(crate) async fn perform(context: PodContext, live: Live, action: Action) -> Report {
+    let context = &context;
+    let pod_ips = live.sandbox.as_ref().map_or(&[][..], |sandbox| &sandbox.ips);
+    match action {
+        Action::MountVolumes => volumes::sync(context).await.into(),
+        Action::ReleaseVolumes => volumes::release(context).await.into(),
+        Action::StartSandbox { attempt } => {
+            sandbox::start(context, attempt).await.unwrap_or_else(|error| failed(error).into())
+        }
+        Action::StopSandbox { id } => sandbox::stop(context, id, live).await,
+        Action::RemoveSandbox { id } => sandbox::remove(context, id).await.into(),
+        Action::RemoveFiles => sandbox::remove_surroundings(context).await.into(),
+        Action::FindImage { image, .. } => images::find(context, &image).await.into(),
+        Action::PullImage { container, image } => images::pull(context, &container, &image).await.into(),
+        Action::CreateContainer { container, attempt, sandbox, image_name, image } => {
+            match live.sandbox.filter(|current| current.id == sandbox) {
+                Some(sandbox) => {
+                    container::create(context, sandbox, &container, attempt, &image_name, &image.id).await.into()
+                }
+                None => failed("the pod's sandbox has gone").into(),
+            }
+        }
+        Action::StartContainer(run) => container::start(context, &run).await.unwrap_or_else(failed).into(),
+        Action::Signal(run) => container::signal(context, run).await,
+        Action::Kill(run) => container::kill(context, run).await,
+        Action::RemoveContainer(run) => container::remove(context, run).await.into(),
+        Action::RunHook { run, handler, .. } => handlers::hook(context, &run, pod_ips, &handler).await.into(),
+        Action::Probe { run, probe, timeout, .. } => {
+            handlers::probe(context, &run, pod_ips, &probe, timeout).await.map_or_else(failed, Outcome::Probed).into()
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds and pulls images.
+
+mod credentials;
+
+use std::time::Duration;
+
+use minke_cri::{AuthConfig, Error, ErrorKind, ImageSpec};
+use minke_lifecycle::{Image, Outcome};
+
+use super::failed;
+use crate::calls::{ask, within};
+use crate::context::PodContext;
+use crate::references::{Reference, Use, pull_secrets};
+
+/// A large image on a slow line. The runtime gives up far sooner on a pull that makes no progress.
+const PULL_LIMIT: Duration = Duration::from_secs(12 * 60 * 60);
+
+pub(super) async fn find(context: &PodContext, name: &str) -> Outcome {
+    match ask(context.node.runtime.image_status(&spec(name))).await {
+        Ok(Some(image)) => {
+            let reference = image.repo_digests.first().unwrap_or(&image.id).as_str().into();
+            Outcome::Image(Image { id: image.id.into(), reference, size: image.size })
+        }
+        Ok(None) => Outcome::ImageAbsent,
+        Err(error) => refusal(error),
+    }
+}
+
+/// Tries each login that the pod has for the image. With none, the runtime uses its own.
+pub(super) async fn pull(context: &PodContext, container: &str, name: &str) -> Outcome {
+    let logins = logins(context, container, name).await;
+    let tries: Vec<_> = if logins.is_empty() { vec![None] } else { logins.iter().map(Some).collect() };
+    let mut errors = Vec::new();
+    for login in tries {
+        match within(PULL_LIMIT, context.node.runtime.pull_image(&spec(name), login)).await {
+            Ok(id) => {
+                return match find(context, &id).await {
+                    Outcome::ImageAbsent => failed("the image was removed as soon as it was pulled"),
+                    outcome => outcome,
+                };
+            }
+            Err(error) if error.kind == ErrorKind::InvalidArgument => return refusal(error),
+            Err(error) => errors.push(error.message),
+        }
+    }
+    errors.dedup();
+    failed(errors.join("; "))
+}
+
+async fn logins(context: &PodContext, container: &str, image: &str) -> Vec<AuthConfig> {
+    let mut logins = Vec::new();
+    for secret @ Reference { name, .. } in pull_secrets(&context.pod) {
+        let data = secret.read(&*context.node.objects, &context.pod, Use::Files, false).await;
+        match data.and_then(|data| credentials::logins(&data, image)) {
+            Ok(found) => logins.extend(found),
+            Err(cause) => {
+                let message = format!("Unable to use image pull secret {name}, so the pull may not succeed: {cause}");
+                context.warn(Some(container), "FailedToRetrieveImagePullSecret", message);
+            }
+        }
+    }
+    logins
+}
+
+fn spec(name: &str) -> ImageSpec {
+    ImageSpec { image: name.into(), user_specified_image: name.into() }
+}
+
+fn refusal(error: Error) -> Outcome {
+    if error.kind == ErrorKind::InvalidArgument { Outcome::InvalidImageName(error.message) } else { failed(error) }
+}

@@ -1,0 +1,109 @@
+//! A sandbox with its surroundings: the pod's directories, cgroup and hosts file.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use minke_cgroups::Cgroup;
+use minke_cri::PodSandboxConfig;
+use minke_lifecycle::Outcome;
+use minke_volumes::remove_tree;
+
+use super::{Live, Report, recheck};
+use crate::calls::{ask, change, make};
+use crate::context::PodContext;
+use crate::network::hosts;
+use crate::pod::PodExt;
+use crate::requests::sandbox::sandbox_config;
+use crate::resources::pod_cgroup_limits;
+
+pub(crate) struct Sandbox {
+    pub id: Arc<str>,
+    pub config: PodSandboxConfig,
+    /// The node's, on the host's network.
+    pub ips: Vec<String>,
+}
+
+pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
+    let config = sandbox_config(context, attempt)?;
+    context.paths.create().map_err(|error| error.to_string())?;
+    let (runtime, undoer, request) = (context.runtime(), context.runtime(), config.clone());
+    let run = make(async move { runtime.run_pod_sandbox(&request, "").await }, |id| async move {
+        undoer.remove_pod_sandbox(&id).await
+    });
+    // The limits are needed only by the time that a container starts.
+    let (id, limited) = tokio::join!(run, make_cgroup(context));
+    let id: Arc<str> = id.map_err(|error| error.to_string())?.into();
+    let furnished = async { limited.map_err(|error| error.to_string()).and(write_hosts(context, &id).await) };
+    match furnished.await {
+        Ok(ips) => {
+            let outcome =
+                Outcome::SandboxStarted { id: id.clone(), ips: ips.iter().filter_map(|ip| ip.parse().ok()).collect() };
+            Ok(Report { sandbox: Some(Arc::new(Sandbox { id, config, ips })), ..outcome.into() })
+        }
+        Err(error) => match remove(context, id).await {
+            Ok(()) => Err(error),
+            Err(also) => Err(format!("{error}; and cannot remove the sandbox: {also}")),
+        },
+    }
+}
+
+async fn make_cgroup(context: &PodContext) -> io::Result<()> {
+    let Some(cgroup) = context.cgroup.clone() else { return Ok(()) };
+    let limits = pod_cgroup_limits(&context.node.config, &context.pod);
+    context.blocking(move || cgroup.create().and_then(|()| cgroup.apply(&limits)).map_err(io::Error::other)).await
+}
+
+/// Returns the pod's addresses.
+async fn write_hosts(context: &PodContext, id: &str) -> Result<Vec<String>, String> {
+    let (config, pod) = (&context.node.config, &context.pod);
+    let (ips, text) = if pod.on_host_network() {
+        let of_host = match fs::read("/etc/hosts") {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(|error| format!("cannot read /etc/hosts: {error}"))?,
+        };
+        (vec![config.address.to_string()], hosts::host_network_hosts(pod, &String::from_utf8_lossy(&of_host)))
+    } else {
+        let status = ask(context.node.runtime.pod_sandbox_status(id)).await.map_err(|error| error.to_string())?;
+        let network = status.network.unwrap_or_default();
+        let all = [network.ip].into_iter().chain(network.additional_ips.into_iter().map(|more| more.ip));
+        let ips: Vec<_> = all.filter(|ip| !ip.is_empty()).collect();
+        let text = hosts::own_network_hosts(pod, &config.cluster_domain, &ips);
+        (ips, text)
+    };
+    let path = context.paths.hosts();
+    fs::write(&path, text)
+        .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    Ok(ips)
+}
+
+pub(super) async fn stop(context: &PodContext, id: Arc<str>, live: Live) -> Report {
+    let runtime = context.runtime();
+    let stopped = change(async move { runtime.stop_pod_sandbox(&id).await }).await;
+    if stopped.is_ok()
+        && let Some(cgroup) = context.cgroup.clone()
+    {
+        // A finished pod should hold no cgroup. If this fails, the pod's removal tries again and reports it.
+        let _ = context.blocking(move || cgroup.remove().map_err(io::Error::other)).await;
+    }
+    Report { ends: recheck(context.runtime(), live).await, ..stopped.into() }
+}
+
+pub(super) async fn remove(context: &PodContext, id: Arc<str>) -> minke_cri::Result<()> {
+    let runtime = context.runtime();
+    change(async move { runtime.remove_pod_sandbox(&id).await }).await
+}
+
+pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
+    context.blocking.wait().await;
+    let (paths, cgroup) = (context.paths.clone(), context.cgroup.clone());
+    let remove_cgroup = |cgroup: &Cgroup| cgroup.remove().or_else(|_| cgroup.kill().and_then(|()| cgroup.remove()));
+    context
+        .blocking(move || {
+            cgroup.iter().try_for_each(remove_cgroup).map_err(io::Error::other)?;
+            remove_tree(&paths.root).and_then(|()| remove_tree(&paths.logs))
+        })
+        .await
+}

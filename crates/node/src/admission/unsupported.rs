@@ -1,0 +1,264 @@
+//! The fields of a pod that minke cannot honour.
+//!
+//! A field that a pod relies on for its data or its confinement is refused. One without which it still does its work
+//! is warned of. The structs are taken apart in full, so that a field of a newer Kubernetes fails to compile until it
+//! is put on one side.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::{
+    AppArmorProfile, Container, Pod, PodSecurityContext, PodSpec, ResourceRequirements, SELinuxOptions,
+    SecurityContext, Toleration, Volume,
+};
+
+use crate::pod::{PodExt, given, is_sidecar};
+
+const NO_SCHEDULER: &str = "has no effect: the pod runs on this machine, and no scheduler places it";
+const NO_DYNAMIC_RESOURCES: &str = "dynamic resource allocation is not supported";
+pub(super) const NO_APP_ARMOR: &str = "AppArmor profiles are not supported";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// As in `spec.containers[0].volumeDevices`.
+    pub field: String,
+    pub cause: String,
+    pub treatment: Treatment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    /// The pod does not run.
+    Refuse,
+    /// The pod runs without it.
+    Warn,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.cause)
+    }
+}
+
+/// Everything in a defaulted pod that would not have its effect.
+///
+/// Admission rejects a pod with a refused field, and reports each warning as an event with reason `UnsupportedField`.
+pub fn unsupported(pod: &Pod) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut annotations = Scope { findings: &mut findings, path: "metadata".into() };
+    for (key, profile) in pod.metadata.annotations.iter().flatten() {
+        let confines = key.starts_with("container.apparmor.security.beta.kubernetes.io/") && profile != "unconfined";
+        annotations.refuse(confines, format_args!("annotations[{key}]"), NO_APP_ARMOR);
+    }
+    Scope { findings: &mut findings, path: "spec".into() }.spec(pod.spec());
+    findings
+}
+
+fn listed<T>(list: &Option<Vec<T>>) -> bool {
+    list.as_ref().is_some_and(|list| !list.is_empty())
+}
+
+fn set<T: Default + PartialEq>(field: &Option<T>) -> bool {
+    field.as_ref().is_some_and(|value| *value != T::default())
+}
+
+/// The API server gives these two to every pod.
+fn is_default_toleration(toleration: &Toleration) -> bool {
+    matches!(toleration.key.as_deref(), Some("node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable"))
+}
+
+struct Scope<'a> {
+    findings: &'a mut Vec<Finding>,
+    path: String,
+}
+
+impl Scope<'_> {
+    fn at(&mut self, field: impl fmt::Display) -> Scope<'_> {
+        Scope { path: format!("{}.{field}", self.path), findings: self.findings }
+    }
+
+    fn note(&mut self, treatment: Treatment, found: bool, field: impl fmt::Display, cause: &str) {
+        if found {
+            self.findings.push(Finding { field: format!("{}.{field}", self.path), cause: cause.into(), treatment });
+        }
+    }
+
+    fn refuse(&mut self, found: bool, field: impl fmt::Display, cause: &str) {
+        self.note(Treatment::Refuse, found, field, cause);
+    }
+
+    fn warn(&mut self, found: bool, field: impl fmt::Display, cause: &str) {
+        self.note(Treatment::Warn, found, field, cause);
+    }
+
+    fn spec(&mut self, spec: &PodSpec) {
+        #[rustfmt::skip]
+        let PodSpec {
+            affinity, containers, ephemeral_containers, host_users, init_containers, node_selector, os, readiness_gates,
+            resource_claims, resources, runtime_class_name, scheduler_name, scheduling_gates, security_context,
+            tolerations, topology_spread_constraints, volumes,
+            // Honoured.
+            active_deadline_seconds: _, dns_config: _, dns_policy: _, host_aliases: _, host_ipc: _, host_network: _,
+            host_pid: _, hostname: _, hostname_override: _, image_pull_secrets: _, overhead: _, restart_policy: _,
+            set_hostname_as_fqdn: _, share_process_namespace: _, subdomain: _, termination_grace_period_seconds: _,
+            // Filled in on every pod of a cluster, and about things that only a cluster has.
+            automount_service_account_token: _, enable_service_links: _, node_name: _, preemption_policy: _,
+            priority: _, priority_class_name: _, service_account: _, service_account_name: _,
+        } = spec;
+        self.refuse(os.as_ref().is_some_and(|os| os.name != "linux"), "os.name", "only Linux pods can run here");
+        self.refuse(*host_users == Some(false), "hostUsers", "user namespaces are not supported");
+        self.refuse(given(runtime_class_name).is_some(), "runtimeClassName", "runtime classes are not supported");
+        self.refuse(listed(resource_claims), "resourceClaims", NO_DYNAMIC_RESOURCES);
+        self.refuse(listed(ephemeral_containers), "ephemeralContainers", "ephemeral containers are not supported");
+
+        let selects = |(key, value): (&String, &String)| key != "kubernetes.io/os" || value != "linux";
+        self.warn(node_selector.iter().flatten().any(selects), "nodeSelector", NO_SCHEDULER);
+        self.warn(set(affinity), "affinity", NO_SCHEDULER);
+        self.warn(!tolerations.iter().flatten().all(is_default_toleration), "tolerations", NO_SCHEDULER);
+        self.warn(listed(topology_spread_constraints), "topologySpreadConstraints", NO_SCHEDULER);
+        self.warn(given(scheduler_name).is_some_and(|name| name != "default-scheduler"), "schedulerName", NO_SCHEDULER);
+        self.warn(listed(scheduling_gates), "schedulingGates", "nothing would remove them, so the pod starts at once");
+        self.warn(listed(readiness_gates), "readinessGates", "nothing sets them, so the pod will never be Ready");
+
+        self.resources(resources);
+        security_context.iter().for_each(|context| self.at("securityContext").pod_security(context));
+        for (index, volume) in volumes.iter().flatten().enumerate() {
+            self.at(format_args!("volumes[{index}]")).volume(volume);
+        }
+        for (index, container) in init_containers.iter().flatten().enumerate() {
+            self.at(format_args!("initContainers[{index}]")).container(container, is_sidecar(container));
+        }
+        for (index, container) in containers.iter().enumerate() {
+            self.at(format_args!("containers[{index}]")).container(container, false);
+        }
+    }
+
+    fn container(&mut self, container: &Container, is_sidecar: bool) {
+        #[rustfmt::skip]
+        let Container {
+            env, lifecycle, resources, restart_policy, restart_policy_rules, security_context, stdin, tty,
+            volume_devices,
+            // Honoured.
+            args: _, command: _, env_from: _, image: _, image_pull_policy: _, liveness_probe: _, name: _, ports: _,
+            readiness_probe: _, startup_probe: _, termination_message_path: _, termination_message_policy: _,
+            volume_mounts: _, working_dir: _,
+            // These only say how to attach and to resize.
+            stdin_once: _, resize_policy: _,
+        } = container;
+        let no_rules = "only the pod's restartPolicy, and Always on an init container, are supported";
+        self.refuse(restart_policy.is_some() && !is_sidecar, "restartPolicy", no_rules);
+        self.refuse(listed(restart_policy_rules), "restartPolicyRules", no_rules);
+        self.refuse(listed(volume_devices), "volumeDevices", "block volumes are not supported");
+        self.warn(*stdin == Some(true), "stdin", "nothing can attach to a container yet, so it gets no input");
+        self.warn(*tty == Some(true), "tty", "nothing can attach to a container yet, so nobody is at its terminal");
+        for (index, variable) in env.iter().flatten().enumerate() {
+            let from_file = variable.value_from.as_ref().is_some_and(|source| source.file_key_ref.is_some());
+            let field = format_args!("env[{index}].valueFrom.fileKeyRef");
+            self.refuse(from_file, field, "variables from files are not supported");
+        }
+        if let Some(lifecycle) = lifecycle {
+            let cause = "is not supported: set STOPSIGNAL in the image, or send the signal from a preStop hook";
+            self.refuse(lifecycle.stop_signal.is_some(), "lifecycle.stopSignal", cause);
+            for (name, hook) in [("postStart", &lifecycle.post_start), ("preStop", &lifecycle.pre_stop)] {
+                let is_tcp = hook.as_ref().is_some_and(|hook| hook.tcp_socket.is_some());
+                self.warn(
+                    is_tcp,
+                    format_args!("lifecycle.{name}.tcpSocket"),
+                    "such a hook always fails, as in Kubernetes",
+                );
+            }
+        }
+        self.resources(resources);
+        security_context.iter().for_each(|context| self.at("securityContext").container_security(context));
+    }
+
+    fn resources(&mut self, resources: &Option<ResourceRequirements>) {
+        let Some(ResourceRequirements { claims, limits, requests }) = resources else { return };
+        self.refuse(listed(claims), "resources.claims", NO_DYNAMIC_RESOURCES);
+        let is_limited = |name: &str| limits.as_ref().is_some_and(|limits| limits.contains_key(name));
+        let limited = limits.iter().flatten().map(|(name, _)| ("limits", name));
+        let only_requested = requests.iter().flatten().map(|(name, _)| ("requests", name)).filter(|r| !is_limited(r.1));
+        for (side, name) in limited.chain(only_requested) {
+            let field = format_args!("resources.{side}[{name}]");
+            match name.as_str() {
+                "cpu" | "memory" => {}
+                "ephemeral-storage" => self.warn(side == "limits", field, "is not enforced yet"),
+                _ if name.starts_with("hugepages-") => self.refuse(true, field, "huge pages are not supported"),
+                _ => self.refuse(true, field, "devices and other extended resources are not supported"),
+            }
+        }
+    }
+
+    fn pod_security(&mut self, context: &PodSecurityContext) {
+        #[rustfmt::skip]
+        let PodSecurityContext {
+            app_armor_profile, se_linux_options, windows_options,
+            // Honoured.
+            fs_group: _, run_as_group: _, run_as_non_root: _, run_as_user: _, seccomp_profile: _,
+            supplemental_groups: _, supplemental_groups_policy: _, sysctls: _,
+            // These concern persistent volumes alone.
+            fs_group_change_policy: _, se_linux_change_policy: _,
+        } = context;
+        self.platform_security(app_armor_profile, se_linux_options, set(windows_options));
+    }
+
+    fn container_security(&mut self, context: &SecurityContext) {
+        #[rustfmt::skip]
+        let SecurityContext {
+            app_armor_profile, proc_mount, se_linux_options, windows_options,
+            // Honoured.
+            allow_privilege_escalation: _, capabilities: _, privileged: _, read_only_root_filesystem: _,
+            run_as_group: _, run_as_non_root: _, run_as_user: _, seccomp_profile: _,
+        } = context;
+        let unmasked = proc_mount.as_deref() == Some("Unmasked");
+        self.refuse(unmasked, "procMount", "Unmasked needs a user namespace, which is not supported");
+        self.platform_security(app_armor_profile, se_linux_options, set(windows_options));
+    }
+
+    fn platform_security(
+        &mut self,
+        app_armor: &Option<AppArmorProfile>,
+        se_linux: &Option<SELinuxOptions>,
+        windows: bool,
+    ) {
+        let confines = app_armor.as_ref().is_some_and(|profile| profile.type_ != "Unconfined");
+        self.refuse(confines, "appArmorProfile", NO_APP_ARMOR);
+        self.refuse(set(se_linux), "seLinuxOptions", "SELinux labels are not supported");
+        self.warn(windows, "windowsOptions", "has no effect on Linux");
+    }
+
+    fn volume(&mut self, volume: &Volume) {
+        let rest = Volume {
+            name: String::new(),
+            config_map: None,
+            downward_api: None,
+            empty_dir: None,
+            host_path: None,
+            projected: None,
+            secret: None,
+            ..volume.clone()
+        };
+        if let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(rest) {
+            for kind in fields.keys().filter(|field| *field != "name") {
+                self.refuse(true, kind, "this kind of volume is not supported: use hostPath for data that must last");
+            }
+        }
+        if let Some(empty) = &volume.empty_dir {
+            let medium = given(&empty.medium);
+            self.refuse(medium.is_some_and(|medium| medium != "Memory"), "emptyDir.medium", "only Memory is supported");
+            self.warn(
+                medium.is_none() && empty.size_limit.is_some(),
+                "emptyDir.sizeLimit",
+                "is not enforced yet on disk",
+            );
+        }
+        for (index, source) in volume.projected.iter().flat_map(|all| all.sources.iter().flatten()).enumerate() {
+            let mut scope = self.at(format_args!("projected.sources[{index}]"));
+            scope.refuse(
+                source.cluster_trust_bundle.is_some(),
+                "clusterTrustBundle",
+                "trust bundles are not supported",
+            );
+            scope.refuse(source.pod_certificate.is_some(), "podCertificate", "pod certificates are not supported");
+        }
+    }
+}

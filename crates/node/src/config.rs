@@ -1,0 +1,97 @@
+//! What a node is told when it starts.
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use minke_lifecycle::Settings;
+use minke_schema::Quantity;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub node_name: String,
+    /// The host's address, which is also that of pods on its network.
+    pub address: IpAddr,
+    /// Volumes and other files of pods are under `pods/` here. An absolute path.
+    pub root_dir: PathBuf,
+    /// An absolute path.
+    pub pod_log_dir: PathBuf,
+    /// Where `Localhost` seccomp profiles are.
+    pub seccomp_dir: PathBuf,
+    /// Each pod's cgroup is `pod<uid>` below this, which is created if need be and is the caller's to remove.
+    /// Without it pods have no cgroup of their own, and so no pod-level limits.
+    pub cgroup_root: Option<String>,
+    /// Without any, `ClusterFirst` pods use the host's resolver.
+    pub cluster_dns: Vec<IpAddr>,
+    pub cluster_domain: String,
+    pub resolv_conf: PathBuf,
+    pub capacity: Capacity,
+    pub max_pods: Option<u32>,
+    /// The most processes and threads in one pod.
+    pub pod_pid_limit: Option<u32>,
+    /// Names, or prefixes that end in `*`.
+    pub allowed_unsafe_sysctls: Vec<String>,
+    pub lifecycle: Settings,
+}
+
+impl Config {
+    /// A node that offers the whole machine, keeps everything under `root_dir`, and has no cluster around it.
+    pub fn new(node_name: impl Into<String>, address: IpAddr, root_dir: impl Into<PathBuf>) -> Self {
+        let root_dir = root_dir.into();
+        Self {
+            node_name: node_name.into(),
+            address,
+            pod_log_dir: root_dir.join("logs"),
+            seccomp_dir: root_dir.join("seccomp"),
+            cgroup_root: None,
+            cluster_dns: Vec::new(),
+            cluster_domain: "cluster.local".into(),
+            resolv_conf: "/etc/resolv.conf".into(),
+            capacity: Capacity::of_this_machine(&root_dir),
+            max_pods: None,
+            pod_pid_limit: None,
+            allowed_unsafe_sysctls: Vec::new(),
+            lifecycle: Settings::default(),
+            root_dir,
+        }
+    }
+
+    /// Two cores and 4 GiB.
+    #[cfg(test)]
+    pub(crate) fn example() -> Self {
+        let capacity = Capacity { milli_cpu: 2000, memory_bytes: 4 << 30, storage_bytes: 10 << 30 };
+        Self { capacity, ..Self::new("node", [10, 0, 0, 1].into(), "/node") }
+    }
+}
+
+/// What pods may request in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    pub milli_cpu: i64,
+    pub memory_bytes: i64,
+    /// Ephemeral storage.
+    pub storage_bytes: i64,
+}
+
+impl Capacity {
+    /// The CPUs that this process may use, all memory, and the filesystem that holds or will hold `root_dir`.
+    pub fn of_this_machine(root_dir: &Path) -> Self {
+        let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count());
+        let memory = rustix::system::sysinfo();
+        let disk = root_dir.ancestors().find_map(|path| rustix::fs::statvfs(path).ok());
+        let bytes = |bytes: u128| i64::try_from(bytes).unwrap_or(i64::MAX);
+        Self {
+            milli_cpu: i64::from(cpus) * 1000,
+            memory_bytes: bytes(u128::from(memory.totalram) * u128::from(memory.mem_unit)),
+            storage_bytes: disk.map_or(0, |disk| bytes(u128::from(disk.f_blocks) * u128::from(disk.f_frsize))),
+        }
+    }
+
+    pub(crate) fn of(&self, resource: &str) -> Option<Quantity> {
+        match resource {
+            "cpu" => format!("{}m", self.milli_cpu).parse().ok(),
+            "memory" => Some(self.memory_bytes.into()),
+            "ephemeral-storage" => Some(self.storage_bytes.into()),
+            _ => None,
+        }
+    }
+}

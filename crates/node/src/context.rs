@@ -1,0 +1,71 @@
+//! What work on a pod needs at hand.
+
+use std::io;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use minke_cgroups::{Cgroup, Version};
+use minke_cri::Runtime;
+use tokio::sync::Mutex;
+use tokio_util::task::TaskTracker;
+
+use crate::environment::downward::Downward;
+use crate::layout::PodPaths;
+use crate::node::Registry;
+use crate::pod::PodExt;
+use crate::volumes::Mounted;
+use crate::{Config, Error, Event, Objects, Severity, Sink};
+
+pub(crate) struct NodeContext {
+    pub config: Config,
+    pub runtime: Arc<dyn Runtime>,
+    pub objects: Arc<dyn Objects>,
+    pub sink: Arc<dyn Sink>,
+    pub cgroup_root: Option<Cgroup>,
+    pub cgroup_version: Option<Version>,
+    pub pods: Registry,
+}
+
+/// Each piece of work has its own copy, with the pod as it was when the work began.
+#[derive(Clone)]
+pub(crate) struct PodContext {
+    pub node: Arc<NodeContext>,
+    pub pod: Arc<Pod>,
+    pub paths: Arc<PodPaths>,
+    pub cgroup: Option<Cgroup>,
+    pub mounted: Arc<Mutex<Mounted>>,
+    /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
+    pub blocking: TaskTracker,
+}
+
+impl PodContext {
+    pub(crate) fn new(node: Arc<NodeContext>, pod: Arc<Pod>) -> Result<Self, Error> {
+        let paths = Arc::new(PodPaths::new(&node.config, &pod)?);
+        let cgroup = node.cgroup_root.as_ref().map(|root| root.child(&format!("pod{}", pod.uid()))).transpose()?;
+        let blocking = TaskTracker::new();
+        // It still takes work, and a wait on it ends whenever it has none.
+        blocking.close();
+        Ok(Self { node, pod, paths, cgroup, mounted: Arc::default(), blocking })
+    }
+
+    pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {
+        self.node.runtime.clone()
+    }
+
+    pub(crate) fn downward<'a>(&'a self, pod_ips: &'a [String]) -> Downward<'a> {
+        Downward { config: &self.node.config, pod: &self.pod, pod_ips }
+    }
+
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        self.blocking.spawn_blocking(work).await?
+    }
+
+    pub(crate) fn warn(&self, container: Option<&str>, reason: &str, message: String) {
+        let event =
+            Event { severity: Severity::Warning, reason: reason.into(), message, container: container.map(Arc::from) };
+        self.node.sink.event(&self.pod, event);
+    }
+}

@@ -1,0 +1,85 @@
+//! Where a pod's files are. The paths are the kubelet's, which log collectors and storage drivers rely on.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::pod::PodExt;
+use crate::{Config, Error};
+
+const PODS: &str = "pods";
+const VOLUMES: &str = "volumes";
+const SUB_PATHS: &str = "volume-subpaths";
+const MAX_FILE_NAME_BYTES: usize = 255;
+
+pub(crate) struct PodPaths {
+    pub root: PathBuf,
+    pub logs: PathBuf,
+}
+
+impl PodPaths {
+    pub(crate) fn new(config: &Config, pod: &Pod) -> Result<Self, Error> {
+        let uid = pod.uid();
+        // These paths are deleted later, as root, so this does not rest on validation done elsewhere.
+        let volumes = pod.spec().volumes.iter().flatten().map(|volume| volume.name.as_str());
+        let mut names =
+            pod.containers().map(|each| each.name.as_str()).chain(volumes).chain([uid, pod.name(), pod.namespace()]);
+        if let Some(name) = names.find(|name| matches!(*name, "" | "." | "..") || name.contains(['/', '\0'])) {
+            return Err(Error::BadName(name.into()));
+        }
+        let room = MAX_FILE_NAME_BYTES.saturating_sub(pod.namespace().len() + uid.len() + 2);
+        let name: String = pod.name().chars().take(room).collect();
+        Ok(Self {
+            root: config.root_dir.join(PODS).join(uid),
+            logs: config.pod_log_dir.join(format!("{}_{name}_{uid}", pod.namespace())),
+        })
+    }
+
+    /// Volumes are writable by anyone who can reach them, so the way to them is closed to the host's other users.
+    pub(crate) fn create(&self) -> io::Result<()> {
+        [&self.root, &self.logs].into_iter().try_for_each(|path| {
+            let created = DirBuilder::new().recursive(true).mode(0o750).create(path);
+            created.map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+        })
+    }
+
+    /// In the order in which they are removed.
+    pub(crate) fn volume_roots(&self) -> [PathBuf; 2] {
+        [SUB_PATHS, VOLUMES].map(|name| self.root.join(name))
+    }
+
+    pub(crate) fn hosts(&self) -> PathBuf {
+        self.root.join("etc-hosts")
+    }
+
+    pub(crate) fn volume(&self, plugin: &str, name: &str) -> PathBuf {
+        self.root.join(format!("{VOLUMES}/kubernetes.io~{plugin}/{name}"))
+    }
+
+    /// `index` is the mount's place in the container's list.
+    pub(crate) fn sub_path(&self, volume: &str, container: &str, index: usize) -> PathBuf {
+        self.root.join(format!("{SUB_PATHS}/{volume}/{container}/{index}"))
+    }
+
+    pub(crate) fn termination_log(&self, container: &str, attempt: u32) -> PathBuf {
+        self.root.join(format!("containers/{container}/{attempt}"))
+    }
+
+    pub(crate) fn log(&self, container: &str, attempt: u32) -> PathBuf {
+        self.logs.join(relative_log(container, attempt))
+    }
+}
+
+pub(crate) fn relative_log(container: &str, attempt: u32) -> String {
+    format!("{container}/{attempt}.log")
+}
+
+/// Removes the volumes and other files of every pod that a dead node left under its root, whose containers are gone.
+///
+/// It unmounts as it goes, and never deletes through a mount or a link. It blocks.
+pub fn sweep(root_dir: &Path) -> io::Result<()> {
+    minke_volumes::remove_tree(&root_dir.join(PODS))
+}

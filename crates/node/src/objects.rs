@@ -1,0 +1,116 @@
+//! Where ConfigMaps, Secrets and tokens come from.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccountTokenProjection};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tokio::sync::watch;
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ObjectKind {
+    ConfigMap,
+    Secret,
+}
+
+/// The source could not tell, which is not the same as the object's absence.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+#[async_trait]
+pub trait Objects: Send + Sync + 'static {
+    async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<ConfigMap>>, Unavailable>;
+
+    /// Only `data` is read: defaulting folds `stringData` into it.
+    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, Unavailable>;
+
+    /// Yields after the object is created, changed or deleted, from now on. Changes may be merged into one.
+    fn changes(&self, kind: ObjectKind, namespace: &str, name: &str) -> BoxStream<'static, ()>;
+
+    /// A token for the pod's service account, or none where nothing issues them.
+    async fn token(&self, pod: &Pod, request: &ServiceAccountTokenProjection) -> Result<Option<String>, Unavailable>;
+}
+
+pub(crate) async fn ask<T>(call: impl Future<Output = Result<T, Unavailable>>) -> Result<T, Unavailable> {
+    let silent = |_| Err(Unavailable(format!("no answer within {ANSWER_LIMIT:?}")));
+    tokio::time::timeout(ANSWER_LIMIT, call).await.unwrap_or_else(silent)
+}
+
+/// Objects that are held in memory. It issues no tokens.
+#[derive(Default)]
+pub struct LocalObjects {
+    config_maps: Table<ConfigMap>,
+    secrets: Table<Secret>,
+}
+
+impl LocalObjects {
+    /// Adds it, or replaces the one of its name.
+    pub fn put_config_map(&self, config_map: ConfigMap) {
+        self.config_maps.put(key_of(&config_map.metadata), config_map);
+    }
+
+    /// Adds it, or replaces the one of its name.
+    pub fn put_secret(&self, secret: Secret) {
+        self.secrets.put(key_of(&secret.metadata), secret);
+    }
+}
+
+#[async_trait]
+impl Objects for LocalObjects {
+    async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<ConfigMap>>, Unavailable> {
+        Ok(self.config_maps.get(&key(namespace, name)))
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, Unavailable> {
+        Ok(self.secrets.get(&key(namespace, name)))
+    }
+
+    fn changes(&self, kind: ObjectKind, namespace: &str, name: &str) -> BoxStream<'static, ()> {
+        match kind {
+            ObjectKind::ConfigMap => self.config_maps.changes(key(namespace, name)),
+            ObjectKind::Secret => self.secrets.changes(key(namespace, name)),
+        }
+    }
+
+    async fn token(&self, _: &Pod, _: &ServiceAccountTokenProjection) -> Result<Option<String>, Unavailable> {
+        Ok(None)
+    }
+}
+
+type Key = (String, String);
+
+fn key(namespace: &str, name: &str) -> Key {
+    (namespace.to_owned(), name.to_owned())
+}
+
+fn key_of(metadata: &ObjectMeta) -> Key {
+    key(metadata.namespace.as_deref().unwrap_or("default"), metadata.name.as_deref().unwrap_or_default())
+}
+
+#[derive(Default)]
+struct Table<T>(watch::Sender<HashMap<Key, Arc<T>>>);
+
+impl<T: PartialEq + Send + Sync + 'static> Table<T> {
+    fn put(&self, key: Key, object: T) {
+        self.0.send_modify(|table| drop(table.insert(key, Arc::new(object))));
+    }
+
+    fn get(&self, key: &Key) -> Option<Arc<T>> {
+        self.0.borrow().get(key).cloned()
+    }
+
+    fn changes(&self, key: Key) -> BoxStream<'static, ()> {
+        stream::unfold((self.0.subscribe(), self.get(&key), key), |(mut table, seen, key)| async move {
+            let now = table.wait_for(|table| table.get(&key) != seen.as_ref()).await.ok()?.get(&key).cloned();
+            Some(((), (table, now, key)))
+        })
+        .boxed()
+    }
+}

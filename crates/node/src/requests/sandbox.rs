@@ -1,0 +1,63 @@
+//! A sandbox's configuration.
+
+use std::fs;
+
+use k8s_openapi::api::core::v1::Pod;
+use minke_cri::{
+    LinuxPodSandboxConfig, LinuxSandboxSecurityContext, PodSandboxConfig, PodSandboxMetadata, PortMapping, Protocol,
+};
+
+use super::{pod_labels, security};
+use crate::admission::sysctls::sysctls;
+use crate::context::PodContext;
+use crate::network::{dns, hosts};
+use crate::pod::PodExt;
+
+pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSandboxConfig, String> {
+    let (config, pod) = (&context.node.config, &*context.pod);
+    let (dns_config, warnings) = dns::dns_config(config, pod, |path| fs::read_to_string(path));
+    warnings.into_iter().for_each(|warning| context.warn(None, "DNSConfigForming", warning));
+    Ok(PodSandboxConfig {
+        metadata: Some(PodSandboxMetadata {
+            name: pod.name().into(),
+            uid: pod.uid().into(),
+            namespace: pod.namespace().into(),
+            attempt,
+        }),
+        hostname: hosts::host_name(pod, &config.cluster_domain)?,
+        log_directory: context.paths.logs.to_string_lossy().into(),
+        dns_config: Some(dns_config),
+        port_mappings: port_mappings(pod),
+        labels: pod.metadata.labels.clone().into_iter().flatten().chain(pod_labels(pod)).collect(),
+        annotations: pod.metadata.annotations.clone().unwrap_or_default(),
+        linux: Some(LinuxPodSandboxConfig {
+            cgroup_parent: context.cgroup.as_ref().map(|cgroup| cgroup.path().into()).unwrap_or_default(),
+            security_context: Some(LinuxSandboxSecurityContext {
+                namespace_options: Some(security::namespaces(pod)),
+                privileged: pod.containers().any(security::is_privileged),
+            }),
+            sysctls: sysctls(pod),
+        }),
+    })
+}
+
+pub(crate) fn port_mappings(pod: &Pod) -> Vec<PortMapping> {
+    let mut mappings = Vec::new();
+    for port in pod.lasting_containers().flat_map(|container| container.ports.iter().flatten()) {
+        let protocol = match port.protocol.as_deref() {
+            Some("UDP") => Protocol::Udp,
+            Some("SCTP") => Protocol::Sctp,
+            _ => Protocol::Tcp,
+        };
+        let mapping = PortMapping {
+            protocol: protocol.into(),
+            container_port: port.container_port,
+            host_port: port.host_port.unwrap_or(0),
+            host_ip: port.host_ip.clone().unwrap_or_default(),
+        };
+        if !mappings.contains(&mapping) {
+            mappings.push(mapping);
+        }
+    }
+    mappings
+}

@@ -1,0 +1,110 @@
+//! Brings a pod's volumes into line with its spec and with the objects that they show.
+
+pub(crate) mod mounts;
+mod projection;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+
+use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
+use minke_schema::Quantity;
+use minke_volumes::{Files, Medium};
+
+use crate::context::PodContext;
+use crate::pod::PodExt;
+use crate::resources::pod_limit;
+use projection::Projection;
+
+/// The volumes that are set up, by name, with the files that the node last wrote to each.
+pub(crate) type Mounted = HashMap<String, Option<Files>>;
+
+/// Sets up what is missing and updates what is stale. One volume's failure holds back no other.
+pub(crate) async fn sync(context: &PodContext) -> Result<(), String> {
+    // Held throughout, so that an older reading of an object never overwrites a newer one.
+    let mut mounted = context.mounted.lock().await;
+    let mut failures = Vec::new();
+    let mounts = || context.pod.containers().flat_map(|container| container.volume_mounts.iter().flatten());
+    for volume in context.pod.spec().volumes.iter().flatten() {
+        if mounts().any(|mount| mount.name == volume.name)
+            && let Err(cause) = sync_one(context, volume, &mut mounted).await
+        {
+            failures.push(format!("MountVolume.SetUp failed for volume {:?} : {cause}", volume.name));
+        }
+    }
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
+}
+
+/// Unmounts and deletes all that [`sync`] and the containers' subPaths have made.
+pub(crate) async fn release(context: &PodContext) -> io::Result<()> {
+    if context.pod.spec().volumes.as_ref().is_none_or(Vec::is_empty) {
+        return Ok(());
+    }
+    let mut mounted = context.mounted.lock().await;
+    mounted.clear();
+    context.blocking.wait().await;
+    let roots = context.paths.volume_roots();
+    context.blocking(move || roots.iter().try_for_each(|root| minke_volumes::remove_tree(root))).await
+}
+
+async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) -> Result<(), String> {
+    let projection = Projection::of(context, volume).await?;
+    let is_new = match mounted.get(&volume.name) {
+        Some(written) if written.as_ref() == projection.as_ref().map(|projection| &projection.files) => return Ok(()),
+        written => written.is_none(),
+    };
+    let (files, left_out) = projection.map(|Projection { files, left_out }| (files, left_out)).unzip();
+    let (path, medium) = (host_path(context, volume), medium(context, volume));
+    let host_path_type = volume.host_path.as_ref().map(|source| source.type_.clone().unwrap_or_default());
+    let group = context.pod.security().fs_group.and_then(|group| u32::try_from(group).ok());
+    let paths = context.paths.clone();
+    let written = context.blocking(move || {
+        paths.create()?;
+        match host_path_type {
+            Some(type_) => minke_volumes::check_host_path(&path, &type_)?,
+            None if is_new => minke_volumes::make_directory(&path, medium, group)?,
+            None => {}
+        }
+        files.iter().try_for_each(|files| minke_volumes::write_files(&path, files, group))?;
+        Ok(files)
+    });
+    mounted.insert(volume.name.clone(), written.await.map_err(|error| error.to_string())?);
+    if let Some(left_out) = left_out.filter(|left_out| is_new && !left_out.is_empty()) {
+        let message = format!("volume {:?} lacks {}: there is no API server", volume.name, left_out.join(" and "));
+        context.warn(None, "NoServiceAccountToken", message);
+    }
+    Ok(())
+}
+
+fn host_path(context: &PodContext, volume: &Volume) -> PathBuf {
+    let plugin = match volume {
+        Volume { host_path: Some(source), .. } => return source.path.clone().into(),
+        Volume { config_map: Some(_), .. } => "configmap",
+        Volume { secret: Some(_), .. } => "secret",
+        Volume { downward_api: Some(_), .. } => "downward-api",
+        Volume { projected: Some(_), .. } => "projected",
+        _ => "empty-dir",
+    };
+    context.paths.volume(plugin, &volume.name)
+}
+
+/// Whether the node writes the volume's files, which containers may then only read.
+fn is_projected(volume: &Volume) -> bool {
+    volume.config_map.is_some()
+        || volume.secret.is_some()
+        || volume.downward_api.is_some()
+        || volume.projected.is_some()
+}
+
+fn medium(context: &PodContext, volume: &Volume) -> Medium {
+    let size_limit = match &volume.empty_dir {
+        Some(EmptyDirVolumeSource { medium: Some(medium), size_limit }) if medium == "Memory" => size_limit,
+        // What may hold a secret never touches the disk.
+        _ if is_projected(volume) && volume.config_map.is_none() => return Medium::Memory { bytes: None },
+        _ => return Medium::Disk,
+    };
+    let size_limit = size_limit.as_ref().and_then(|limit| Quantity::try_from(limit).ok());
+    let bounds = [size_limit, pod_limit(&context.pod, "memory"), context.node.config.capacity.of("memory")];
+    let bytes = bounds.into_iter().flatten().map(Quantity::value).filter(|bytes| *bytes > 0).min();
+    Medium::Memory { bytes: bytes.map(i64::unsigned_abs) }
+}

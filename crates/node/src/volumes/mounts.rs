@@ -1,0 +1,69 @@
+//! A container's volume mounts, as the runtime is told of them.
+
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::api::core::v1::{Container, VolumeMount};
+use minke_cri::{Mount, MountPropagation};
+
+use crate::context::PodContext;
+use crate::environment::Environment;
+use crate::environment::expansion::expand;
+use crate::pod::{PodExt, given};
+
+/// The volumes must be set up. Each subPath is resolved and pinned anew.
+pub(crate) async fn volume_mounts(
+    context: &PodContext,
+    container: &Container,
+    environment: &Environment,
+) -> Result<Vec<Mount>, String> {
+    let mut mounts = Vec::new();
+    for (index, mount) in container.volume_mounts.iter().flatten().enumerate() {
+        let volume = context.pod.spec().volumes.iter().flatten().find(|volume| volume.name == mount.name);
+        let volume = volume.ok_or_else(|| format!("cannot find volume {:?} to mount", mount.name))?;
+        let mut source = super::host_path(context, volume);
+        if let Some(sub_path) = sub_path(mount, environment)? {
+            let whole = std::mem::replace(&mut source, context.paths.sub_path(&mount.name, &container.name, index));
+            let (target, shown) = (source.clone(), format!("{sub_path:?}"));
+            let bound = context.blocking(move || minke_volumes::bind_sub_path(&whole, &sub_path, &target)).await;
+            bound.map_err(|error| {
+                let (volume, container) = (&mount.name, &container.name);
+                format!(
+                    "failed to prepare subPath {shown} for volumeMount {volume:?} of container {container:?}: {error}"
+                )
+            })?;
+        }
+        let propagation = match mount.mount_propagation.as_deref() {
+            Some("HostToContainer") => MountPropagation::HostToContainer,
+            Some("Bidirectional") => MountPropagation::Bidirectional,
+            _ => MountPropagation::Private,
+        };
+        let recursive = matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
+        mounts.push(Mount {
+            readonly: mount.read_only == Some(true) || super::is_projected(volume),
+            recursive_read_only: recursive && mount.read_only == Some(true),
+            propagation: propagation.into(),
+            ..plain_mount(&source, &mount.mount_path)
+        });
+    }
+    Ok(mounts)
+}
+
+pub(crate) fn plain_mount(host_path: &Path, container_path: &str) -> Mount {
+    Mount {
+        container_path: Path::new("/").join(container_path).to_string_lossy().into(),
+        host_path: host_path.to_string_lossy().into(),
+        ..Mount::default()
+    }
+}
+
+fn sub_path(mount: &VolumeMount, environment: &Environment) -> Result<Option<PathBuf>, String> {
+    let Some(expression) = given(&mount.sub_path_expr) else { return Ok(given(&mount.sub_path).map(PathBuf::from)) };
+    // An empty value would quietly mount more of the volume than was meant.
+    let mut missing = Vec::new();
+    let path = expand(expression, |name| {
+        let value = environment.get(name).filter(|value| !value.is_empty());
+        missing.extend(value.is_none().then(|| name.to_owned()));
+        value
+    })?;
+    if missing.is_empty() { Ok(Some(path.into())) } else { Err(format!("missing value for {}", missing.join(", "))) }
+}

@@ -1,0 +1,27 @@
+//! The directories, files and mounts behind a pod's volumes. Every call blocks.
+//!
+//! A container can write to its volumes, so a path inside one is never trusted: it is resolved by the kernel, beneath
+//! a descriptor.
+
+mod directory;
+mod files;
+mod host_path;
+mod removal;
+mod sub_path;
+
+use std::io;
+use std::path::Path;
+
+pub use directory::{Medium, make_directory};
+pub use files::{File, Files, write_files};
+pub use host_path::check_host_path;
+pub use removal::remove_tree;
+pub use sub_path::bind_sub_path;
+
+/// Adds the step and its path to an error, and keeps its kind.
+fn failed<E: Into<io::Error>>(step: &str, path: &Path) -> impl FnOnce(E) -> io::Error {
+    move |error| {
+        let error = error.into();
+        io::Error::new(error.kind(), format!("cannot {step} {}: {error}", path.display()))
+    }
+}
