@@ -1,0 +1,296 @@
+//! Getting one run going: its image, then create, then start.
+//!
+//! A look-up or a pull is dropped the moment that it is not needed. A create or a start is let finish, and then undone.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::Run;
+use super::setback::{Kind, Setback};
+use super::spec::{Pull, Spec};
+use crate::agenda::Agenda;
+use crate::time::spelled;
+use crate::{Action, Event, Exit, Image, Instant, Outcome, Reason, RunId, Wait};
+
+#[derive(Debug)]
+pub(crate) struct Launch {
+    image_name: Arc<str>,
+    attempt: u32,
+    step: Step,
+    /// The latest failure. It stays in the status while the next try is made.
+    setback: Option<Setback>,
+    failures: u32,
+}
+
+#[derive(Debug, Default)]
+enum Step {
+    #[default]
+    Queued,
+    FindingImage,
+    Pulling {
+        since: Instant,
+    },
+    HasImage(Image),
+    Creating {
+        sandbox: Arc<str>,
+        image_name: Arc<str>,
+        image: Image,
+    },
+    Created(Run),
+    /// A short program's exit can be reported before its start is.
+    Starting {
+        run: Run,
+        exit: Option<Exit>,
+    },
+    /// A start that failed may only have timed out, so the container is killed before it is called ended.
+    Aborting {
+        run: Run,
+        error: String,
+    },
+    /// The next try reuses this run's name in the runtime, so it waits for the removal.
+    Discarding(RunId),
+    BackingOff {
+        since: Instant,
+        until: Instant,
+    },
+}
+
+/// How far the pod lets a launch go.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Clearance<'a> {
+    Hold,
+    FetchImage,
+    Start { sandbox: &'a Arc<str> },
+}
+
+/// How a launch ends.
+pub(super) enum Launched {
+    Running(Run),
+    Ended(Run, Exit),
+}
+
+impl Launch {
+    pub(super) fn new(image_name: Arc<str>, attempt: u32) -> Self {
+        Self { image_name, attempt, step: Step::Queued, setback: None, failures: 0 }
+    }
+
+    pub(super) fn advance(&mut self, clearance: Clearance, spec: &Spec, agenda: &mut Agenda) {
+        if let Step::BackingOff { since, until } = self.step {
+            self.back_off(since, until, spec, agenda);
+        }
+        self.step = match (mem::take(&mut self.step), clearance) {
+            (Step::Queued | Step::FindingImage | Step::Pulling { .. }, Clearance::Hold) => Step::Queued,
+            (Step::Queued, _) if spec.pull == Pull::Always => self.pull(spec, agenda),
+            (Step::Queued, _) => Step::FindingImage,
+            (Step::HasImage(image), Clearance::Start { sandbox }) => {
+                Step::Creating { sandbox: sandbox.clone(), image_name: self.image_name.clone(), image }
+            }
+            (Step::Created(run), Clearance::Start { .. }) if run.image_name == self.image_name => {
+                Step::Starting { run, exit: None }
+            }
+            (Step::Created(run), _) => Step::Discarding(run.id),
+            (step, _) => step,
+        };
+        if let Some(action) = self.action(spec) {
+            agenda.want(action);
+        }
+    }
+
+    fn action(&self, spec: &Spec) -> Option<Action> {
+        let container = spec.name.clone();
+        Some(match &self.step {
+            Step::FindingImage => Action::FindImage { container, image: self.image_name.clone() },
+            Step::Pulling { .. } => Action::PullImage { container, image: self.image_name.clone() },
+            Step::Creating { sandbox, image_name, image } => Action::CreateContainer {
+                container,
+                attempt: self.attempt,
+                sandbox: sandbox.clone(),
+                image_name: image_name.clone(),
+                image: image.clone(),
+            },
+            Step::Starting { run, .. } => Action::StartContainer(run.id.clone()),
+            Step::Aborting { run, .. } => Action::Kill(run.id.clone()),
+            Step::Discarding(id) => Action::RemoveContainer(id.clone()),
+            Step::Queued | Step::HasImage(_) | Step::Created(_) | Step::BackingOff { .. } => return None,
+        })
+    }
+
+    /// Takes the outcome of an action, unless the launch has moved on since it asked.
+    pub(super) fn finished(
+        &mut self,
+        action: &Action,
+        outcome: Outcome,
+        spec: &Spec,
+        agenda: &mut Agenda,
+    ) -> Option<Launched> {
+        if self.action(spec).as_ref() != Some(action) {
+            return None;
+        }
+        let name = &spec.name;
+        self.step = match (mem::take(&mut self.step), outcome) {
+            (Step::FindingImage, outcome) => self.looked_up(outcome, spec, agenda),
+            (Step::Pulling { since }, outcome) => self.pulled(since, outcome, spec, agenda),
+
+            (Step::Creating { sandbox, image_name, image }, Outcome::Created { id }) => {
+                agenda.record(Event::normal("Created", format!("Created container: {name}")).about(name));
+                self.setback = None;
+                let id = RunId { container: name.clone(), attempt: self.attempt, id };
+                Step::Created(Run { id, sandbox, image_name, image, user: None })
+            }
+            (Step::Creating { .. }, Outcome::ConfigError(error)) => self.fail(Kind::Config, error, spec, agenda),
+            (Step::Creating { .. }, other) => self.fail(Kind::Create, other.into_error(), spec, agenda),
+
+            (Step::Starting { run, exit }, Outcome::Started { user }) => {
+                agenda.record(Event::normal("Started", format!("Started container {name}")).about(name));
+                let run = Run { user, ..run };
+                return Some(match exit {
+                    Some(exit) => Launched::Ended(run, exit),
+                    None => Launched::Running(run),
+                });
+            }
+            (Step::Starting { run, exit }, other) => {
+                let error = other.into_error();
+                agenda.record(Event::warning("Failed", format!("Error: {error}")).about(name));
+                self.step = Step::Aborting { run, error };
+                return self.exited(exit?);
+            }
+            (Step::Aborting { run, error }, _) => {
+                return Some(Launched::Ended(run, Exit::start_error(error, agenda.now.wall)));
+            }
+            _discarded => Step::Queued,
+        };
+        None
+    }
+
+    /// Takes the exit of the run that [`Self::live_run`] names.
+    pub(super) fn exited(&mut self, exit: Exit) -> Option<Launched> {
+        self.step = match mem::take(&mut self.step) {
+            Step::Starting { run, exit: first } => Step::Starting { run, exit: first.or(Some(exit)) },
+            Step::Aborting { run, .. } if exit.started_at.is_some() => return Some(Launched::Ended(run, exit)),
+            Step::Aborting { run, error } => {
+                return Some(Launched::Ended(run, Exit::start_error(error, exit.finished_at)));
+            }
+            step => step,
+        };
+        None
+    }
+
+    pub(super) fn set_image(&mut self, image_name: Arc<str>) {
+        let step = if self.is_committed() { mem::take(&mut self.step) } else { Step::Queued };
+        *self = Self { step, ..Self::new(image_name, self.attempt) };
+    }
+
+    pub(super) fn retry_now(&mut self) {
+        if let Step::BackingOff { .. } = self.step {
+            self.step = Step::Queued;
+        }
+    }
+
+    fn looked_up(&mut self, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) -> Step {
+        match outcome {
+            Outcome::Image(image) => {
+                let message = format!("Container image {:?} already present on machine", self.image_name);
+                self.got(image, message, spec, agenda)
+            }
+            Outcome::ImageAbsent if spec.pull == Pull::Never => self.fail(Kind::NeverPull, String::new(), spec, agenda),
+            Outcome::ImageAbsent => self.pull(spec, agenda),
+            Outcome::InvalidImageName(error) => self.fail(Kind::InvalidImageName, error, spec, agenda),
+            other => self.fail(Kind::Inspect, other.into_error(), spec, agenda),
+        }
+    }
+
+    fn pull(&self, spec: &Spec, agenda: &mut Agenda) -> Step {
+        agenda.record(Event::normal("Pulling", format!("Pulling image {:?}", self.image_name)).about(&spec.name));
+        Step::Pulling { since: agenda.now.boot }
+    }
+
+    fn pulled(&mut self, since: Instant, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) -> Step {
+        match outcome {
+            Outcome::Image(image) => {
+                let (name, took, size) = (&self.image_name, spelled(agenda.now.boot.since(since)), image.size);
+                let message = format!(
+                    "Successfully pulled image {name:?} in {took} ({took} including waiting). Image size: {size} bytes."
+                );
+                self.got(image, message, spec, agenda)
+            }
+            Outcome::InvalidImageName(error) => self.fail(Kind::InvalidImageName, error, spec, agenda),
+            other => self.fail(Kind::Pull, other.into_error(), spec, agenda),
+        }
+    }
+
+    fn got(&mut self, image: Image, message: String, spec: &Spec, agenda: &mut Agenda) -> Step {
+        agenda.record(Event::normal("Pulled", message).about(&spec.name));
+        if self.setback.take_if(|setback| !matches!(setback.kind, Kind::Config | Kind::Create)).is_some() {
+            self.failures = 0;
+        }
+        Step::HasImage(image)
+    }
+
+    fn fail(&mut self, kind: Kind, error: String, spec: &Spec, agenda: &mut Agenda) -> Step {
+        self.failures = self.failures.saturating_add(1);
+        let setback = self.setback.insert(Setback { kind, error });
+        agenda.record(setback.event(&self.image_name).about(&spec.name));
+        let until = agenda.after(setback.backoff(self.failures, &agenda.settings));
+        Step::BackingOff { since: agenda.now.boot, until }
+    }
+
+    fn back_off(&mut self, since: Instant, until: Instant, spec: &Spec, agenda: &mut Agenda) {
+        if let Some(setback) = &mut self.setback
+            && setback.kind == Kind::Pull
+            && agenda.reached(since + agenda.settings.pull_error_shown)
+        {
+            setback.kind = Kind::PullBackoff;
+            agenda.record(setback.event(&self.image_name).about(&spec.name));
+        }
+        if agenda.reached(until) {
+            self.step = Step::Queued;
+        }
+    }
+
+    /// Whether the runtime has, or may be about to have, a container for this launch.
+    pub(super) fn is_committed(&self) -> bool {
+        self.is_calling() || matches!(self.step, Step::Created(_) | Step::Aborting { .. } | Step::Discarding(_))
+    }
+
+    /// Whether a create or a start is in flight.
+    pub(super) fn is_calling(&self) -> bool {
+        matches!(self.step, Step::Creating { .. } | Step::Starting { .. })
+    }
+
+    /// The run, from the moment that its program may be running.
+    pub(super) fn live_run(&self) -> Option<&Run> {
+        match &self.step {
+            Step::Starting { run, .. } | Step::Aborting { run, .. } => Some(run),
+            _ => None,
+        }
+    }
+
+    /// What has gone wrong, as the reason and the message for the status.
+    pub(crate) fn trouble(&self) -> Option<(&'static str, String)> {
+        match &self.step {
+            Step::Aborting { error, .. } => Some(("RunContainerError", error.clone())),
+            _ => Some(self.setback.as_ref()?.describe(&self.image_name)),
+        }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.setback.is_some()
+    }
+
+    /// `None` when it is the pod that holds the launch back.
+    pub(super) fn wait(&self) -> Option<Wait> {
+        let trouble = || self.trouble().map(|(reason, message)| Reason::Setback { reason, message });
+        Some(match &self.step {
+            Step::Queued | Step::HasImage(_) => return None,
+            Step::FindingImage => Reason::FindingImage(self.image_name.clone()).into(),
+            Step::Pulling { .. } => Reason::Pulling(self.image_name.clone()).into(),
+            Step::Creating { .. } | Step::Created(_) | Step::Starting { .. } => Reason::Starting.into(),
+            Step::Discarding(_) => Reason::Killed.into(),
+            Step::Aborting { .. } => trouble()?.into(),
+            Step::BackingOff { until, .. } => {
+                let will_retry = self.setback.as_ref()?.kind != Kind::InvalidImageName;
+                Wait { reason: trouble()?, until: will_retry.then_some(*until) }
+            }
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! A run whose program is running: its postStart hook, its probes, and the decision to stop it.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::Run;
+use super::hook::Hook;
+use super::probe::{Prober, Verdict};
+use super::spec::{Role, Spec};
+use super::stop::{Cause, PodStop, Stop};
+use crate::agenda::Agenda;
+use crate::{Event, Exit, HookKind, Instant, Outcome, ProbeKind, Reason, Wait};
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    pub(crate) run: Run,
+    pub(crate) started_at: Timestamp,
+    pub(super) began: Instant,
+    health: Health,
+    /// Apart from `health`, because readiness is probed all through a stop.
+    pub(crate) stop: Option<Stop>,
+}
+
+#[derive(Debug)]
+enum Health {
+    PostStart(Hook),
+    Startup(Prober),
+    Started {
+        liveness: Option<Prober>,
+        readiness: Option<Prober>,
+    },
+    /// Its stop began before it had started.
+    Abandoned,
+    /// Its sandbox has died, and takes the process with it.
+    Orphaned,
+}
+
+impl Process {
+    pub(super) fn new(run: Run, spec: &Spec, agenda: &Agenda) -> Self {
+        let began = agenda.now.boot;
+        let health = match &spec.post_start {
+            Some(handler) => Health::PostStart(Hook::begin(HookKind::PostStart, handler, agenda)),
+            None => Health::after_post_start(spec, began, agenda),
+        };
+        Self { run, started_at: agenda.now.wall, began, health, stop: None }
+    }
+
+    pub(super) fn advance(&mut self, spec: &Spec, pod: Option<&PodStop>, agenda: &mut Agenda) {
+        if let Health::Orphaned = self.health {
+            return;
+        }
+        if let Some(pod) = pod
+            && pod.is_due(agenda)
+        {
+            self.begin_stop(Cause::PodEnding, pod.deadline, spec, agenda);
+        }
+        let id = &self.run.id;
+        if let Health::PostStart(hook) = &self.health
+            && hook.advance(id, agenda)
+        {
+            self.health = Health::after_post_start(spec, self.began, agenda);
+        }
+        for prober in self.health.probers().into_iter().flatten() {
+            prober.advance(id, agenda);
+        }
+        if let Some(stop) = &mut self.stop {
+            stop.advance(id, pod, agenda);
+        }
+    }
+
+    /// Does nothing to a run that is being stopped already.
+    pub(super) fn begin_stop(&mut self, cause: Cause, deadline: Instant, spec: &Spec, agenda: &mut Agenda) {
+        if self.stop.is_some() {
+            return;
+        }
+        match &mut self.health {
+            Health::Orphaned => return,
+            Health::Started { liveness, .. } => *liveness = None,
+            unstarted => *unstarted = Health::Abandoned,
+        }
+        self.stop = Some(Stop::begin(cause, deadline, spec, agenda));
+    }
+
+    pub(super) fn orphan(&mut self) {
+        self.health = Health::Orphaned;
+    }
+
+    pub(super) fn hook_finished(&mut self, kind: HookKind, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) {
+        let error = (!matches!(outcome, Outcome::Done)).then(|| outcome.into_error());
+        if let Some(error) = &error {
+            let event = Event::warning(&format!("Failed{kind:?}Hook"), format!("{kind:?}Hook failed: {error}"));
+            agenda.record(event.about(&spec.name));
+        }
+        match (kind, &self.health, error) {
+            (HookKind::PreStop, ..) => self.stop.iter_mut().for_each(Stop::pre_stop_finished),
+            (_, Health::PostStart(_), None) => self.health = Health::after_post_start(spec, self.began, agenda),
+            (_, Health::PostStart(_), Some(error)) => {
+                self.begin_stop(Cause::FailedPostStart(error), agenda.after_grace(spec.grace), spec, agenda);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn probe_finished(&mut self, kind: ProbeKind, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) {
+        let Some(prober) = self.health.probers().into_iter().flatten().find(|each| each.kind == kind) else { return };
+        prober.finished(outcome, &spec.name, agenda);
+        match (kind, prober.verdict()) {
+            (ProbeKind::Startup, Some(Verdict::Passing)) => self.health = Health::started(spec, self.began, agenda),
+            (ProbeKind::Startup | ProbeKind::Liveness, Some(Verdict::Failing)) => {
+                let deadline = agenda.after_grace(prober.grace().unwrap_or(spec.grace));
+                self.begin_stop(Cause::FailedProbe(kind), deadline, spec, agenda);
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the containers after this one may start.
+    pub(super) fn clears_the_way(&self, spec: &Spec, agenda: &mut Agenda) -> bool {
+        match spec.role {
+            Role::Init => false,
+            Role::App => !self.is_in_post_start(),
+            Role::Sidecar => {
+                let has_shown_it_is_up = spec.startup.is_some() || spec.post_start.is_some();
+                self.has_started()
+                    && self.stop.is_none()
+                    && (has_shown_it_is_up || agenda.reached(self.began + agenda.settings.sidecar_head_start))
+            }
+        }
+    }
+
+    /// Whether a probe brought about this exit. One that failed because the program had already ended did not.
+    pub(super) fn was_unhealthy(&self, exit: &Exit) -> bool {
+        let stop = self.stop.as_ref();
+        stop.is_some_and(|stop| matches!(stop.cause, Cause::FailedProbe(_)) && stop.began_at <= exit.finished_at)
+    }
+
+    pub(crate) fn is_in_post_start(&self) -> bool {
+        matches!(self.health, Health::PostStart(_))
+    }
+
+    pub(crate) fn has_started(&self) -> bool {
+        matches!(self.health, Health::Started { .. })
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        let Health::Started { readiness, .. } = &self.health else { return false };
+        readiness.as_ref().is_none_or(|prober| prober.verdict() == Some(Verdict::Passing))
+    }
+
+    pub(super) fn wait(&self, pod: Option<&PodStop>) -> Option<Wait> {
+        let stopping = || self.stop.as_ref().and_then(Stop::wait).or_else(|| pod?.wait());
+        match &self.health {
+            Health::Orphaned => Some(Reason::Killed.into()),
+            _ if self.stop.is_some() || pod.is_some() => stopping(),
+            Health::PostStart(hook) => Some(hook.wait()),
+            Health::Startup(prober) => Some(prober.wait()),
+            Health::Started { readiness: Some(prober), .. } if !self.is_ready() => Some(prober.wait()),
+            Health::Started { .. } | Health::Abandoned => None,
+        }
+    }
+}
+
+impl Health {
+    fn after_post_start(spec: &Spec, began: Instant, agenda: &Agenda) -> Self {
+        match &spec.startup {
+            Some(probe) => Self::Startup(Prober::new(ProbeKind::Startup, probe, began, agenda)),
+            None => Self::started(spec, began, agenda),
+        }
+    }
+
+    fn started(spec: &Spec, began: Instant, agenda: &Agenda) -> Self {
+        Self::Started {
+            liveness: spec.liveness.as_ref().map(|probe| Prober::new(ProbeKind::Liveness, probe, began, agenda)),
+            readiness: spec.readiness.as_ref().map(|probe| Prober::new(ProbeKind::Readiness, probe, began, agenda)),
+        }
+    }
+
+    fn probers(&mut self) -> [Option<&mut Prober>; 2] {
+        match self {
+            Self::Startup(prober) => [Some(prober), None],
+            Self::Started { liveness, readiness } => [liveness.as_mut(), readiness.as_mut()],
+            Self::PostStart(_) | Self::Abandoned | Self::Orphaned => [None, None],
+        }
+    }
+}

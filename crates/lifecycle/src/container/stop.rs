@@ -1,0 +1,116 @@
+//! Stopping one run: the preStop hook, then the signal, then SIGKILL.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::hook::Hook;
+use super::spec::{Restart, Spec};
+use crate::agenda::Agenda;
+use crate::{Action, Event, HookKind, Instant, ProbeKind, Reason, RunId, Wait};
+
+#[derive(Debug)]
+pub(crate) struct Stop {
+    pub(crate) cause: Cause,
+    pub(super) began_at: Timestamp,
+    deadline: Instant,
+    /// A hook that outlasts the deadline goes on beside the signal.
+    pre_stop: Option<Hook>,
+    step: Step,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    PodEnding,
+    NewImage,
+    FailedProbe(ProbeKind),
+    FailedPostStart(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Unsignalled,
+    Signalled { earliest_kill: Instant },
+    Killed,
+}
+
+/// What the end of the pod means for one container.
+#[derive(Clone, Debug)]
+pub(crate) struct PodStop {
+    pub(crate) deadline: Instant,
+    /// A container that must exit before this one, a sidecar, has its turn.
+    pub(crate) after: Option<Arc<str>>,
+}
+
+impl PodStop {
+    pub(crate) fn is_due(&self, agenda: &mut Agenda) -> bool {
+        self.after.is_none() || agenda.reached(self.deadline)
+    }
+
+    pub(super) fn wait(&self) -> Option<Wait> {
+        Some(Reason::Successor(self.after.clone()?).until(self.deadline))
+    }
+}
+
+impl Stop {
+    pub(super) fn begin(cause: Cause, deadline: Instant, spec: &Spec, agenda: &mut Agenda) -> Self {
+        let name = &spec.name;
+        let message = match &cause {
+            Cause::PodEnding => format!("Stopping container {name}"),
+            Cause::NewImage => format!("Container {name} definition changed, will be restarted"),
+            Cause::FailedProbe(kind) if spec.restart == Restart::Never => {
+                format!("Container {name} failed {kind} probe")
+            }
+            Cause::FailedProbe(kind) => format!("Container {name} failed {kind} probe, will be restarted"),
+            Cause::FailedPostStart(_) => "FailedPostStartHook".into(),
+        };
+        agenda.record(Event::normal("Killing", message).about(name));
+        let handler = spec.pre_stop.as_ref().filter(|_| agenda.now.boot < deadline);
+        let pre_stop = handler.map(|handler| Hook::begin(HookKind::PreStop, handler, agenda));
+        Self { cause, began_at: agenda.now.wall, deadline, pre_stop, step: Step::Unsignalled }
+    }
+
+    pub(super) fn advance(&mut self, run: &RunId, pod: Option<&PodStop>, agenda: &mut Agenda) {
+        if let Some(pod) = pod {
+            self.deadline = self.deadline.min(pod.deadline);
+        }
+        self.pre_stop.take_if(|hook| hook.advance(run, agenda));
+
+        if let Step::Unsignalled = self.step {
+            let has_turn = self.cause != Cause::PodEnding || pod.is_none_or(|pod| pod.after.is_none());
+            if !(has_turn && self.pre_stop.is_none() || agenda.reached(self.deadline)) {
+                return;
+            }
+            self.step = Step::Signalled { earliest_kill: agenda.after(agenda.settings.min_signal_to_kill) };
+        }
+        agenda.want(Action::Signal(run.clone()));
+
+        if let Step::Signalled { earliest_kill } = self.step {
+            if !agenda.reached(self.deadline.max(earliest_kill)) {
+                return;
+            }
+            self.step = Step::Killed;
+        }
+        agenda.want(Action::Kill(run.clone()));
+    }
+
+    pub(super) fn pre_stop_finished(&mut self) {
+        self.pre_stop = None;
+    }
+
+    pub(super) fn has_signalled(&self) -> bool {
+        !matches!(self.step, Step::Unsignalled)
+    }
+
+    /// `None` when all that it waits for is its turn.
+    pub(super) fn wait(&self) -> Option<Wait> {
+        Some(match self.step {
+            Step::Unsignalled => {
+                let Wait { reason, until } = self.pre_stop.as_ref()?.wait();
+                reason.until(until.map_or(self.deadline, |until| until.min(self.deadline)))
+            }
+            Step::Signalled { earliest_kill } => Reason::Signalled.until(self.deadline.max(earliest_kill)),
+            Step::Killed => Reason::Killed.into(),
+        })
+    }
+}

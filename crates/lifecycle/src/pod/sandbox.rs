@@ -1,0 +1,144 @@
+//! The pod's sandbox, and those that went before it.
+
+use std::mem;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use crate::agenda::Agenda;
+use crate::{Action, Event, Instant, Outcome, Reason, Wait};
+
+#[derive(Debug, Default)]
+pub(crate) struct Sandbox {
+    state: State,
+    /// How many the pod has had.
+    count: u32,
+    /// Failed starts and early deaths, in a row.
+    failures: u32,
+    /// The latest addresses, which a finished pod goes on showing.
+    pub(crate) ips: Vec<IpAddr>,
+    /// Stopped sandboxes. Each stays for as long as a run in it is kept.
+    pub(super) retired: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Default)]
+enum State {
+    #[default]
+    Absent,
+    BackingOff {
+        until: Instant,
+        error: Option<String>,
+    },
+    /// A death can be reported before the start is.
+    Starting {
+        deaths: Vec<Arc<str>>,
+    },
+    Ready {
+        id: Arc<str>,
+        since: Instant,
+    },
+    Dead {
+        id: Arc<str>,
+    },
+    Stopping {
+        id: Arc<str>,
+    },
+    Stopped,
+}
+
+/// What the containers need of the sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    /// One that works, new if need be.
+    Any,
+    /// This one for as long as it lasts, and no other.
+    Current,
+    None,
+}
+
+impl Sandbox {
+    /// While `busy`, a create or a start is in flight, which the stop of a dead sandbox must not overtake.
+    pub(super) fn advance(&mut self, need: Need, busy: bool, agenda: &mut Agenda) {
+        self.state = match (mem::take(&mut self.state), need) {
+            (State::Absent, Need::Any) => State::Starting { deaths: Vec::new() },
+            (State::BackingOff { until, .. }, Need::Any) if agenda.reached(until) => {
+                State::Starting { deaths: Vec::new() }
+            }
+            (State::Absent | State::BackingOff { .. }, Need::Current | Need::None) => State::Stopped,
+            (State::Ready { id, .. }, Need::None) => State::Stopping { id },
+            (State::Dead { id }, _) if !busy => State::Stopping { id },
+            (state, _) => state,
+        };
+        match &self.state {
+            State::Starting { .. } => agenda.want(Action::StartSandbox { attempt: self.count }),
+            State::Stopping { id } => agenda.want(Action::StopSandbox { id: id.clone() }),
+            _ => {}
+        }
+    }
+
+    pub(super) fn start_finished(&mut self, outcome: Outcome, agenda: &mut Agenda) {
+        let State::Starting { deaths } = &mut self.state else { return };
+        let deaths = mem::take(deaths);
+        if let Outcome::SandboxStarted { id, ips } = outcome {
+            self.count = self.count.saturating_add(1);
+            self.ips = ips;
+            self.state = State::Ready { id, since: agenda.now.boot };
+            deaths.into_iter().for_each(|id| self.died(id, agenda));
+        } else {
+            let error = outcome.into_error();
+            agenda.record(Event::warning("FailedCreatePodSandBox", format!("Failed to create pod sandbox: {error}")));
+            self.failures = self.failures.saturating_add(1);
+            self.back_off(Some(error), agenda);
+        }
+    }
+
+    pub(super) fn died(&mut self, dead: Arc<str>, agenda: &Agenda) {
+        match &mut self.state {
+            State::Starting { deaths } if !deaths.contains(&dead) => deaths.push(dead),
+            State::Ready { id, since } if *id == dead => {
+                if agenda.now.boot.since(*since) >= agenda.settings.stable_after {
+                    self.failures = 0;
+                }
+                self.state = State::Dead { id: dead };
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn stopped(&mut self, id: &Arc<str>) {
+        self.retired.push(id.clone());
+        self.state = State::Stopped;
+    }
+
+    /// Makes way for a successor to the stopped sandbox: at once, unless they keep failing.
+    pub(super) fn renew(&mut self, agenda: &mut Agenda) {
+        agenda.record(Event::normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created."));
+        self.back_off(None, agenda);
+        self.failures = self.failures.saturating_add(1);
+    }
+
+    fn back_off(&mut self, error: Option<String>, agenda: &Agenda) {
+        let until = agenda.after(agenda.settings.call_backoff.after(self.failures));
+        self.state = State::BackingOff { until, error };
+    }
+
+    /// The id of a sandbox that works.
+    pub(crate) fn ready(&self) -> Option<&Arc<str>> {
+        if let State::Ready { id, .. } = &self.state { Some(id) } else { None }
+    }
+
+    pub(super) fn is_going(&self) -> bool {
+        matches!(self.state, State::Dead { .. } | State::Stopping { .. })
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        matches!(self.state, State::Stopped)
+    }
+
+    pub(super) fn wait(&self) -> Option<Wait> {
+        match &self.state {
+            State::Ready { .. } => None,
+            State::BackingOff { until, error } => Some(Reason::Sandbox(error.clone()).until(*until)),
+            _ => Some(Reason::Sandbox(None).into()),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The conditions that the node owns.
+
+use k8s_openapi::api::core::v1::PodCondition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Phase, containers};
+use crate::Lifecycle;
+use crate::container::Container;
+use crate::container::spec::Role;
+use crate::pod::{Verdict, Volumes};
+
+const OWNED: [&str; 5] = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
+const DISRUPTION_TARGET: &str = "DisruptionTarget";
+
+/// The only part of a status that the present state cannot tell: since when things have been so.
+#[derive(Debug)]
+pub(crate) struct Transitions {
+    /// For each of [`OWNED`], whether it holds and since when.
+    owned: [(bool, Timestamp); OWNED.len()],
+    became_final: Option<Timestamp>,
+}
+
+impl Transitions {
+    pub(crate) fn new(now: Timestamp) -> Self {
+        Self { owned: [(false, now); OWNED.len()], became_final: None }
+    }
+}
+
+/// Whether a condition holds, and why.
+#[derive(Clone, Default)]
+struct Finding {
+    holds: bool,
+    reason: Option<&'static str>,
+    message: Option<String>,
+}
+
+impl Finding {
+    fn plain(holds: bool) -> Self {
+        Self { holds, ..Self::default() }
+    }
+
+    fn because(holds: bool, reason: &'static str) -> Self {
+        Self { holds, reason: Some(reason), message: None }
+    }
+
+    /// Holds unless there are `culprits`.
+    fn unless<'a>(culprits: impl Iterator<Item = &'a Container>, reason: &'static str, adjective: &str) -> Self {
+        let names: Vec<&str> = culprits.map(|container| &*container.spec.name).collect();
+        if names.is_empty() {
+            return Self::plain(true);
+        }
+        let message = format!("containers with {adjective} status: [{}]", names.join(" "));
+        Self { message: Some(message), ..Self::because(false, reason) }
+    }
+}
+
+impl Lifecycle {
+    pub(crate) fn note_transitions(&mut self, now: Timestamp) {
+        let findings = self.findings();
+        for ((held, since), finding) in self.transitions.owned.iter_mut().zip(findings) {
+            if *held != finding.holds {
+                (*held, *since) = (finding.holds, now);
+            }
+        }
+        if self.stage.is_final() {
+            self.transitions.became_final.get_or_insert(now);
+        }
+    }
+
+    /// Those of others first, then the node's own. `verdict` is that of a pod whose phase is final.
+    pub(super) fn conditions(&self, verdict: Option<&Verdict>) -> Vec<PodCondition> {
+        let disruption = verdict.filter(|verdict| verdict.is_disruption()).zip(self.transitions.became_final);
+        let disruption = disruption.map(|(verdict, since)| {
+            let message = Some(verdict.describe().1.into());
+            self.condition(
+                DISRUPTION_TARGET,
+                Finding { message, ..Finding::because(true, "TerminationByKubelet") },
+                since,
+            )
+        });
+        let owned =
+            OWNED.into_iter().zip(self.findings()).zip(self.transitions.owned).map(|((kind, finding), (_, since))| {
+                // The scheduler knows better when the pod was bound.
+                let bound = self.given(kind).filter(|given| kind == "PodScheduled" && given.status == "True");
+                let bound_at = bound.and_then(|given| given.last_transition_time.as_ref());
+                self.condition(kind, finding, bound_at.map_or(since, |time| time.0))
+            });
+        let own: Vec<_> = disruption.into_iter().chain(owned).collect();
+        let others = self.given_conditions().filter(|given| own.iter().all(|own| own.type_ != given.type_));
+        let mut conditions: Vec<_> = others.cloned().collect();
+        conditions.extend(own);
+        conditions
+    }
+
+    fn condition(&self, kind: &str, finding: Finding, since: Timestamp) -> PodCondition {
+        PodCondition {
+            type_: kind.into(),
+            status: if finding.holds { "True" } else { "False" }.into(),
+            reason: finding.reason.map(str::to_owned),
+            message: finding.message,
+            last_transition_time: Some(Time(since)),
+            last_probe_time: None,
+            observed_generation: self.pod.metadata.generation,
+        }
+    }
+
+    /// In the order of [`OWNED`].
+    fn findings(&self) -> [Finding; OWNED.len()] {
+        let phase = self.phase();
+        let can_start = self.sandbox.ready().is_some() && self.volumes == Volumes::Mounted && !self.stage.is_final();
+        let initialized = match phase {
+            Phase::Succeeded => Finding::because(true, "PodCompleted"),
+            _ => Finding::unless(self.uninitialized(), "ContainersNotInitialized", "incomplete"),
+        };
+        let containers_ready = match phase {
+            Phase::Succeeded => Finding::because(false, "PodCompleted"),
+            Phase::Failed => Finding::because(false, "PodFailed"),
+            Phase::Pending | Phase::Running => {
+                let serving = self.containers.iter().filter(|each| each.spec.role != Role::Init);
+                Finding::unless(serving.filter(|each| !containers::is_ready(each)), "ContainersNotReady", "unready")
+            }
+        };
+        let ready = if containers_ready.holds { self.readiness_gates() } else { containers_ready.clone() };
+        [Finding::plain(can_start), initialized, ready, containers_ready, Finding::plain(true)]
+    }
+
+    fn readiness_gates(&self) -> Finding {
+        let gates = self.pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+        let closed: Vec<String> = gates
+            .map(|gate| &gate.condition_type)
+            .filter_map(|gate| match self.given(gate).map(|given| given.status.as_str()) {
+                Some("True") => None,
+                Some(status) => {
+                    Some(format!("the status of pod readiness gate {gate:?} is not \"True\", but {status}"))
+                }
+                None => Some(format!("corresponding condition of pod readiness gate {gate:?} does not exist.")),
+            })
+            .collect();
+        if closed.is_empty() {
+            return Finding::plain(true);
+        }
+        Finding { message: Some(closed.join(", ")), ..Finding::because(false, "ReadinessGatesNotReady") }
+    }
+
+    fn given(&self, kind: &str) -> Option<&PodCondition> {
+        self.given_conditions().find(|given| given.type_ == kind)
+    }
+
+    /// The conditions on the pod's object.
+    fn given_conditions(&self) -> impl Iterator<Item = &PodCondition> {
+        self.pod.status.iter().flat_map(|status| status.conditions.iter().flatten())
+    }
+}

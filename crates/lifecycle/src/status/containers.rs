@@ -1,0 +1,139 @@
+//! The status of each container.
+
+use k8s_openapi::api::core::v1::{
+    self as api, ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
+    ContainerStatus, VolumeMount, VolumeMountStatus,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Host, list};
+use crate::container::spec::{self, Role, Spec};
+use crate::container::{Cause, Container, Ended, Run, State};
+use crate::pod::Verdict;
+use crate::time::spelled;
+use crate::{Exit, Lifecycle};
+
+impl Lifecycle {
+    pub(super) fn container_statuses(&self, wanted: fn(Role) -> bool, host: Host) -> Option<Vec<ContainerStatus>> {
+        // kubectl would show a container's waiting reason in place of the reason for the rejection.
+        if matches!(self.verdict, Some(Verdict::Rejected { on_arrival: true, .. })) {
+            return None;
+        }
+        let all = self.containers.iter().zip(spec::containers(&self.pod));
+        list(
+            all.filter(|(_, (role, _))| wanted(*role)).map(|(each, (_, spec))| self.container_status(each, spec, host)),
+        )
+    }
+
+    fn container_status(&self, container: &Container, spec: &api::Container, host: Host) -> ContainerStatus {
+        let process = container.process();
+        let run = process.map(|process| &process.run).or(container.last.as_ref().map(|last| &last.run));
+        let earlier = if container.is_done() { &container.before_last } else { &container.last };
+        ContainerStatus {
+            name: spec.name.clone(),
+            state: Some(self.state(container, host)),
+            last_state: Some(earlier.as_ref().map(|ended| ended_state(ended, host)).unwrap_or_default()),
+            ready: is_ready(container),
+            started: Some(process.is_some_and(|process| process.has_started())),
+            restart_count: run.map_or(0, |run| run.id.attempt.try_into().unwrap_or(i32::MAX)),
+            image: run.map_or(&container.image_name, |run| &run.image_name).to_string(),
+            image_id: run.map(|run| run.image.reference.to_string()).unwrap_or_default(),
+            container_id: run.map(|run| container_id(run, host)),
+            user: run.and_then(|run| run.user.clone()),
+            resources: run.map(|_| spec.resources.clone().unwrap_or_default()),
+            allocated_resources: spec.resources.as_ref().and_then(|resources| resources.requests.clone()),
+            volume_mounts: list(spec.volume_mounts.iter().flatten().map(mount_status)),
+            ..ContainerStatus::default()
+        }
+    }
+
+    fn state(&self, container: &Container, host: Host) -> ContainerState {
+        let trouble = match (&container.state, &container.last) {
+            (State::Launching(launch), _) => launch.trouble(),
+            (State::Running(process), _) if is_shown_running(container) => {
+                let running = ContainerStateRunning { started_at: Some(Time(process.started_at)) };
+                return ContainerState { running: Some(running), ..ContainerState::default() };
+            }
+            (State::Running(_), _) => post_start_error(container).map(|error| ("PostStartHookError", error.into())),
+            (State::BackingOff { delay, .. }, _) => {
+                let (Spec { name, pod, .. }, delay) = (&container.spec, spelled(*delay));
+                Some(("CrashLoopBackOff", format!("back-off {delay} restarting failed container={name} pod={pod}")))
+            }
+            (State::Done, Some(last)) => return ended_state(last, host),
+            // An app that only the pod's end kept from running gets an exit code, for controllers that go by it.
+            (State::Done, None) if container.spec.role == Role::App && self.uninitialized().next().is_none() => {
+                let never_ran = terminated(&Exit::lost(self.accepted.wall));
+                return ContainerState { terminated: Some(never_ran), ..ContainerState::default() };
+            }
+            (State::Done, None) => None,
+        };
+        let has_init = self.containers.iter().any(|each| each.spec.role != Role::App);
+        let (reason, message) = trouble.unzip();
+        let reason = reason.unwrap_or(if has_init { "PodInitializing" } else { "ContainerCreating" });
+        let waiting = ContainerStateWaiting { reason: Some(reason.into()), message };
+        ContainerState { waiting: Some(waiting), ..ContainerState::default() }
+    }
+}
+
+pub(super) fn has_run(container: &Container) -> bool {
+    container.last.is_some() || is_shown_running(container)
+}
+
+/// An init container is ready once it has done its job.
+pub(super) fn is_ready(container: &Container) -> bool {
+    match container.spec.role {
+        Role::Init => container.has_succeeded(),
+        Role::Sidecar | Role::App => container.process().is_some_and(|process| process.is_ready()),
+    }
+}
+
+/// Kubernetes promises that a container is not shown as running while its postStart hook runs, or if that fails.
+fn is_shown_running(container: &Container) -> bool {
+    container.process().is_some_and(|process| !process.is_in_post_start()) && post_start_error(container).is_none()
+}
+
+fn post_start_error(container: &Container) -> Option<&str> {
+    match &container.process()?.stop.as_ref()?.cause {
+        Cause::FailedPostStart(error) => Some(error),
+        _ => None,
+    }
+}
+
+fn ended_state(Ended { run, exit }: &Ended, host: Host) -> ContainerState {
+    let terminated = ContainerStateTerminated {
+        container_id: Some(container_id(run, host)),
+        started_at: Some(Time(exit.started_at.unwrap_or(exit.finished_at))),
+        finished_at: Some(Time(exit.finished_at)),
+        ..terminated(exit)
+    };
+    ContainerState { terminated: Some(terminated), ..ContainerState::default() }
+}
+
+fn terminated(exit: &Exit) -> ContainerStateTerminated {
+    let reason = match (exit.reason.as_str(), exit.code) {
+        ("", 0) => "Completed",
+        ("", _) => "Error",
+        (given, _) => given,
+    };
+    ContainerStateTerminated {
+        exit_code: exit.code,
+        reason: Some(reason.into()),
+        message: Some(exit.message.clone()).filter(|message| !message.is_empty()),
+        ..ContainerStateTerminated::default()
+    }
+}
+
+fn container_id(run: &Run, host: Host) -> String {
+    format!("{}://{}", host.runtime, run.id.id)
+}
+
+fn mount_status(mount: &VolumeMount) -> VolumeMountStatus {
+    let read_only = mount.read_only.filter(|read_only| *read_only);
+    let recursive = matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
+    VolumeMountStatus {
+        name: mount.name.clone(),
+        mount_path: mount.mount_path.clone(),
+        read_only,
+        recursive_read_only: read_only.map(|_| if recursive { "Enabled" } else { "Disabled" }.into()),
+    }
+}

@@ -1,0 +1,53 @@
+//! Time as a value: the caller reads the clocks.
+
+use std::ops::Add;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+/// A longer wait is cut to this, so that no deadline overflows here or in the caller's timer.
+pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// The present, on both clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// For deadlines, which must not move when the wall clock is set.
+    pub boot: Instant,
+    /// For the times in a status.
+    pub wall: Timestamp,
+}
+
+/// A moment, as the time since the machine booted (`CLOCK_BOOTTIME`).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(pub Duration);
+
+impl Instant {
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, wait: Duration) -> Self {
+        Self(self.0.saturating_add(wait.min(FOREVER)))
+    }
+}
+
+/// A count of seconds from a pod's spec. A negative one is zero.
+pub(crate) fn seconds(count: impl Into<i64>) -> Duration {
+    Duration::from_secs(count.into().try_into().unwrap_or(0))
+}
+
+/// A duration as Kubernetes' messages write it: `250ms`, `10s`, `1m20s`.
+pub(crate) fn spelled(duration: Duration) -> String {
+    let millis = duration.as_millis();
+    let seconds = (millis % 60_000) as f64 / 1000.0;
+    match millis {
+        0..1000 => format!("{millis}ms"),
+        1000..60_000 => format!("{seconds}s"),
+        _ => format!("{}m{seconds}s", millis / 60_000),
+    }
+}
