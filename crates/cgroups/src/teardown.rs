@@ -21,8 +21,6 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 impl Cgroup {
     /// Kills every process in this cgroup and below it, however fast they fork, and returns once all are dead.
-    ///
-    /// Remove the cgroup before using its path again: some kernels kill whatever is later cloned into it.
     pub fn kill(&self) -> Result<()> {
         self.refuse_root()?;
         let tracker = self.tracker()?;

@@ -42,7 +42,7 @@ fn a_forking_subtree_is_killed_and_removed() {
 }
 
 #[test]
-fn so_it_is_without_the_v2_hierarchy_of_a_hybrid_machine() {
+fn a_forking_subtree_is_killed_without_a_hybrid_machines_v2_hierarchy() {
     isolated(|| {
         shell("! mountpoint -q /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified");
         check_kill_and_remove();
