@@ -42,9 +42,8 @@ impl Child {
         const UNKNOWN: i32 = 255;
         let status =
             retry_on_intr(|| rustix::process::waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED));
-        let code =
-            status.ok().flatten().and_then(|status| status.exit_status().or(Some(128 + status.terminating_signal()?)));
-        code.unwrap_or(UNKNOWN)
+        let Ok(Some(status)) = status else { return UNKNOWN };
+        status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(UNKNOWN)
     }
 }
 

@@ -1,1 +1,47 @@
-fn main() {}
+//! The command line. It wires the other crates together, and is the only one that prints.
+
+mod image;
+mod machine;
+mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::machine::Directories;
+
+/// For a command line or a manifest that is wrong, as clap has it.
+const BAD_INPUT: u8 = 2;
+
+/// Kubernetes pods in one small binary.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  sudo minke run pod.yaml")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    directories: Directories,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Options),
+    /// Manage the images on this machine
+    #[command(subcommand, after_help = "Example:\n  sudo minke image list")]
+    Image(image::Command),
+}
+
+fn main() -> ExitCode {
+    minke_keeper::take_over_if_spawner();
+    let Cli { command, directories } = Cli::parse();
+    terminal::show_warnings();
+    let outcome = match command {
+        Command::Run(options) => run::run(&options, &directories),
+        Command::Image(command) => image::run(command, &directories).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        terminal::error(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}

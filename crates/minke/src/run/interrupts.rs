@@ -1,0 +1,49 @@
+//! The signals that ask a run to stop.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// `timeout` and service managers signal a process and then its whole group, which is one request.
+const ECHO: Duration = Duration::from_millis(100);
+
+pub(super) struct Interrupts {
+    interrupt: Signal,
+    terminate: Signal,
+    hang_up: Option<Signal>,
+    last: Option<Instant>,
+}
+
+impl Interrupts {
+    /// From here on they no longer kill the process.
+    pub(super) fn catch() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hang_up: (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?,
+            last: None,
+        })
+    }
+
+    pub(super) async fn next(&mut self) {
+        loop {
+            let is_ctrl_c = tokio::select! {
+                _ = self.interrupt.recv() => true,
+                _ = self.terminate.recv() => false,
+                Some(()) = async { self.hang_up.as_mut()?.recv().await } => false,
+            };
+            let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
+            if is_ctrl_c || !is_echo {
+                return;
+            }
+        }
+    }
+}
+
+/// Whether SIGHUP, the first signal, was ignored when minke started.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 != 0)
+}

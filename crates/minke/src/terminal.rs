@@ -1,0 +1,79 @@
+//! minke's own voice, on standard error: notes, warnings, errors and progress bars.
+
+mod progress;
+
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use console::{StyledObject, style};
+use tracing::field::{Field, Visit};
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Level, Metadata, Subscriber};
+
+pub(crate) use self::progress::{progress_bars, without_bars};
+
+pub(crate) fn note(message: impl Display) {
+    say(style("note:").cyan(), message);
+}
+
+pub(crate) fn warning(message: impl Display) {
+    say(style("warning:").yellow(), message);
+}
+
+pub(crate) fn error(message: impl Display) {
+    say(style("error:").red(), message);
+}
+
+fn say(label: StyledObject<&str>, message: impl Display) {
+    let line = format!("{} {}\n", label.bold().for_stderr(), printable(&message.to_string()));
+    // With standard error closed there is nowhere to complain.
+    let _ = without_bars(|| std::io::stderr().write_all(line.as_bytes()));
+}
+
+/// Messages quote manifests, registries and probes, none of which may steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
+}
+
+/// Prints the warnings of minke's other crates.
+pub(crate) fn show_warnings() {
+    // It fails only if it is called twice.
+    let _ = tracing::subscriber::set_global_default(Warnings);
+}
+
+struct Warnings;
+
+impl Subscriber for Warnings {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && *metadata.level() <= Level::WARN && metadata.target().starts_with("minke")
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut text = Text(String::new());
+        event.record(&mut text);
+        warning(text.0);
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+/// The message, then any other fields.
+struct Text(String);
+
+impl Visit for Text {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        match field.name() {
+            "message" => self.0.insert_str(0, &format!("{value:?}")),
+            name => self.0.push_str(&format!(" {name}={value:?}")),
+        }
+    }
+}

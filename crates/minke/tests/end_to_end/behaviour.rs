@@ -1,0 +1,1 @@
+//! What pods do, what they find around them, and what the command says of it.

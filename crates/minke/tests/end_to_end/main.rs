@@ -1,0 +1,7 @@
+//! The `minke` program as its users meet it: real containers, each test on a throwaway machine of its own.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "the harness fails a test by panicking")]
+
+mod behaviour;
+mod confinement;
+mod harness;
