@@ -1,0 +1,8 @@
+//! The lifecycle in virtual time: a script for each rule, and random histories watched by an oracle.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "all of this binary is tests")]
+
+mod notation;
+mod rules;
+mod script;
+mod simulation;
