@@ -29,6 +29,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Ends work whose result nobody waits for any more.
+    pub(crate) fn cancelled() -> Self {
+        Self::Registry("the pull was cancelled".into())
+    }
+
     /// Says which part of the work failed.
     pub(crate) fn within(mut self, part: impl Display) -> Self {
         match &mut self {

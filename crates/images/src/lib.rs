@@ -1,16 +1,22 @@
 //! Pulls, imports and stores container images.
 //!
-//! `registry` and `import` are the two sources of images. Both read `manifest`s, hand each layer's bytes to `layer`,
+//! `pull` (from a `registry`) and `import` are the two sources of images. Both read `manifest`s, hand each layer's bytes to `layer`,
 //! which makes an overlayfs lower directory of them, and commit the result to the `store`. `view` reads a stack of
 //! such directories without mounting it.
 
+mod archive;
 mod attributes;
 mod credentials;
 mod digest;
 mod error;
 mod image;
+mod import;
+mod layer;
+mod manifest;
 mod progress;
+mod pull;
 mod reference;
+mod registry;
 mod store;
 mod view;
 

@@ -7,6 +7,7 @@ mod collect;
 mod files;
 mod index;
 mod staging;
+mod transaction;
 
 use std::fs::{self, File};
 use std::io;
@@ -22,6 +23,7 @@ use crate::{Config, Error, Image, Result};
 use index::{Index, Names};
 
 pub use index::Removed;
+pub(crate) use transaction::{Arrival, Transaction};
 
 /// Unpacked layers, each named for itself and all the layers beneath it.
 const LAYERS: &str = "layers";
@@ -106,23 +108,6 @@ impl Store {
         }
         Ok(Lease { _record: record })
     }
-
-    pub async fn pull(
-        &self,
-        name: &str,
-        _credentials: Option<crate::Credentials>,
-        _progress: Arc<dyn crate::Progress>,
-    ) -> Result<Image> {
-        Err(Error::NotFound(name.into()))
-    } // SOON
-    pub fn import(
-        &self,
-        _archive: impl io::Read,
-        _name: Option<&str>,
-        _progress: Arc<dyn crate::Progress>,
-    ) -> Result<Vec<Image>> {
-        Err(Error::Refused("import is not built yet".into()))
-    } // SOON
 
     fn index(&self) -> Result<Index> {
         Ok(files::read(&self.root.join(INDEX))?.unwrap_or_default())

@@ -63,7 +63,7 @@ impl Index {
 
     /// Adds an image, or gives it more names. `manifest` is the digest that its source knew it by.
     pub(super) fn add(&mut self, id: &Digest, references: &[Reference], manifest: Option<&Digest>) {
-        let by_digest = references.iter().filter_map(|reference| Some(reference.at(manifest.or(reference.digest())?)));
+        let by_digest = references.iter().filter_map(|reference| Some(reference.at(reference.digest().or(manifest)?)));
         let digests: BTreeSet<_> = by_digest.map(|reference| reference.to_string()).collect();
         let tagged = references.iter().filter(|reference| reference.tag().is_some());
         let tags: BTreeSet<_> = tagged.map(Reference::to_string).collect();
