@@ -1,7 +1,26 @@
 //! Reads manifests, and gives objects their defaults and validation.
+//!
+//! An object passes through these modules in turn:
+//!
+//! | Module | Step | Knows of |
+//! |---|---|---|
+//! | `syntax` | bytes to JSON values, with the position of each | lines, not Kubernetes |
+//! | `fields` | field names and types, against a generated table | field paths, not files |
+//! | `defaults`, `validation` | what an API server does to a new object | field paths, not files |
+//!
+//! `manifests` drives them, and turns field paths into files and lines.
 
+mod defaults;
+mod field_path;
+mod fields;
+mod manifests;
 mod quantity;
 mod resources;
+mod spelling;
+mod syntax;
+mod validation;
 
+pub use manifests::{Manifest, Manifests, Origin, Problem, Problems, parse, read};
 pub use quantity::{Quantity, QuantityError};
 pub use resources::{QosClass, Resources, pod_limits, pod_requests};
+pub use syntax::Position;

@@ -56,9 +56,17 @@ impl Quantity {
         self.nanos == 0
     }
 
+    /// The amount as a resource list stores it: rounded away from zero to a thousandth.
+    pub(crate) fn round_to_milli(self) -> Self {
+        Self { nanos: self.steps(MILLI) * MILLI, ..self }
+    }
+
     fn count(self, step: i128) -> i64 {
-        let steps = (self.nanos.abs() + step - 1) / step;
-        i64::try_from(steps).unwrap_or(i64::MAX) * self.nanos.signum() as i64
+        self.steps(step).clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    }
+
+    fn steps(self, step: i128) -> i128 {
+        (self.nanos.abs() + step - 1) / step * self.nanos.signum()
     }
 }
 
