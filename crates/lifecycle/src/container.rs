@@ -122,7 +122,7 @@ impl Container {
         match (&mut self.state, action) {
             (State::Launching(launch), _) => {
                 let launched = launch.finished(action, outcome, &self.spec, agenda);
-                self.cleared_the_way |= self.spec.role == Role::App && launch.has_failed();
+                self.cleared_the_way |= self.spec.role == Role::App && launch.is_backing_off();
                 self.launched(launched, agenda);
             }
             (State::Running(process), Action::RunHook { run, kind, .. }) if *run == process.run.id => {

@@ -273,8 +273,8 @@ impl Launch {
         }
     }
 
-    pub(super) fn has_failed(&self) -> bool {
-        self.setback.is_some()
+    pub(super) fn is_backing_off(&self) -> bool {
+        matches!(self.step, Step::BackingOff { .. })
     }
 
     /// `None` when it is the pod that holds the launch back.

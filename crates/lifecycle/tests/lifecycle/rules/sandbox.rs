@@ -45,6 +45,13 @@ rules! {
         sandbox-dies => start b
         is a         => Completed 0";
 
+    an_app_that_could_not_be_created_goes_first_again: "app a; app b", "
+        create a: fail
+        go           => start b
+        create a: hang
+        sandbox-dies
+        create a: ok => start a, start b";
+
     a_terminating_pod_gets_no_new_sandbox: "sidecar side; app main", "
         go           => start side
         wait 1s      => 200ms start main
