@@ -4,7 +4,8 @@ use std::fmt;
 use std::pin::pin;
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, StatusCode};
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, Request, StatusCode, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
@@ -81,10 +82,17 @@ async fn drive(
 
 async fn read(response: http::Response<Incoming>) -> Result<Reply, Error> {
     let (head, mut frames) = response.into_parts();
+    // Many small TLS servers end such a body without a closing alert, which TLS reports as an error.
+    let ends_with_connection = head.version < Version::HTTP_2
+        && !head.headers.contains_key(CONTENT_LENGTH)
+        && !head.headers.contains_key(TRANSFER_ENCODING);
     let mut reply = Reply { status: head.status, headers: head.headers, body: Vec::new() };
     while reply.body.len() < MAX_BODY_BYTES
         && let Some(frame) = frames.frame().await
     {
+        if frame.is_err() && ends_with_connection {
+            break;
+        }
         match frame?.into_data() {
             Ok(data) => reply.body.extend(data.iter().take(MAX_BODY_BYTES - reply.body.len())),
             Err(frame) => reply.headers.extend(frame.into_trailers().unwrap_or_default()),

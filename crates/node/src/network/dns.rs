@@ -152,7 +152,9 @@ mod tests {
 
     #[test]
     fn the_pods_own_settings_are_merged_in() {
-        let own = json!({"nameservers": ["127.0.0.53"], "searches": ["lan", "x"], "options": [{"name": "ndots", "value": "2"}]});
+        let own = json!({
+            "nameservers": ["127.0.0.53"], "searches": ["lan", "x"], "options": [{"name": "ndots", "value": "2"}],
+        });
         check(&[HOST], false, json!({"dnsConfig": own}), "10.0.0.1 127.0.0.53|lan x|edns0 ndots:2", None);
         check(&[HOST], true, json!({"dnsPolicy": "None", "dnsConfig": own}), "127.0.0.53|lan x|ndots:2", None);
         let many = json!({"dnsConfig": {"nameservers": ["10.0.0.2", "10.0.0.3", "10.0.0.4"]}});

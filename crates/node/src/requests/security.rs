@@ -112,7 +112,8 @@ fn check_non_root(user: Option<i64>, image_user: Option<i64>, image_username: &s
         (Some(0), _) => Err("container's runAsUser breaks non-root policy".into()),
         (None, Some(0)) => Err("container has runAsNonRoot and image will run as root".into()),
         (None, None) => Err(format!(
-            "container has runAsNonRoot and image has non-numeric user ({image_username}), cannot verify user is non-root"
+            "container has runAsNonRoot and image has non-numeric user ({image_username}), \
+             cannot verify user is non-root"
         )),
         // A number beyond 32 bits could wrap around to root.
         (None, Some(uid)) if u32::try_from(uid).is_err() => {
@@ -173,8 +174,14 @@ mod tests {
 
     #[test]
     fn the_containers_settings_override_the_pods() {
-        let shared = json!({"runAsUser": 1, "runAsGroup": 2, "fsGroup": 3, "supplementalGroups": [4], "seccompProfile": {"type": "RuntimeDefault"}});
-        let own = json!({"runAsUser": 9, "allowPrivilegeEscalation": false, "seccompProfile": {"type": "Localhost", "localhostProfile": "a/b.json"}});
+        let shared = json!({
+            "runAsUser": 1, "runAsGroup": 2, "fsGroup": 3, "supplementalGroups": [4],
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
+        let own = json!({
+            "runAsUser": 9, "allowPrivilegeEscalation": false,
+            "seccompProfile": {"type": "Localhost", "localhostProfile": "a/b.json"},
+        });
         let merged = context(shared, own, "").unwrap();
         assert_eq!((merged.run_as_user.unwrap().value, merged.run_as_group.unwrap().value), (9, 2));
         assert_eq!((merged.supplemental_groups, merged.no_new_privs), (vec![3, 4], true));

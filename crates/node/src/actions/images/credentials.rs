@@ -121,7 +121,8 @@ mod tests {
 
     #[test]
     fn both_formats_are_read_and_the_narrowest_login_comes_first() {
-        let auths = r#"{"reg.test": {"auth": "d2lkZTpwOnc="}, "reg.test/team": {"username": "narrow", "password": "x"}, "other.test": {}}"#;
+        let auths = r#"{"reg.test": {"auth": "d2lkZTpwOnc="},
+            "reg.test/team": {"username": "narrow", "password": "x"}, "other.test": {}}"#;
         for (key, json) in [(".dockercfg", auths.to_owned()), (".dockerconfigjson", format!(r#"{{"auths": {auths}}}"#))]
         {
             let found = logins(&[(key.into(), json.into())].into(), "reg.test/team/app").unwrap();

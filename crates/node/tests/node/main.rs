@@ -1,0 +1,9 @@
+//! A node on a runtime that only pretends to run containers.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
+
+mod fake_runtime;
+mod handlers;
+mod life;
+mod rig;
+mod surroundings;
