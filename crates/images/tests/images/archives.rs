@@ -61,7 +61,7 @@ fn oci_names_come_from_either_annotation_or_from_the_caller() {
             named(&b.manifest(), "org.opencontainers.image.ref.name", "example.test/b"),
             named(&c.manifest(), "org.opencontainers.image.ref.name", "latest"),
         ];
-        let expected = ["docker.io/library/a:1 docker.io/library/a:2", "example.test/b:latest", ""];
+        let expected = ["", "docker.io/library/a:1 docker.io/library/a:2", "example.test/b:latest"];
         assert_eq!(tags(&layout(&entries, &[&a, &b, &c], &[])), expected);
 
         let renamed = store().import(&c.oci_archive("Not A Name:1")[..], Some("mine"), Arc::new(())).unwrap();
