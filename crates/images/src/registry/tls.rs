@@ -100,7 +100,10 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(leaf)?;
         match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all) {
-            Err(rustls::Error::InvalidCertificate(error)) if is_about_issuer(&error) && self.trusted.contains(leaf) => {
+            Err(rustls::Error::InvalidCertificate(error)) if is_about_issuer(&error) => {
+                if !self.trusted.contains(leaf) {
+                    return Err(CertificateError::UnknownIssuer.into());
+                }
             }
             result => result?,
         }

@@ -72,7 +72,7 @@ fn a_self_signed_ca_may_be_the_servers_own_certificate_if_its_name_and_dates_fit
             parameters.not_after = rcgen::date_time_ymd(expires, 1, 1);
             let certificate = parameters.self_signed(&key).unwrap().pem();
             let (registry, name) = serve(&certificate, &key);
-            assert_fails(pull(&name), "cannot trust");
+            assert_fails(pull(&name), if expires < 2020 { "expired" } else { "UnknownIssuer" });
             fs::write(AUTHORITY, certificate).unwrap();
             trust_in(&format!("/etc/docker/certs.d/{}", registry.address()));
             match refusal {
