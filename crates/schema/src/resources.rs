@@ -46,10 +46,12 @@ impl Resources {
     pub(crate) fn of_containers(spec: &PodSpec, side: Side) -> Self {
         let (mut running, mut peak) = (Self::default(), Self::default());
         for container in spec.init_containers.iter().flatten() {
-            let during = running.clone().combine(&side(container.resources.as_ref()), |a, b| a + b);
-            peak = peak.combine(&during, Quantity::max);
+            let mut own = side(container.resources.as_ref());
             if is_sidecar(container) {
-                running = during;
+                running = running.combine(&own, |a, b| a + b);
+            } else {
+                own.0.iter_mut().for_each(|(name, amount)| *amount += running.get(name).unwrap_or_default());
+                peak = peak.combine(&own, Quantity::max);
             }
         }
         for container in &spec.containers {

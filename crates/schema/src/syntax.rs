@@ -45,14 +45,46 @@ pub(crate) fn parse(bytes: &[u8]) -> Parsed {
         Err(error) => return Parsed { documents: Vec::new(), errors: vec![error] },
     };
     let mut builder = Builder::default();
-    let outcome = match text.trim_start().starts_with('{').then(|| json::validate(&text)) {
+    let outcome = match opens_as_json(&text).then(|| json::validate(&text)) {
         None => yaml::build(&text, &mut builder),
         Some(Ok(())) => json::build(&text, &mut builder),
-        // YAML may open with a brace too. If the text is neither, the reading that got further is the one meant.
-        Some(Err(as_json)) => yaml::build(&text, &mut builder)
-            .map_err(|as_yaml| if as_json.position.line >= as_yaml.position.line { as_json } else { as_yaml }),
+        // YAML would take the comment for part of the next key.
+        Some(Err(error)) if text.lines().nth(error.position.line as usize - 1).is_some_and(is_c_comment) => Err(error),
+        // YAML may open as JSON does. If the text is neither, only a document separator shows that YAML was meant.
+        Some(Err(as_json)) => {
+            yaml::build(&text, &mut builder).map_err(|as_yaml| if text.contains("\n---") { as_yaml } else { as_json })
+        }
     };
     let mut parsed = builder.finish();
-    parsed.errors.extend(outcome.err());
+    if let Err(error) = outcome {
+        // A broken first line reads as a whole document of one string.
+        parsed.documents.pop_if(|document| document.value.is_string());
+        parsed.errors.push(name_pasted_text(error, &text));
+    }
     parsed
+}
+
+fn opens_as_json(text: &str) -> bool {
+    let inside = text.trim_start().strip_prefix('{');
+    is_c_comment(text) || inside.is_some_and(|rest| rest.trim_start().starts_with('"') || is_c_comment(rest))
+}
+
+fn is_c_comment(text: &str) -> bool {
+    ["//", "/*"].iter().any(|opening| text.trim_start().starts_with(opening))
+}
+
+/// Text copied from a web page or a chat brings things with it that a parser can only call unexpected.
+fn name_pasted_text(mut error: SyntaxError, text: &str) -> SyntaxError {
+    // The parser may notice a line late.
+    let line = error.position.line as usize;
+    for content in text.lines().take(line).skip(line.saturating_sub(2)) {
+        error.cause += match content.trim_start_matches([' ', '\t']) {
+            rest if rest.starts_with("```") => "; remove the Markdown fence (```)",
+            rest if is_c_comment(rest) => "; JSON has no comments, and YAML's start with #",
+            rest if rest.contains('\u{a0}') => "; replace the no-break space (U+00A0) near here with a space",
+            _ => continue,
+        };
+        break;
+    }
+    error
 }

@@ -65,7 +65,8 @@ pub(super) fn classify(object: &Value, at: &At) -> Option<Treatment> {
     }
     match nearest(name, KINDS.iter().map(|kind| kind.name).chain(["List"])) {
         Some(meant) => at.field("kind").error(format_args!("unknown kind {name:?}; did you mean {meant:?}?")),
-        None => return Some(Treatment::Skip(name.into())),
+        None if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => return Some(Treatment::Skip(name.into())),
+        None => at.field("kind").error(format_args!("unknown kind {name:?}; a kind has only ASCII letters and digits")),
     }
     None
 }

@@ -40,13 +40,13 @@ impl Origin {
     ///
     /// A field that was not written is placed at the nearest one around it. A workload's pod has its fields in the template.
     pub fn problem(&self, field: &str, cause: impl Display) -> Problem {
-        let field = self.written_path(field);
-        Problem {
-            file: self.file().into(),
-            position: Some(self.places.locate(&field)),
-            field,
-            cause: cause.to_string(),
+        let mut field = self.written_path(field);
+        let position = Some(self.places.locate(&field));
+        // No valid key has these. They come of `password:value` read as one key, and the value may be a secret.
+        if let Some(cut) = field.find([':', '=']) {
+            field.replace_range(cut + 1.., "…");
         }
+        Problem { file: self.file().into(), position, field, cause: cause.to_string() }
     }
 
     pub(super) fn written_path(&self, field: &str) -> String {

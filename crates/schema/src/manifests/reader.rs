@@ -56,6 +56,9 @@ impl Reader {
         let pods = drafts.iter().filter(|draft| draft.kind.fields == Struct::Pod);
         let mut pod_names = pods.map(|pod| (pod.namespace.clone(), pod.name.clone())).collect();
         for draft in drafts {
+            if self.problems.is_full() {
+                break;
+            }
             match (draft.kind.fields, draft.kind.template) {
                 (_, Some(template)) => self.add_workload(draft, template, &mut pod_names),
                 (Struct::ConfigMap, _) => {
@@ -147,9 +150,6 @@ impl Reader {
     }
 
     fn admit<T: DeserializeOwned>(&mut self, mut draft: Draft, rules: fn(&mut T, &At)) -> Option<Manifest<T>> {
-        if self.problems.is_full() {
-            return None;
-        }
         // The field check leaves nothing that fails here. If it did, serde's message could quote a secret.
         let Ok(mut object) = serde_json::from_value(draft.value.take()) else {
             self.problems.push(draft.origin.problem("", format_args!("is not a well-formed {}", draft.kind.name)));

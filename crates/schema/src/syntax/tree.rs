@@ -10,7 +10,7 @@ use super::{Node, Parsed, Places, Position, SyntaxError};
 pub(super) const MAX_DEPTH: usize = 100;
 /// The most keys and values written in one file.
 const MAX_VALUES: usize = 1_000_000;
-/// The most that anchors and aliases may copy in one file, counting each value as its text plus `VALUE_BYTES`.
+/// The most that anchors, aliases and merges may copy in one file, counting each value as its text plus `VALUE_BYTES`.
 const MAX_COPIED_MIB: usize = 8;
 const VALUE_BYTES: usize = 32;
 const MAX_KEY_BYTES: usize = 1024;
@@ -64,6 +64,7 @@ impl Builder {
         let Some(Open { mut content, anchor, merges, .. }) = self.open.pop() else { return Ok(()) };
         for source in merges {
             let position = source.places.position;
+            self.count_copy(source.places.children.len() * VALUE_BYTES, position)?;
             merge(&mut content.node, source)
                 .ok_or_else(|| self.error(position, "`<<` takes a mapping or a list of mappings".into()))?;
         }
@@ -75,7 +76,7 @@ impl Builder {
             .ok_or_else(|| self.error(position, "an alias cannot stand inside its own anchor".into()))?;
         copy.node.places.position = position;
         self.check_depth(&copy)?;
-        self.count_copy(&copy)?;
+        self.count_copy(copy.bytes, position)?;
         self.end(copy, 0)
     }
 
@@ -108,7 +109,7 @@ impl Builder {
     /// Gives a finished node to its parent.
     fn end(&mut self, child: Measured, anchor: usize) -> Outcome {
         if anchor != 0 {
-            self.count_copy(&child)?;
+            self.count_copy(child.bytes, child.node.places.position)?;
             self.anchors.insert(anchor, child.clone());
         }
         let Some(parent) = self.open.last_mut() else {
@@ -153,11 +154,11 @@ impl Builder {
         Ok(())
     }
 
-    fn count_copy(&mut self, content: &Measured) -> Outcome {
-        self.copied += content.bytes;
+    fn count_copy(&mut self, bytes: usize, position: Position) -> Outcome {
+        self.copied += bytes;
         if self.copied > MAX_COPIED_MIB << 20 {
             let cause = format!("too large: anchors and aliases expand to more than the limit of {MAX_COPIED_MIB} MiB");
-            return Err(self.error(content.node.places.position, cause));
+            return Err(self.error(position, cause));
         }
         Ok(())
     }

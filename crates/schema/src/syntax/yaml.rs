@@ -1,6 +1,7 @@
 //! Feeds YAML to the tree builder.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -54,13 +55,15 @@ fn resolve(text: Cow<str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Valu
 /// Says what to do about the common mistakes. The text itself is never quoted: it might be a secret.
 fn explain(error: &ScanError, text: &str, builder: &Builder) -> SyntaxError {
     let position = position_of(error.marker());
-    if let Some(tab) = tab_in_indentation(text, position.line) {
-        return builder.error(tab, "a tab cannot indent YAML; use spaces".into());
+    // The parser has many names for a stray tab, and for one of them it points at the value before the tab.
+    let last_line = if matches!(error.kind(), ErrorKind::TabInPlainScalar) { u32::MAX } else { position.line };
+    if let Some(tab) = tab_in_indentation(text, position.line..=last_line) {
+        return SyntaxError::new(tab, "a tab cannot indent YAML; use spaces");
     }
     let advice = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return SyntaxError::new(position, too_deep()),
         ErrorKind::UnexpectedCharacter { .. } => {
-            return builder.error(position, "a value cannot start with this character; put it in quotes".into());
+            return builder.error(position, "an unquoted value cannot start with this character".into());
         }
         ErrorKind::UnknownAnchor => "; define the anchor first, or put text that starts with `*` in quotes",
         ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
@@ -75,9 +78,10 @@ fn explain(error: &ScanError, text: &str, builder: &Builder) -> SyntaxError {
     builder.error(position, format!("invalid YAML: {}{advice}", error.kind()))
 }
 
-/// The parser has many names for a stray tab, and some do not mention it.
-fn tab_in_indentation(text: &str, line: u32) -> Option<Position> {
-    let content = text.lines().nth(line as usize - 1)?;
-    let spaces = content.bytes().take_while(|byte| *byte == b' ').count();
-    content[spaces..].starts_with('\t').then(|| Position::new(line as usize, spaces + 1))
+/// The first tab in the indentation of one of these lines.
+fn tab_in_indentation(text: &str, lines: RangeInclusive<u32>) -> Option<Position> {
+    (1..).zip(text.lines()).filter(|(line, _)| lines.contains(line)).find_map(|(line, content)| {
+        let spaces = content.bytes().take_while(|byte| *byte == b' ').count();
+        content[spaces..].starts_with('\t').then(|| Position::new(line as usize, spaces + 1))
+    })
 }

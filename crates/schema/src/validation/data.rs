@@ -58,7 +58,9 @@ fn entries<'v>(
     let text = text.iter().flatten().map(|(key, value)| (text_name, key, value.as_bytes()));
     let mut all = BTreeMap::new();
     for (name, key, value) in binary.chain(text) {
-        at.field(name).entry(key).conforms(key, data_key);
+        if let Err(requirement) = data_key(key) {
+            at.field(name).entry(key).error(format_args!("the key {requirement}"));
+        }
         all.insert(key.as_str(), value);
     }
     let size: usize = all.values().map(|value| value.len()).sum();

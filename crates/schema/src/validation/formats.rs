@@ -62,7 +62,7 @@ pub(super) fn annotation_key(text: &str) -> Result<(), &'static str> {
 
 /// A key of a ConfigMap or Secret, which becomes a file name.
 pub(super) fn data_key(text: &str) -> Result<(), &'static str> {
-    rule(text.len() <= 253, "must be at most 253 characters")?;
+    rule((1..=253).contains(&text.len()), "must be 1 to 253 characters")?;
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     rule(text.bytes().all(is_allowed), "must be letters, digits, '-', '_' and '.'")?;
     rule(text != "." && !text.starts_with(".."), "must not be '.' or start with '..'")

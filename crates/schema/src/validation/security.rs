@@ -1,6 +1,6 @@
 //! Security contexts and host namespaces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use k8s_openapi::api::core::v1::{AppArmorProfile, PodSpec, SeccompProfile, SecurityContext};
@@ -81,11 +81,12 @@ fn profile(kind: &String, local: &Option<String>, format: Format, at: &At) {
 
 /// The annotations that are the older spelling of `appArmorProfile`.
 pub(super) fn annotations(metadata: &ObjectMeta, spec: &PodSpec, at: &At) {
+    let containers = spec.init_containers.iter().flatten().chain(&spec.containers);
+    let containers: BTreeMap<_, _> = containers.map(|container| (container.name.as_str(), container)).collect();
     for (key, value) in metadata.annotations.iter().flatten().filter(|(_, value)| !value.is_empty()) {
         let Some(name) = key.strip_prefix(APPARMOR_ANNOTATION) else { continue };
-        let container = spec.init_containers.iter().flatten().chain(&spec.containers).find(|each| each.name == name);
         let at = at.entry(key);
-        match (container, app_armor_profile(value)) {
+        match (containers.get(name), app_armor_profile(value)) {
             (None, _) => at.error("names no container of the pod"),
             (_, None) => at.error("must be runtime/default, unconfined or localhost/PROFILE"),
             (Some(container), profile) => at.require(
