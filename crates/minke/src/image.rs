@@ -47,11 +47,19 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command, directories: &Directories) -> Result<()> {
     require_root("use the image store")?;
     let store = directories.store()?;
+    sweep(&store);
     match command {
         Command::Pull { names } => pull(&store, &names),
         Command::Import { archive, name } => import(&store, &archive, name.as_deref()),
         Command::List => list(&store),
         Command::Remove { names } => names.iter().try_for_each(|name| remove(&store, name)),
+    }
+}
+
+/// Frees what a killed pull left, and removed images that no container uses any more.
+pub(crate) fn sweep(store: &Store) {
+    if let Err(error) = store.sweep() {
+        terminal::warning(format_args!("cannot tidy the image store: {error}"));
     }
 }
 

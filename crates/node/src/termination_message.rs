@@ -5,6 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use minke_cri::LogRecord;
+
 const MAX_FILE_BYTES: u64 = 4096;
 const MAX_LOG_BYTES: usize = 2048;
 const MAX_LOG_LINES: usize = 80;
@@ -38,18 +40,11 @@ fn tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Each record is `<time> <stream> <P|F> <text>`, and `P` marks a line that goes on in the next.
 fn last_output(log: &[u8]) -> Vec<u8> {
-    let records = log.split_inclusive(|byte| *byte == b'\n').rev().filter_map(|record| {
-        match *record.splitn(4, |byte| *byte == b' ').collect::<Vec<_>>() {
-            [_, b"stdout" | b"stderr", b"F", text] => Some(text),
-            [_, b"stdout" | b"stderr", b"P", text] => text.strip_suffix(b"\n"),
-            _ => None,
-        }
-    });
-    let mut texts: Vec<_> = records.take(MAX_LOG_LINES).collect();
+    let records = log.rsplit(|byte| *byte == b'\n').filter_map(LogRecord::parse).take(MAX_LOG_LINES);
+    let mut texts: Vec<_> = records.map(|record| [record.text, if record.ends_line { b"\n" } else { b"" }]).collect();
     texts.reverse();
-    let mut output = texts.concat();
+    let mut output = texts.as_flattened().concat();
     output.split_off(output.len().saturating_sub(MAX_LOG_BYTES))
 }
 

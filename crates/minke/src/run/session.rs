@@ -22,7 +22,7 @@ use super::interrupts::Interrupts;
 use super::narrator::{Milestone, Narrator};
 use super::screen::Screen;
 use crate::machine::{Directories, STATE_DIRECTORY};
-use crate::terminal;
+use crate::{image, terminal};
 
 struct Session<'a> {
     options: &'a Options,
@@ -121,6 +121,7 @@ impl Session<'_> {
     async fn close(mut self) -> Result<()> {
         let printed = self.screen.close();
         let removed = self.instance.remove(&self.cgroups, self.network.shutdown()).await;
+        image::sweep(&self.directories.store()?);
         // Whoever reads the output may be slow, or asleep.
         tokio::select! {
             printed = printed => removed.and(printed),
@@ -129,16 +130,12 @@ impl Session<'_> {
     }
 
     fn runtime_config(&self) -> Result<minke_runtime::Config> {
-        let store = self.directories.store()?;
-        if let Err(error) = store.sweep() {
-            terminal::warning(format_args!("cannot tidy the image store: {error}"));
-        }
         Ok(minke_runtime::Config {
             state_directory: self.instance.runtime_state(),
             data_directory: self.instance.runtime_data(),
             cgroups: self.cgroups.clone(),
             default_cgroup_parent: self.instance.cgroup(),
-            store,
+            store: self.directories.store()?,
             network: self.network.clone(),
             host_image: !self.options.no_host_image,
             watch_pull: Box::new(terminal::progress_bars),

@@ -35,5 +35,10 @@ fn read(path: &str) -> Result<LinuxSeccomp> {
             "{path} has Docker's `includes` or `excludes`, which OCI profiles lack: those rules always apply"
         );
     }
-    Ok(LinuxSeccomp::deserialize(json)?)
+    let profile = LinuxSeccomp::deserialize(json)?;
+    let unknown = minke_seccomp::compile(&profile)?.unknown_restricted;
+    if !unknown.is_empty() {
+        tracing::warn!("{path} forbids system calls that are unknown, and perhaps misspelt: {}", unknown.join(", "));
+    }
+    Ok(profile)
 }
