@@ -29,10 +29,9 @@ impl Oracle {
             }
             Action::FindImage { container, .. } | Action::PullImage { container, .. } => {
                 let member = &self.members[self.index(container)];
-                let for_new_image = member.ended.last().is_some_and(|last| last.outdated);
-                let is_early = member.restart_due.is_some_and(|due| self.now < due) && !for_new_image;
+                let is_early = member.restart_due.is_some_and(|[soonest, _]| self.now < soonest);
                 ensure!(!is_early, "{container} was restarted before its back-off had passed");
-                self.saw("a restart after a back-off", member.restart_due.is_some() && member.crashes > 1);
+                self.saw("a restart after a back-off", member.restart_due.is_some() && member.crashes[0] > 1);
             }
             Action::CreateContainer { container, .. } => self.check_may_run(container)?,
             Action::StartContainer(id) => self.check_start(id)?,

@@ -61,7 +61,7 @@ impl Oracle {
 
     fn check_restarted(&self, index: usize) -> Result<(), Objection> {
         let member = &self.members[index];
-        let Some(due) = member.restart_due.filter(|_| !self.may_rest(member)) else { return Ok(()) };
+        let Some([_, due]) = member.restart_due.filter(|_| !self.may_rest(member)) else { return Ok(()) };
         let is_wanted = self.deadline().is_none_or(|deadline| !self.has_turn(index) && due < deadline);
         ensure!(!is_wanted || !self.is_past(due), "{} was not restarted in time", member.spec.name);
         Ok(())

@@ -29,10 +29,10 @@ pub(super) struct Member {
     pub(super) passed: bool,
     /// Whether its latest look-up, pull or create failed, or the removal of what was created.
     pub(super) set_back: bool,
-    /// Exits since its back-off was last reset.
-    pub(super) crashes: u32,
-    /// When the next run is due, until work on it begins.
-    pub(super) restart_due: Option<Instant>,
+    /// Exits since its back-off was last reset: at least, and at most.
+    pub(super) crashes: [u32; 2],
+    /// When the next run is due, at the soonest and at the latest, until work on it begins.
+    pub(super) restart_due: Option<[Instant; 2]>,
 }
 
 pub(super) struct Run {
@@ -68,7 +68,7 @@ impl Member {
             ended,
             passed: false,
             set_back: false,
-            crashes: 0,
+            crashes: [0; 2],
             restart_due: None,
         }
     }
@@ -108,10 +108,12 @@ impl Member {
     pub(super) fn end_run(&mut self, now: Instant) {
         let Some(run) = self.live.take() else { return };
         self.passed |= self.role == Role::App || self.role == Role::Init && run.exit_code == Some(0);
-        let backoff = [0, 10, 20, 40, 80, 160, 300][self.crashes.min(6) as usize];
-        self.restart_due = Some(now + SECOND * backoff);
-        // A restart for a new image is no crash.
-        self.crashes += u32::from(!run.outdated || self.role == Role::Init);
+        let backoff = |crashes: u32| SECOND * [0, 10, 20, 40, 80, 160, 300][crashes.min(6) as usize];
+        self.restart_due = Some(self.crashes.map(|crashes| now + backoff(crashes)));
+        // A restart for a new image is no crash. If the image was changed back, it may have been either.
+        let is_init = self.role == Role::Init;
+        self.crashes[0] += u32::from(is_init || !run.outdated);
+        self.crashes[1] += u32::from(is_init || self.spec.image.as_deref() == Some(&run.image));
         self.ended.push(run);
     }
 }

@@ -45,8 +45,8 @@ impl Oracle {
         {
             if self.ending.is_none() && member.spec.image != newest.image {
                 member.spec.image = newest.image.clone();
-                member.crashes = 0;
-                member.restart_due = member.restart_due.map(|_| self.now);
+                member.crashes = [0; 2];
+                member.restart_due = member.restart_due.map(|_| [self.now; 2]);
                 if let Some(run) = &mut member.live {
                     run.outdated = true;
                     run.condemn("a restart for a new image", self.now, self.grace);
@@ -226,7 +226,7 @@ impl Oracle {
             let member = &self.members[index];
             let is_done = member.role == Role::App && !member.ended.is_empty() && self.may_rest(member);
             let member = &mut self.members[index];
-            (member.passed, member.crashes, member.restart_due) = (is_done, 0, None);
+            (member.passed, member.crashes, member.restart_due) = (is_done, [0; 2], None);
         }
     }
 }
