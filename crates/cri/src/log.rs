@@ -3,6 +3,8 @@
 /// One line of the file: `<time> <stdout|stderr> <F|P> <text>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LogRecord<'a> {
+    /// In RFC 3339.
+    pub time: &'a [u8],
     pub stream: Stream,
     pub text: &'a [u8],
     /// Whether the program wrote a newline after the text.
@@ -18,7 +20,8 @@ pub enum Stream {
 impl<'a> LogRecord<'a> {
     /// `line` is without its newline.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let mut fields = line.splitn(4, |byte| *byte == b' ').skip(1);
+        let mut fields = line.splitn(4, |byte| *byte == b' ');
+        let time = fields.next()?;
         let stream = match fields.next()? {
             b"stdout" => Stream::Stdout,
             b"stderr" => Stream::Stderr,
@@ -29,7 +32,7 @@ impl<'a> LogRecord<'a> {
             b"P" => false,
             _ => return None,
         };
-        Some(Self { stream, ends_line, text: fields.next()? })
+        Some(Self { time, stream, ends_line, text: fields.next()? })
     }
 }
 
@@ -39,7 +42,7 @@ mod tests {
 
     #[test]
     fn the_text_keeps_its_spaces_and_may_be_empty() {
-        let record = |stream, text, ends_line| Some(LogRecord { stream, text, ends_line });
+        let record = |stream, text, ends_line| Some(LogRecord { time: b"T", stream, text, ends_line });
         assert_eq!(LogRecord::parse(b"T stdout F  a b "), record(Stream::Stdout, b" a b ", true));
         assert_eq!(LogRecord::parse(b"T stderr P "), record(Stream::Stderr, b"", false));
     }

@@ -11,7 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::PidfdFlags;
@@ -24,6 +24,7 @@ use crate::{Channel, sys};
 
 /// A client sends its request as soon as it has connected.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const READER_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const BACKLOG: i32 = 1024;
 
 pub(crate) struct Keeper<'a> {
@@ -64,7 +65,8 @@ impl<'a> Keeper<'a> {
     pub(crate) fn serve(mut self) {
         let mut buffer = log::ReadBuffer::new();
         while self.listener.is_some() || !self.processes.is_empty() {
-            let Ok(wakes) = self.poll() else { return };
+            let held_back = self.processes.iter_mut().map(Process::awaits_reader).filter(|waits| *waits).count();
+            let Ok(wakes) = self.poll((held_back > 0).then_some(&READER_CHECK)) else { return };
             for wake in wakes {
                 match wake {
                     Wake::Request => self.accept(),
@@ -81,7 +83,7 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    fn poll(&self) -> rustix::io::Result<Vec<Wake>> {
+    fn poll(&self, timeout: Option<&Timespec>) -> rustix::io::Result<Vec<Wake>> {
         let mut watched = Vec::new();
         for (index, process) in self.processes.iter().enumerate() {
             watched.extend(process.sources().into_iter().map(|(source, fd)| (Wake::Process(index, source), fd)));
@@ -91,7 +93,7 @@ impl<'a> Keeper<'a> {
             watched.extend(self.reaper.iter().map(|reaper| (Wake::ReaperExited, reaper.process.as_fd())));
         }
         let mut fds: Vec<_> = watched.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, None))?;
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, timeout))?;
         Ok(watched.iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty()).map(|((wake, _), _)| *wake).collect())
     }
 

@@ -50,6 +50,8 @@ pub struct Container {
     pub overlay: Overlay,
     /// `None` discards the output.
     pub log: Option<PathBuf>,
+    /// The output is not read while more than this follows the hole at the log's start.
+    pub max_unread_log_bytes: Option<u64>,
     /// Gives the program an input that stays open, in place of /dev/null.
     pub stdin: bool,
 }

@@ -36,6 +36,8 @@ fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
     let Cli { command, directories } = Cli::parse();
     terminal::show_warnings();
+    // What minke makes for a pod has the same modes whoever started it.
+    rustix::process::umask(0o022.into());
     let outcome = match command {
         Command::Run(options) => run::run(&options, &directories),
         Command::Image(command) => image::run(command, &directories).map(|()| ExitCode::SUCCESS),

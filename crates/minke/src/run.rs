@@ -32,8 +32,11 @@ Examples:
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Options {
     /// Manifests in YAML or JSON: files, directories of them, or - for standard input
-    #[arg(required = true, value_name = "FILE|DIR|-")]
+    #[arg(required_unless_present = "filename", value_name = "FILE|DIR|-")]
     manifests: Vec<PathBuf>,
+    /// The same, as kubectl spells it
+    #[arg(short, long, value_name = "FILE|DIR|-")]
+    filename: Vec<PathBuf>,
     /// Print containers' output as it is, without their names
     #[arg(long)]
     no_prefix: bool,
@@ -59,7 +62,8 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
     let node_name = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
-    let Some(input) = input::read(&options.manifests, &node_name)? else { return Ok(BAD_INPUT.into()) };
+    let paths = [&options.filename[..], &options.manifests].concat();
+    let Some(input) = input::read(&paths, &node_name)? else { return Ok(BAD_INPUT.into()) };
     require_root("make namespaces, mounts and cgroups")?;
     allow_many_open_files();
     // One thread serves: all that the pods' owners do between waits is brief, and the slow work has threads of its own.

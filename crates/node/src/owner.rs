@@ -192,8 +192,12 @@ impl Owner {
             self.live.note(&action);
             self.jobs.start(Job::Action(ticket), actions::perform(self.context.clone(), self.live.clone(), action));
         }
-        plan.events.into_iter().for_each(|event| self.context.node.sink.event(&self.context.pod, event));
+        // Causes come before their effects: an event explains the status, except that a stop follows from it.
+        let (stops, others): (Vec<_>, Vec<_>) = plan.events.into_iter().partition(|event| event.reason == "Killing");
+        let tell = |event| self.context.node.sink.event(&self.context.pod, event);
+        others.into_iter().for_each(tell);
         self.published.update(&self.lifecycle, &self.context);
+        stops.into_iter().for_each(tell);
         plan.deadline
     }
 }

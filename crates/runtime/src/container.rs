@@ -63,8 +63,14 @@ impl Container {
                 mounts: config.mounts,
                 ..Default::default()
             };
-            let start =
-                protocol::Container { id: id.clone(), bundle: bundle.state.clone(), overlay, log, stdin: config.stdin };
+            let start = protocol::Container {
+                id: id.clone(),
+                bundle: bundle.state.clone(),
+                overlay,
+                log,
+                max_unread_log_bytes: sandbox.shared.config.max_unread_log_bytes,
+                stdin: config.stdin,
+            };
             let container = Arc::new(Self {
                 id,
                 sandbox,
@@ -134,7 +140,7 @@ impl Container {
         if let Err(error) = blocking(move || Ok(cgroup.kill()?)).await {
             tracing::warn!("killing a container whose keeper has died: {error:#}");
         }
-        self.record_exit(KILLED_CODE, now(), "Error", "the pod's keeper died".to_owned());
+        self.record_exit(KILLED_CODE, now(), "Error", "killed when the pod's keeper died".to_owned());
     }
 
     fn record_exit(&self, code: i32, at: i64, reason: &str, message: String) {

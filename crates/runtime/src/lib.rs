@@ -43,6 +43,9 @@ pub struct Config {
     pub default_cgroup_parent: String,
     pub store: Store,
     pub network: Network,
+    /// For logs whose reader punches a hole in what it has read: a container's output is held back while more than
+    /// this is left.
+    pub max_unread_log_bytes: Option<u64>,
     /// Whether pods may use [`HOST_IMAGE`].
     pub host_image: bool,
     pub watch_pull: WatchPull,

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rustix::buffer::spare_capacity;
+use rustix::fs::SeekFrom;
 use rustix::io::Errno;
 
 const MAX_RECORD_TEXT: usize = 16 << 10;
@@ -29,6 +30,9 @@ impl ReadBuffer {
 pub(super) struct Log {
     file: Option<File>,
     streams: Vec<Stream>,
+    max_unread: Option<u64>,
+    /// At least as many bytes as the reader has yet to read.
+    unread: u64,
     /// The first write that failed. The output is still read, so that a full disk does not freeze the container.
     error: Option<io::Error>,
 }
@@ -41,12 +45,12 @@ struct Stream {
 }
 
 impl Log {
-    pub(super) fn open(path: Option<&Path>) -> Result<Self> {
+    pub(super) fn open(path: Option<&Path>, max_unread: Option<u64>) -> Result<Self> {
         let open = |path: &Path| {
             let file = OpenOptions::new().append(true).create(true).mode(0o640).open(path);
             file.with_context(|| format!("opening the log {}", path.display()))
         };
-        Ok(Self { file: path.map(open).transpose()?, streams: Vec::new(), error: None })
+        Ok(Self { file: path.map(open).transpose()?, streams: Vec::new(), max_unread, unread: 0, error: None })
     }
 
     /// Takes stdout and stderr, or a terminal alone. They must not block.
@@ -55,11 +59,25 @@ impl Log {
         self.streams = outputs.into_iter().zip(["stdout", "stderr"]).map(stream).collect();
     }
 
+    /// Returns whether the reader is too far behind for more to be written.
+    pub(super) fn check_reader(&mut self) -> bool {
+        if let Some(file) = self.file.as_ref().filter(|_| self.is_full()) {
+            let offset = |whence| rustix::fs::seek(file, whence).unwrap_or(0);
+            self.unread = offset(SeekFrom::End(0)).saturating_sub(offset(SeekFrom::Data(0)));
+        }
+        self.is_full()
+    }
+
+    fn is_full(&self) -> bool {
+        self.max_unread.is_some_and(|limit| self.unread > limit)
+    }
+
+    /// Those to be read from now.
     pub(super) fn open_streams(&self) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
         self.streams
             .iter()
             .enumerate()
-            .filter(|(_, stream)| !stream.ended)
+            .filter(|(_, stream)| !stream.ended && !self.is_full())
             .map(|(i, stream)| (i, stream.source.as_fd()))
     }
 
@@ -96,10 +114,25 @@ impl Log {
     fn write(&mut self, index: usize, with: impl FnOnce(&mut Records, &mut dyn Write, &str) -> io::Result<()>) {
         let Some(file) = &self.file else { return };
         let time = format!("{:.9}", jiff::Timestamp::now());
-        let mut out = BufWriter::with_capacity(READ_BYTES, file);
+        let mut out = BufWriter::with_capacity(READ_BYTES, Counted { file, bytes: &mut self.unread });
         if let Err(error) = with(&mut self.streams[index].records, &mut out, &time).and_then(|()| out.flush()) {
             self.error.get_or_insert(error);
         }
+    }
+}
+
+struct Counted<'a> {
+    file: &'a File,
+    bytes: &'a mut u64,
+}
+
+impl Write for Counted<'_> {
+    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+        self.file.write(buffer).inspect(|count| *self.bytes += *count as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -174,9 +207,27 @@ mod tests {
     }
 
     #[test]
+    fn the_output_is_held_back_until_the_reader_has_made_room() {
+        let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut log = Log::open(Some(file.path()), Some(3 << 20)).unwrap();
+        log.attach(vec![reader]);
+        while !log.check_reader() {
+            rustix::io::write(&writer, &[b'x'; 4096]).unwrap();
+            assert_eq!(log.copy(0, &mut ReadBuffer::new()), 4096);
+        }
+        assert_eq!((log.open_streams().count(), file.as_file().metadata().unwrap().len() >> 20), (0, 3));
+
+        let hole = rustix::fs::FallocateFlags::PUNCH_HOLE | rustix::fs::FallocateFlags::KEEP_SIZE;
+        rustix::fs::fallocate(&file, hole, 0, 2 << 20).unwrap();
+        assert!(!log.check_reader());
+        assert_eq!(log.open_streams().count(), 1);
+    }
+
+    #[test]
     fn a_full_disk_is_reported_and_the_output_is_still_drained() {
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
-        let mut log = Log::open(Some(Path::new("/dev/full"))).unwrap();
+        let mut log = Log::open(Some(Path::new("/dev/full")), None).unwrap();
         log.attach(vec![reader]);
         rustix::io::write(&writer, b"lost\n").unwrap();
         assert_eq!(log.finish(&mut ReadBuffer::new()).unwrap().kind(), io::ErrorKind::StorageFull);

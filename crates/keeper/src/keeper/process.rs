@@ -47,7 +47,7 @@ pub(super) enum Source {
 
 impl Process {
     pub(super) fn start(machine: &Machine, container: Container) -> Result<Self> {
-        let log = Log::open(container.log.as_deref())?;
+        let log = Log::open(container.log.as_deref(), container.max_unread_log_bytes)?;
         let launch = Launch::begin(machine, &container.bundle, Task::Container(&container))?;
         let role = Role::Container { id: container.id, bundle: container.bundle, log };
         Ok(Self { role, stage: Stage::Launching(launch), client: None })
@@ -89,6 +89,14 @@ impl Process {
             Stage::Launching(launch) => launch.abort(),
             Stage::Running { child, .. } => child.kill(),
             Stage::Over => {}
+        }
+    }
+
+    /// Whether its output is held back for the log's reader, who gives no sign when it has caught up.
+    pub(super) fn awaits_reader(&mut self) -> bool {
+        match &mut self.role {
+            Role::Container { log, .. } => log.check_reader(),
+            Role::Exec => false,
         }
     }
 

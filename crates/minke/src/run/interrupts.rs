@@ -34,11 +34,17 @@ impl Interrupts {
                 Some(()) = async { self.hang_up.as_mut()?.recv().await } => false,
             };
             let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
-            if is_ctrl_c || !is_echo {
+            // Ctrl-C has no echo, however quickly it is repeated, unless it is `timeout -s INT` that sends it.
+            if !is_echo || is_ctrl_c && !is_under_timeout() {
                 return;
             }
         }
     }
+}
+
+fn is_under_timeout() -> bool {
+    let name = std::fs::read(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
+    name.is_ok_and(|name| name == b"timeout\n")
 }
 
 /// Whether SIGHUP, the first signal, was ignored when minke started.

@@ -1,5 +1,8 @@
 //! The node's sink under `run`: turns statuses and events into lines for the screen.
 
+mod labels;
+mod wording;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,13 +12,8 @@ use minke_node::{Event, Severity, Sink, Wait};
 use minke_runtime::is_host_image;
 use tokio::sync::mpsc;
 
+use self::labels::labels;
 use super::screen::{Handle, Label, Tone};
-
-/// Events that say nothing which a status, or the next event, does not.
-const REDUNDANT_EVENTS: [&str; 7] =
-    ["BackOff", "Created", "ErrImageNeverPull", "Failed", "InspectFailed", "Pulled", "UnsupportedField"];
-/// Waiting reasons that mean only that all is well so far.
-const ORDINARY_WAITS: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
 /// Each comes once for each pod.
 pub(super) enum Milestone {
@@ -48,6 +46,7 @@ struct Strand {
     restarts: u32,
     is_ready: bool,
     waiting: String,
+    activity: String,
     last_warning: String,
     /// The last exit that was told.
     ended: Option<ContainerStateTerminated>,
@@ -76,19 +75,13 @@ impl Narrator {
             [&status.state, &status.last_state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref());
         if let Some(exit) = latest_exit.filter(|exit| strand.ended.as_ref() != Some(exit)) {
             let tone = if exit.exit_code == 0 { Tone::Plain } else { Tone::Bad };
-            let reason = exit.reason.as_deref().unwrap_or("Terminated");
-            let text = with_detail(&format!("{reason} (exit code {})", exit.exit_code), exit.message.as_deref());
             self.screen.end_log(&strand.label);
-            self.screen.say(&strand.label, tone, text);
+            self.screen.say(&strand.label, tone, wording::exit(exit));
             (strand.ended, strand.is_ready) = (Some(exit.clone()), false);
         }
 
         let waiting = status.state.as_ref().and_then(|state| state.waiting.as_ref());
-        let trouble = waiting.and_then(|waiting| {
-            let reason = waiting.reason.as_deref().filter(|reason| !ORDINARY_WAITS.contains(reason))?;
-            Some(with_detail(reason, waiting.message.as_deref()))
-        });
-        if let Some(text) = trouble.filter(|text| is_new(&mut strand.waiting, text)) {
+        if let Some(text) = waiting.and_then(wording::trouble).filter(|text| is_new(&mut strand.waiting, text)) {
             self.screen.say(&strand.label, Tone::Bad, text);
         }
 
@@ -100,12 +93,8 @@ impl Narrator {
     fn tell_pod(&self, story: &mut Story, pod: &Pod, status: &PodStatus) {
         let phase = status.phase.as_deref().unwrap_or("Pending");
         if is_new(&mut story.phase, phase) {
-            let detail = match phase {
-                "Running" => status.pod_ip.as_ref().map(|address| format!("at {address}")),
-                _ => status.reason.as_ref().map(|reason| with_detail(reason, status.message.as_deref())),
-            };
             let tone = if phase == "Failed" { Tone::Bad } else { Tone::Plain };
-            self.screen.say(&story.label, tone, with_detail(phase, detail.as_deref()));
+            self.screen.say(&story.label, tone, wording::phase(phase, status));
             if matches!(phase, "Succeeded" | "Failed") {
                 let _ = self
                     .milestones
@@ -132,8 +121,16 @@ impl Sink for Narrator {
         self.tell_pod(story, pod, status);
     }
 
-    /// Every wait worth a line is also in a status or an event.
-    fn waiting(&self, _: &Pod, _: &str, _: Option<&Wait>) {}
+    fn waiting(&self, pod: &Pod, container: &str, wait: Option<&Wait>) {
+        let mut stories = self.stories();
+        let Some(strand) = stories.get_mut(uid(pod)).and_then(|story| story.containers.get_mut(container)) else {
+            return;
+        };
+        let text = wait.and_then(|wait| wording::activity(&wait.reason)).unwrap_or_default();
+        if is_new(&mut strand.activity, &text) && !text.is_empty() {
+            self.screen.say(&strand.label, Tone::Plain, text);
+        }
+    }
 
     fn event(&self, pod: &Pod, event: Event) {
         let mut stories = self.stories();
@@ -152,9 +149,8 @@ impl Sink for Narrator {
             Some(strand) => (&strand.label, &mut strand.last_warning),
             None => (&story.label, &mut story.last_warning),
         };
-        let text = with_detail(&event.reason, Some(&event.message));
+        let Some(text) = wording::event(&event) else { return };
         match event.severity {
-            _ if REDUNDANT_EVENTS.contains(&event.reason.as_str()) => {}
             Severity::Normal if event.reason == "Pulling" && uses_host_image(pod, event.container.as_deref()) => {}
             Severity::Normal => self.screen.say(label, Tone::Plain, text),
             // A probe that keeps failing says so once.
@@ -178,7 +174,15 @@ impl Sink for Narrator {
 
 impl Strand {
     fn new(label: Label) -> Self {
-        Self { label, restarts: 0, is_ready: false, waiting: String::new(), last_warning: String::new(), ended: None }
+        Self {
+            label,
+            restarts: 0,
+            is_ready: false,
+            waiting: String::new(),
+            activity: String::new(),
+            last_warning: String::new(),
+            ended: None,
+        }
     }
 }
 
@@ -187,13 +191,6 @@ fn is_new(last: &mut String, text: &str) -> bool {
     *last != text && {
         text.clone_into(last);
         true
-    }
-}
-
-fn with_detail(headline: &str, detail: Option<&str>) -> String {
-    match detail.map(str::trim_end).filter(|detail| !detail.is_empty()) {
-        Some(detail) => format!("{headline}: {detail}"),
-        None => headline.to_owned(),
     }
 }
 
@@ -228,23 +225,4 @@ fn container_names(pod: &Pod) -> impl Iterator<Item = &str> {
 /// In the order of [`containers`].
 fn container_statuses(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
     status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
-}
-
-/// For each pod, its own label and its containers'. A name is as short as it can be without being ambiguous.
-fn labels(pods: &[Arc<Pod>]) -> Vec<(Label, Vec<Label>)> {
-    let one_namespace = pods.windows(2).all(|pair| pair[0].metadata.namespace == pair[1].metadata.namespace);
-    let names_of = |pod: &Arc<Pod>| {
-        let (namespace, name) = (pod.metadata.namespace.as_deref(), pod.metadata.name.as_deref().unwrap_or_default());
-        let name =
-            namespace.filter(|_| !one_namespace).map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"));
-        let qualify =
-            |container: &str| if pods.len() == 1 { container.to_owned() } else { format!("{name}/{container}") };
-        (format!("pod {name}"), container_names(pod).map(qualify).collect::<Vec<_>>())
-    };
-    let names: Vec<_> = pods.iter().map(names_of).collect();
-    let width =
-        names.iter().flat_map(|(pod, containers)| containers.iter().chain([pod])).map(String::len).max().unwrap_or(0);
-    let mut numbers = 0..;
-    let mut label = |name: &String| Label::new(numbers.next().unwrap_or_default(), name, width);
-    names.iter().map(|(pod, containers)| (label(pod), containers.iter().map(&mut label).collect())).collect()
 }

@@ -1,6 +1,6 @@
 //! Prints containers' output and the lines about them, in order.
 //!
-//! It has a thread of its own, so a slow reader holds up no pod: the output waits in the logs.
+//! It has a thread of its own, so a slow reader never holds up the node. The output waits in the logs.
 
 mod follower;
 mod label;
@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use rustix::event::EventfdFlags;
 use tokio::sync::{Notify, oneshot};
 
@@ -22,6 +23,9 @@ use self::printer::Printer;
 
 /// Messages that wait for a reader. Further ones are counted, and dropped.
 const BACKLOG: usize = 65_536;
+
+/// How much of a container's output may wait for a reader. Beyond that its writes block, as they would on a pipe.
+pub(super) const MAX_UNREAD_LOG_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
@@ -47,7 +51,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Inbox {
-    messages: Vec<Message>,
+    messages: Vec<(Timestamp, Message)>,
     dropped: usize,
     is_closing: bool,
 }
@@ -96,7 +100,7 @@ impl Screen {
         self.handle.send(Message::Note(text));
     }
 
-    /// Waits until standard output cannot be written to, as when `head` has had enough.
+    /// Waits until the output cannot be written to, as when `head` has had enough.
     pub(super) async fn output_closed(&self) {
         self.handle.shared.output_closed.notified().await;
     }
@@ -109,7 +113,7 @@ impl Screen {
 }
 
 impl Handle {
-    /// A line of minke's own. It follows whatever output is due.
+    /// A line of minke's own. It follows all that containers have written so far.
     pub(super) fn say(&self, label: &Label, tone: Tone, text: String) {
         self.send(Message::Say { label: label.clone(), tone, text, at: self.opened.elapsed() });
     }
@@ -136,7 +140,11 @@ impl Handle {
 
     fn send(&self, message: Message) {
         self.shared.post(|inbox| {
-            if inbox.messages.len() < BACKLOG { inbox.messages.push(message) } else { inbox.dropped += 1 }
+            if inbox.messages.len() < BACKLOG {
+                inbox.messages.push((Timestamp::now(), message))
+            } else {
+                inbox.dropped += 1
+            }
         });
     }
 }

@@ -20,7 +20,7 @@ use super::input::Input;
 use super::instance::Instance;
 use super::interrupts::Interrupts;
 use super::narrator::{Milestone, Narrator};
-use super::screen::Screen;
+use super::screen::{MAX_UNREAD_LOG_BYTES, Screen};
 use crate::machine::{Directories, STATE_DIRECTORY};
 use crate::{image, terminal};
 
@@ -137,6 +137,7 @@ impl Session<'_> {
             default_cgroup_parent: self.instance.cgroup(),
             store: self.directories.store()?,
             network: self.network.clone(),
+            max_unread_log_bytes: Some(MAX_UNREAD_LOG_BYTES),
             host_image: !self.options.no_host_image,
             watch_pull: Box::new(terminal::progress_bars),
         })

@@ -21,6 +21,15 @@ pub(super) struct Follower {
     unfinished: [Vec<u8>; 2],
 }
 
+/// What is left in a log after a read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Left {
+    Nothing,
+    More,
+    /// Only records that it is too early for.
+    Later,
+}
+
 /// Takes a stream, its text, and whether a newline followed that.
 pub(super) trait Lines: FnMut(Stream, &[u8], bool) {}
 impl<F: FnMut(Stream, &[u8], bool)> Lines for F {}
@@ -30,21 +39,33 @@ impl Follower {
         Self { file, position: 0, unparsed: Vec::new(), unfinished: Default::default() }
     }
 
-    /// Reads a bounded amount, so that no container can crowd out the others. Returns whether there may be more.
-    pub(super) fn read(&mut self, mut emit: impl Lines) -> io::Result<bool> {
-        let count = (&self.file).take(READ_BYTES).read_to_end(&mut self.unparsed)? as u64;
-        let whole = self.unparsed.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-        for record in self.unparsed[..whole].split(|byte| *byte == b'\n').filter_map(LogRecord::parse) {
-            let line = &mut self.unfinished[record.stream as usize];
-            line.extend_from_slice(record.text);
-            if record.ends_line || line.len() >= MAX_LINE_BYTES {
-                emit(record.stream, line, record.ends_line);
-                line.clear();
-            }
+    /// Gives a bounded amount, so that no container can crowd out the others. It stops at a record whose time
+    /// `is_early`.
+    pub(super) fn read(&mut self, is_early: impl Fn(&[u8]) -> bool, mut emit: impl Lines) -> io::Result<Left> {
+        let mut left = Left::More;
+        if !self.unparsed.contains(&b'\n') {
+            let count = (&self.file).take(READ_BYTES).read_to_end(&mut self.unparsed)? as u64;
+            self.free_disk_behind(count)?;
+            left = if count < READ_BYTES { Left::Nothing } else { Left::More };
         }
-        self.unparsed.drain(..whole);
-        self.free_disk_behind(count);
-        Ok(count == READ_BYTES)
+        let mut used = 0;
+        for whole in self.unparsed.split_inclusive(|byte| *byte == b'\n').map_while(|line| line.strip_suffix(b"\n")) {
+            if let Some(record) = LogRecord::parse(whole) {
+                if is_early(record.time) {
+                    left = Left::Later;
+                    break;
+                }
+                let line = &mut self.unfinished[record.stream as usize];
+                line.extend_from_slice(record.text);
+                if record.ends_line || line.len() >= MAX_LINE_BYTES {
+                    emit(record.stream, line, record.ends_line);
+                    line.clear();
+                }
+            }
+            used += whole.len() + 1;
+        }
+        self.unparsed.drain(..used);
+        Ok(left)
     }
 
     /// For a log that has been read to its end.
@@ -56,20 +77,16 @@ impl Follower {
         }
     }
 
-    /// Nothing else reads what has been printed, and a pod may print for weeks.
-    fn free_disk_behind(&mut self, count: u64) {
+    /// Nothing else reads what has been printed, and a pod may print for weeks. The hole also tells the keeper how
+    /// far behind the reader is.
+    fn free_disk_behind(&mut self, count: u64) -> io::Result<()> {
         let freeable = |position: u64| (position / KEPT_BYTES).saturating_sub(1) * KEPT_BYTES;
         let (from, to) = (freeable(self.position), freeable(self.position + count));
         self.position += count;
         if from < to {
-            // A filesystem without holes keeps the whole log until the pod ends.
-            let _ = rustix::fs::fallocate(
-                &self.file,
-                FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
-                from,
-                to - from,
-            );
+            rustix::fs::fallocate(&self.file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, from, to - from)?;
         }
+        Ok(())
     }
 }
 
@@ -87,10 +104,21 @@ mod tests {
         let mut emit = |stream, text: &[u8], ends| lines.push(format!("{stream:?} {} {ends}", text.escape_ascii()));
         for piece in ["T stdout P on", "\nT stderr F oops\nT std", "out F e\nT stdout P last\n"] {
             log.write_all(piece.as_bytes()).unwrap();
-            assert!(!follower.read(&mut emit).unwrap());
+            assert_eq!(follower.read(|_| false, &mut emit).unwrap(), Left::Nothing);
         }
         follower.finish(&mut emit);
         assert_eq!(lines, ["Stderr oops true", "Stdout one true", "Stdout last false"]);
+    }
+
+    #[test]
+    fn a_record_waits_for_its_time() {
+        let mut log = tempfile::NamedTempFile::new().unwrap();
+        log.write_all(b"1 stdout F one\n2 stdout F two\n").unwrap();
+        let (mut follower, mut text) = (Follower::new(log.reopen().unwrap()), Vec::new());
+        let left = follower.read(|time| time == b"2", |_, line: &[u8], _| text.extend_from_slice(line)).unwrap();
+        assert_eq!((left, &text[..]), (Left::Later, &b"one"[..]));
+        follower.read(|_| false, |_, line: &[u8], _| text.extend_from_slice(line)).unwrap();
+        assert_eq!(text, b"onetwo");
     }
 
     #[test]
@@ -99,7 +127,7 @@ mod tests {
         let record = format!("T stdout F {}\n", "x".repeat(1012));
         log.write_all(record.repeat(8 << 10).as_bytes()).unwrap();
         let (mut follower, mut count) = (Follower::new(log.reopen().unwrap()), 0);
-        while follower.read(|_, _: &[u8], _| count += 1).unwrap() {}
+        while follower.read(|_| false, |_, _: &[u8], _| count += 1).unwrap() == Left::More {}
         assert_eq!(count, 8 << 10);
         assert!(log.as_file().metadata().unwrap().blocks() * 512 <= 2 * KEPT_BYTES);
         assert!(std::fs::read(log.path()).unwrap().ends_with(record.repeat(1 << 10).as_bytes()));

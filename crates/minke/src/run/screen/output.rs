@@ -11,7 +11,7 @@ pub(super) struct Output {
     /// The one that `pending` is for.
     stream: Stream,
     pending: Vec<u8>,
-    /// Why standard output failed.
+    /// The first write that failed.
     pub(super) error: Option<io::Error>,
 }
 
@@ -37,14 +37,11 @@ impl Output {
         if self.pending.is_empty() {
             return;
         }
-        terminal::without_bars(|| match self.stream {
-            Stream::Stdout if self.error.is_none() => {
-                self.error = io::stdout().write_all(&self.pending).and_then(|()| io::stdout().flush()).err();
-            }
-            Stream::Stdout => {}
-            // With standard error closed there is nowhere to complain.
-            Stream::Stderr => drop(io::stderr().write_all(&self.pending)),
+        let written = terminal::without_bars(|| match self.stream {
+            Stream::Stdout => io::stdout().write_all(&self.pending).and_then(|()| io::stdout().flush()),
+            Stream::Stderr => io::stderr().write_all(&self.pending),
         });
+        self.error = self.error.take().or(written.err());
         self.pending.clear();
     }
 }

@@ -8,11 +8,12 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use anyhow::{Context, Result};
 use console::style;
+use jiff::Timestamp;
 use minke_cri::Stream;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
-use super::follower::Follower;
+use super::follower::{Follower, Left};
 use super::output::Output;
 use super::{Inbox, Label, Message, Shared, Tone};
 use crate::terminal;
@@ -47,12 +48,20 @@ impl<'a> Printer<'a> {
 
     pub(super) fn run(mut self) -> Result<()> {
         loop {
-            let Inbox { messages, dropped, is_closing } = std::mem::take(&mut *self.shared.inbox());
-            messages.into_iter().for_each(|message| self.take(message));
+            // Timed under the lock, so every message that is still to come is later.
+            let (Inbox { messages, dropped, is_closing }, now) = {
+                let mut inbox = self.shared.inbox();
+                (std::mem::take(&mut *inbox), Timestamp::now())
+            };
+            self.note_changed_logs();
+            for (time, message) in messages {
+                while self.read_due_logs(time) {}
+                self.take(message);
+            }
             if is_closing {
                 self.logs.keys().copied().collect::<Vec<_>>().into_iter().for_each(|number| self.end_log(number));
             }
-            self.read_due_logs();
+            self.read_due_logs(now);
             self.output.flush();
             if dropped > 0 {
                 terminal::warning(format_args!("the output was not being read, so {dropped} changes are not shown"));
@@ -62,7 +71,7 @@ impl<'a> Printer<'a> {
             }
             if is_closing {
                 let failure = self.output.error.filter(|error| error.kind() != ErrorKind::BrokenPipe);
-                return failure.map_or(Ok(()), Err).context("writing to standard output");
+                return failure.map_or(Ok(()), Err).context("writing the output");
             }
             self.wait()?;
         }
@@ -71,7 +80,6 @@ impl<'a> Printer<'a> {
     fn take(&mut self, message: Message) {
         match message {
             Message::Say { label, tone, text, at } => {
-                self.read_log(label.number);
                 let prefix = label.prefix('*', Stream::Stderr);
                 let text = terminal::printable(&text).replace('\n', &format!("\n{prefix}"));
                 let text = match tone {
@@ -88,7 +96,7 @@ impl<'a> Printer<'a> {
             Message::OpenLog(label, file) => self.open_log(&label, file),
             Message::ShowLog(label) => {
                 self.logs.entry(label.number).and_modify(|log| log.is_shown = true);
-                self.read_log(label.number);
+                self.due.insert(label.number);
             }
             Message::EndLog(label) => self.end_log(label.number),
         }
@@ -104,7 +112,7 @@ impl<'a> Printer<'a> {
 
     fn end_log(&mut self, number: usize) {
         self.logs.entry(number).and_modify(|log| log.is_shown = true);
-        while self.read_log(number) {}
+        while self.read_log(number, |_| false) == Left::More {}
         let Some(Log { follower, prefixes, watch, .. }) = self.logs.remove(&number) else { return };
         follower.finish(|stream, text: &[u8], ends_line| self.output.line(prefixes.as_ref(), stream, text, ends_line));
         if let (Some(all), Some(watch)) = (&self.inotify, watch) {
@@ -113,49 +121,61 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn read_due_logs(&mut self) {
+    /// Reads a part of each, up to `until`. Returns whether there is more from before then.
+    fn read_due_logs(&mut self, until: Timestamp) -> bool {
+        // The keeper's times all have this form, so they compare as text.
+        let written = |time: Timestamp| format!("{time:.9}").into_bytes();
+        let until = written(until);
+        // A time that has not come yet means that the clock was set back, which must not hold up the output.
+        let is_early = |time: &[u8]| *time > *until && *time <= *written(Timestamp::now());
+        let mut has_more = false;
         for number in std::mem::take(&mut self.due) {
-            self.read_log(number);
+            let left = self.read_log(number, is_early);
+            self.due.extend((left != Left::Nothing).then_some(number));
+            has_more |= left == Left::More;
         }
-    }
-
-    /// Returns whether it may hold more, and leaves it due if so.
-    fn read_log(&mut self, number: usize) -> bool {
-        let Some(Log { follower, prefixes, is_shown: true, .. }) = self.logs.get_mut(&number) else { return false };
-        let read = follower
-            .read(|stream, text: &[u8], ends_line| self.output.line(prefixes.as_ref(), stream, text, ends_line));
-        let has_more =
-            read.inspect_err(|error| terminal::warning(format_args!("cannot read a log: {error}"))).unwrap_or(false);
-        self.output.flush();
-        self.due.extend(has_more.then_some(number));
         has_more
     }
 
-    /// Until there is a message, or a log is due.
-    fn wait(&mut self) -> Result<()> {
-        let unwatched = || self.logs.iter().filter(|(_, log)| log.watch.is_none()).map(|(number, _)| *number);
-        let timeout =
-            if self.due.is_empty() { unwatched().next().map(|_| POLL_INTERVAL) } else { Some(Timespec::default()) };
-        self.due.extend(unwatched());
+    fn read_log(&mut self, number: usize, is_early: impl Fn(&[u8]) -> bool) -> Left {
+        let Some(Log { follower, prefixes, is_shown: true, .. }) = self.logs.get_mut(&number) else {
+            return Left::Nothing;
+        };
+        let print = |stream, text: &[u8], ends_line| self.output.line(prefixes.as_ref(), stream, text, ends_line);
+        let read = follower.read(is_early, print);
+        self.output.flush();
+        read.inspect_err(|error| terminal::warning(format_args!("cannot follow a log: {error}")))
+            .unwrap_or(Left::Nothing)
+    }
+
+    /// Until there is a message, or a log may have grown.
+    fn wait(&self) -> Result<()> {
+        let polling = self.logs.values().any(|log| log.watch.is_none()).then_some(POLL_INTERVAL);
+        let timeout = if self.due.is_empty() { polling } else { Some(Timespec::default()) };
         let sources = [self.shared.doorbell.as_fd()].into_iter().chain(self.inotify.as_ref().map(AsFd::as_fd));
         let mut sources: Vec<_> = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, timeout.as_ref()))?;
-
         // It fails if nobody has rung.
         let _ = rustix::io::read(&self.shared.doorbell, &mut [0; 8]);
-        let Some(all) = &self.inotify else { return Ok(()) };
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(all, &mut buffer);
+        Ok(())
+    }
+
+    fn note_changed_logs(&mut self) {
+        /// What the kernel reports when it has lost events.
+        const ANY_WATCH: i32 = -1;
         let mut changed = BTreeSet::new();
-        while let Ok(event) = events.next() {
-            changed.insert(event.wd());
-            if events.is_buffer_empty() {
-                break;
+        if let Some(all) = &self.inotify {
+            let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+            let mut events = inotify::Reader::new(all, &mut buffer);
+            // One read, or busy containers could keep this going for ever.
+            while let Ok(event) = events.next() {
+                changed.insert(event.wd());
+                if events.is_buffer_empty() {
+                    break;
+                }
             }
         }
-        // A watch of -1 says that events were lost.
-        let is_due = |log: &Log| changed.contains(&-1) || log.watch.is_some_and(|watch| changed.contains(&watch));
+        let is_due = |log: &Log| changed.contains(&ANY_WATCH) || log.watch.is_none_or(|watch| changed.contains(&watch));
         self.due.extend(self.logs.iter().filter(|(_, log)| is_due(log)).map(|(number, _)| *number));
-        Ok(())
     }
 }

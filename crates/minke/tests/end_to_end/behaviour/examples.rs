@@ -16,6 +16,28 @@ fn run_example(name: &str) -> Transcript {
 }
 
 #[test]
+fn the_lifecycle_example_shows_each_step_in_order() {
+    on_machine(|| {
+        let transcript = run_example("lifecycle.yaml");
+        transcript.assert_code(0).assert_in_order(&[
+            "pod lifecycle * Pending",
+            "init * Started",
+            "init | writing the greeting",
+            "init * Completed",
+            "sidecar * Started",
+            "sidecar | up before the app",
+            "app * Started",
+            "app | hello from lifecycle",
+            "app * Completed",
+            "sidecar * Killing",
+            "sidecar | the app is done, so I stop",
+            "sidecar * Completed",
+            "pod lifecycle * Succeeded",
+        ]);
+    });
+}
+
+#[test]
 fn the_config_example_shows_its_settings() {
     on_machine(|| {
         run_example("config.yaml").assert_code(0).assert_in_order(&[

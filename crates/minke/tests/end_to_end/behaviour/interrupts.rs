@@ -57,6 +57,23 @@ fn a_terminals_ctrl_c_to_the_whole_process_group_reaches_no_container() {
 }
 
 #[test]
+fn the_two_signals_that_timeout_sends_are_one_request() {
+    for signal in [Signal::INT, Signal::TERM] {
+        on_machine(|| {
+            let app = script("app", "trap 'sleep 0.3; exit 0' TERM; note app serves; idle");
+            let mut command = Command::new("timeout");
+            command.arg("600").arg(minke(&[]).get_program()).args(["run", "-f", "-"]);
+            let run = Run::of(command, Pod::of(app).to_string().as_bytes());
+            await_note("app serves");
+            // It passes this on to its child, and then to its process group.
+            run.signal(signal);
+            let transcript = run.finish();
+            assert_eq!(transcript.assert_code(0).count("press Ctrl-C again"), 1, "{transcript}");
+        });
+    }
+}
+
+#[test]
 fn a_second_ctrl_c_cuts_the_grace_period_short() {
     on_machine(|| {
         interrupt_twice().finish().assert_code(137).assert_in_order(&["app * Error (exit code 137)"]);

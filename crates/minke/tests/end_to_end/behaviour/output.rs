@@ -3,6 +3,9 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use minke_testbed::{shell, wait_until};
 
 use super::journal::{SHARED, await_note, entries};
 use super::pods::{Pod, script};
@@ -115,11 +118,38 @@ fn when_the_reader_goes_away_the_pods_are_stopped_gracefully() {
 }
 
 #[test]
+fn a_closed_standard_error_stops_the_pods_too() {
+    on_machine(|| {
+        let app = script("app", "{ await app serves; while sleep 0.05; do echo more >&2; done; } & serve app");
+        let mut run = command(&[], Pod::of(app)).stderr(Stdio::piped()).spawn().unwrap();
+        await_note("app serves");
+        drop(run.stderr.take());
+        assert!(run.wait().unwrap().success());
+        assert_eq!(entries(), ["app serves", "app stops"]);
+    });
+}
+
+#[test]
+fn a_container_far_ahead_of_its_reader_is_held_back_and_loses_nothing() {
+    const MIB: u64 = 1 << 20;
+    on_machine(|| {
+        let app = script("app", &format!("yes $(seq -s '' 400) | head -c {}; note app is done", 100 * MIB));
+        let mut run = command(&["--no-prefix"], Pod::of(app)).stdout(Stdio::piped()).spawn().unwrap();
+        let on_disk = || shell("du -sk /var/lib/minke | cut -f1").trim().parse::<u64>().unwrap() << 10;
+        wait_until("the backlog to fill", || on_disk() > 64 * MIB);
+        std::thread::sleep(Duration::from_millis(500));
+        assert!(on_disk() < 80 * MIB && entries().is_empty(), "{} bytes wait on disk", on_disk());
+        assert_eq!(std::io::copy(&mut run.stdout.take().unwrap(), &mut std::io::sink()).unwrap(), 100 * MIB);
+        assert!(run.wait().unwrap().success());
+    });
+}
+
+#[test]
 fn output_that_cannot_be_written_fails_the_run() {
     on_machine(|| {
         let full = File::create("/dev/full").unwrap();
         let output = command(&[], Pod::of(script("app", "echo lost"))).stdout(full).output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && errors.contains("standard output: No space left"), "{errors}");
+        assert!(!output.status.success() && errors.contains("writing the output: No space left"), "{errors}");
     });
 }

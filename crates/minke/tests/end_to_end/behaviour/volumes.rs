@@ -6,7 +6,7 @@ use minke_testbed::shell;
 
 use super::journal::SHARED;
 use super::pods::{Container, Pod, check_output, object, script};
-use crate::harness::on_machine;
+use crate::harness::{Run, minke, on_machine};
 
 const NAME: &str = "{path: name, fieldRef: {fieldPath: metadata.name}}";
 
@@ -71,6 +71,23 @@ fn fs_group_lets_an_ordinary_user_read_secrets_and_owns_what_is_made() {
             cat secret/deep/b all/b; echo; stat -c %g /shared";
         let expected = ["440 0 3000", "644 1000 3000", "644 1000 3000", "2777 0 3000", "betabeta", "0"];
         check_output(with_every_kind(script("app", show), "{runAsUser: 1000, fsGroup: 3000}"), &expected);
+    });
+}
+
+#[test]
+fn a_strict_umask_reaches_neither_a_container_nor_its_files() {
+    on_machine(|| {
+        let show = "umask; cat /v/map/a /v/self/name; echo; touch /v/disk/new /v/ram/new /part/new /dev/shm/new
+            cat /etc/hosts /etc/hostname /etc/resolv.conf >/dev/termination-log
+            stat -c %a / /v /v/secret/deep/ /shared";
+        for image in ["BUSYBOX", "minke.invalid/host"] {
+            let app =
+                script("app", &format!("set -e; {show}")).set("image", image).mount("disk", "/part", "subPath: a/b");
+            let mut command = std::process::Command::new("sh");
+            command.args(["-c", "umask 077; exec \"$0\" run -"]).arg(minke(&[]).get_program());
+            let transcript = Run::of(command, with_every_kind(app, "{runAsUser: 1000}").as_bytes()).finish();
+            assert_eq!(transcript.assert_code(0).output("app"), ["0022", "alphatest", "755", "755", "755", "755"]);
+        }
     });
 }
 
