@@ -30,7 +30,7 @@ pub fn take_over_if_spawner() {
 }
 
 fn serve(cgroup: &str) -> Result<()> {
-    sys::close_all_except(&[])?;
+    // What it inherited stays open, as a lock may be among that. Each keeper closes it all.
     let runtime = Channel::from(rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdin(), 3)?);
     // Stdout is /dev/null. Keepers must not inherit the runtime's socket as their stdin.
     rustix::stdio::dup2_stdin(rustix::stdio::stdout())?;

@@ -6,10 +6,12 @@
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use minke_cgroups::Hierarchies;
 use minke_network::Network;
+use rustix::fs::{Mode, OFlags};
 use rustix::rand::GetRandomFlags;
 
 use crate::machine::STATE_DIRECTORY;
@@ -19,6 +21,11 @@ use crate::terminal;
 const RUNS: &str = "runs";
 /// In an instance's state directory. A run with another data directory finds it by this link.
 const DATA_LINK: &str = "data";
+/// In an instance's state directory. The programs that the run starts, such as `nft`, inherit a lock on it: they
+/// outlive a killed run by a moment, and what they made after a sweep would never be found.
+const HELPERS_LOCK: &str = "helpers.lock";
+/// A credential helper may leave an agent behind, which makes nothing that needs sweeping.
+const HELPERS_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Instance {
     name: String,
@@ -35,8 +42,9 @@ impl Instance {
         let (state, data) = (Path::new(STATE_DIRECTORY).join(RUNS).join(&name), data_root.join(RUNS).join(&name));
         let state_lock = make_and_lock(&state)?;
         symlink(&data, state.join(DATA_LINK)).with_context(|| format!("writing in {}", state.display()))?;
-        let data_lock = make_and_lock(&data).inspect_err(|_| drop(fs::remove_dir_all(&state)))?;
-        Ok(Self { name, state, data, _locks: vec![state_lock, data_lock] })
+        let rest = make_and_lock(&data).and_then(|data_lock| Ok((data_lock, lock_for_helpers(&state)?)));
+        let (data_lock, helpers_lock) = rest.inspect_err(|_| drop(fs::remove_dir_all(&state)))?;
+        Ok(Self { name, state, data, _locks: vec![state_lock, data_lock, helpers_lock] })
     }
 
     /// Those of runs that were killed, locked so that no other run sweeps them too.
@@ -61,10 +69,19 @@ impl Instance {
     /// A failure is a warning: it is no reason for this run not to go on, and the next one tries again.
     pub(super) async fn sweep_abandoned(data_root: &Path, cgroups: &Hierarchies, network: &Network) {
         for dead in Self::abandoned(data_root) {
+            dead.await_helpers().await;
             match dead.remove(cgroups, network.sweep(&dead.name)).await {
                 Ok(()) => terminal::note(format_args!("removed what {} left when it was killed", dead.name)),
                 Err(error) => terminal::warning(format_args!("cannot remove what {} left: {error:#}", dead.name)),
             }
+        }
+    }
+
+    async fn await_helpers(&self) {
+        let Ok(lock) = File::open(self.state.join(HELPERS_LOCK)) else { return };
+        let began = Instant::now();
+        while lock.try_lock().is_err() && began.elapsed() < HELPERS_PATIENCE {
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 
@@ -119,6 +136,14 @@ impl Instance {
         minke_runtime::remove_state_directory(&self.runtime_state())?;
         Ok(minke_node::sweep(&self.node_root())?)
     }
+}
+
+fn lock_for_helpers(state: &Path) -> Result<File> {
+    // Read-only, and without close-on-exec.
+    let opened = rustix::fs::open(state.join(HELPERS_LOCK), OFlags::CREATE | OFlags::RDONLY, Mode::RUSR);
+    let file = File::from(opened.with_context(|| format!("writing in {}", state.display()))?);
+    file.lock()?;
+    Ok(file)
 }
 
 fn make_and_lock(path: &Path) -> Result<File> {

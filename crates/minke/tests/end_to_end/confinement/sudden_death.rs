@@ -1,14 +1,14 @@
 //! What becomes of pods when their run or their keeper is killed.
 
 use minke_runtime::HOST_IMAGE;
-use minke_testbed::{Snapshot, wait_until};
+use minke_testbed::{Snapshot, require_tool, shell, wait_until};
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use super::leftovers::{Server, assert_tidy, at_each_moment, demanding};
 use super::pods::{WAIT, app, check_output, container, entries, manifest, simple, start_waiting, start_with};
 use super::processes::{children, is_alive, the_keeper};
-use crate::harness::{Run, Transcript, on_machine};
+use crate::harness::{Run, Transcript, minke, on_machine};
 
 const SWEPT: &str = "left when it was killed";
 
@@ -49,6 +49,26 @@ fn the_next_run_sweeps_one_that_was_killed_at_any_moment() {
             next_run(&[]);
             assert_tidy(&before);
         });
+    });
+}
+
+#[test]
+fn a_sweep_waits_for_the_programs_that_a_killed_run_had_started() {
+    on_machine(|| {
+        let nft = require_tool("nft", "nftables");
+        shell(&format!(
+            "mkdir /tmp/slow; cd /tmp/slow; echo 'cat >/tmp/rules; sleep 0.5; {} \"$@\" </tmp/rules; touch /tmp/done' >script
+             (echo '#!/bin/sh'; cat script) >nft; chmod +x nft",
+            nft.display()
+        ));
+        let mut command = minke(&["run", "-"]);
+        command.env("PATH", format!("/tmp/slow:{}", std::env::var("PATH").unwrap()));
+        let run = Run::of(command, simple(WAIT, json!({})).as_bytes());
+        wait_until("nft to have its rules", || std::fs::read("/tmp/rules").is_ok_and(|rules| !rules.is_empty()));
+        kill(run);
+        next_run(&[]);
+        wait_until("nft to finish", || std::fs::exists("/tmp/done").unwrap());
+        assert_eq!(shell("nft list tables"), "");
     });
 }
 
