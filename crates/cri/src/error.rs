@@ -20,6 +20,8 @@ pub enum ErrorKind {
     DeadlineExceeded,
     /// The runtime did not answer, which says nothing about the container.
     Unavailable,
+    /// The runtime has no such call.
+    Unimplemented,
     /// The runtime tried, and failed.
     Failed,
 }

@@ -4,10 +4,16 @@
 
 mod container;
 mod image;
+mod runtime;
 mod sandbox;
 mod security;
+mod stats;
+mod streams;
 
 pub use container::*;
 pub use image::*;
+pub use runtime::*;
 pub use sandbox::*;
 pub use security::*;
+pub use stats::*;
+pub use streams::*;

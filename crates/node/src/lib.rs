@@ -25,12 +25,14 @@ mod resources;
 mod runtime_watch;
 mod sink;
 mod termination_message;
+mod view;
 mod volumes;
 
 pub use admission::{Finding, Treatment, unsupported};
 pub use config::{Capacity, Config};
 pub use layout::sweep;
-pub use minke_lifecycle::{Backoff, Event, Reason, Settings, Severity, Wait};
+pub use minke_lifecycle::{Backoff, Event, ProbeKind, Reason, Settings, Severity, Wait};
 pub use node::{Error, Node};
 pub use objects::{LocalObjects, ObjectKind, Objects, Unavailable};
 pub use sink::Sink;
+pub use view::{Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static};

@@ -59,6 +59,7 @@ pub(crate) fn container_resources(
         memory_swap_limit_in_bytes: memory,
         oom_score_adj: oom_score(config, pod, container),
         unified: kill_together.into_iter().collect(),
+        ..Default::default()
     }
 }
 

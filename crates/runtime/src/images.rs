@@ -133,6 +133,7 @@ pub(crate) fn to_cri(image: Image) -> cri::Image {
         repo_tags: image.tags,
         repo_digests: image.digests,
         size: image.size,
+        ..Default::default()
     }
 }
 

@@ -153,6 +153,7 @@ impl Sandbox {
             labels: self.config.labels.clone(),
             annotations: self.config.annotations.clone(),
             runtime_handler: String::new(),
+            ..Default::default()
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::{Enumeration, Message};
 
-use crate::{ImageSpec, LinuxContainerSecurityContext, PodSandboxStatus};
+use crate::{IdMapping, ImageSpec, LinuxContainerSecurityContext, PodSandboxStatus};
 
 #[derive(Clone, PartialEq, Eq, Message)]
 pub struct ContainerConfig {
@@ -38,6 +38,13 @@ pub struct ContainerConfig {
     pub tty: bool,
     #[prost(message, optional, tag = "15")]
     pub linux: Option<LinuxContainerConfig>,
+    #[prost(message, repeated, tag = "8")]
+    pub devices: Vec<Device>,
+    #[prost(message, repeated, tag = "17")]
+    pub cdi_devices: Vec<CdiDevice>,
+    /// A position in CRI's own list of signals, not the kernel's number. 0 leaves it to the image.
+    #[prost(int32, tag = "18")]
+    pub stop_signal: i32,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -69,6 +76,13 @@ pub struct Mount {
     pub propagation: i32,
     #[prost(bool, tag = "8")]
     pub recursive_read_only: bool,
+    #[prost(message, repeated, tag = "6")]
+    pub uid_mappings: Vec<IdMapping>,
+    #[prost(message, repeated, tag = "7")]
+    pub gid_mappings: Vec<IdMapping>,
+    /// Mounted in place of a host path.
+    #[prost(message, optional, tag = "9")]
+    pub image: Option<ImageSpec>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Enumeration)]
@@ -77,6 +91,23 @@ pub enum MountPropagation {
     Private = 0,
     HostToContainer = 1,
     Bidirectional = 2,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct Device {
+    #[prost(string, tag = "1")]
+    pub container_path: String,
+    #[prost(string, tag = "2")]
+    pub host_path: String,
+    /// Any of `r`, `w` and `m`.
+    #[prost(string, tag = "3")]
+    pub permissions: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct CdiDevice {
+    #[prost(string, tag = "1")]
+    pub name: String,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -106,6 +137,27 @@ pub struct LinuxContainerResources {
     /// Memory and swap together.
     #[prost(int64, tag = "10")]
     pub memory_swap_limit_in_bytes: i64,
+    #[prost(string, tag = "6")]
+    pub cpuset_cpus: String,
+    #[prost(string, tag = "7")]
+    pub cpuset_mems: String,
+    #[prost(message, repeated, tag = "8")]
+    pub hugepage_limits: Vec<HugepageLimit>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct HugepageLimit {
+    /// As in `2MB`.
+    #[prost(string, tag = "1")]
+    pub page_size: String,
+    #[prost(uint64, tag = "2")]
+    pub limit: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct ContainerResources {
+    #[prost(message, optional, tag = "1")]
+    pub linux: Option<LinuxContainerResources>,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -145,6 +197,8 @@ pub struct ContainerStatus {
     pub image_id: String,
     #[prost(message, optional, tag = "18")]
     pub user: Option<ContainerUser>,
+    #[prost(message, optional, tag = "16")]
+    pub resources: Option<ContainerResources>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Enumeration)]
@@ -206,6 +260,14 @@ pub struct ContainerFilter {
     pub pod_sandbox_id: String,
     #[prost(btree_map = "string, string", tag = "4")]
     pub label_selector: BTreeMap<String, String>,
+    #[prost(message, optional, tag = "2")]
+    pub state: Option<ContainerStateValue>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct ContainerStateValue {
+    #[prost(enumeration = "ContainerState", tag = "1")]
+    pub state: i32,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]

@@ -34,6 +34,8 @@ pub struct Image {
     pub username: String,
     #[prost(bool, tag = "8")]
     pub pinned: bool,
+    #[prost(message, optional, tag = "7")]
+    pub spec: Option<ImageSpec>,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::{Enumeration, Message};
 
-use crate::NamespaceOption;
+use crate::{Int64Value, LinuxContainerResources, NamespaceOption, SeLinuxOption, SecurityProfile};
 
 #[derive(Clone, PartialEq, Eq, Message)]
 pub struct PodSandboxConfig {
@@ -80,6 +80,11 @@ pub struct LinuxPodSandboxConfig {
     pub security_context: Option<LinuxSandboxSecurityContext>,
     #[prost(btree_map = "string, string", tag = "3")]
     pub sysctls: BTreeMap<String, String>,
+    #[prost(message, optional, tag = "4")]
+    pub overhead: Option<LinuxContainerResources>,
+    /// The containers' total, for a runtime that sizes a virtual machine.
+    #[prost(message, optional, tag = "5")]
+    pub resources: Option<LinuxContainerResources>,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -89,6 +94,15 @@ pub struct LinuxSandboxSecurityContext {
     /// Whether the sandbox may hold privileged containers.
     #[prost(bool, tag = "6")]
     pub privileged: bool,
+    #[prost(message, optional, tag = "2")]
+    pub selinux_options: Option<SeLinuxOption>,
+    #[prost(message, optional, tag = "3")]
+    pub run_as_user: Option<Int64Value>,
+    #[prost(message, optional, tag = "8")]
+    pub run_as_group: Option<Int64Value>,
+    /// For the sandbox's own process, if it has one.
+    #[prost(message, optional, tag = "9")]
+    pub seccomp: Option<SecurityProfile>,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -109,6 +123,8 @@ pub struct PodSandboxStatus {
     pub annotations: BTreeMap<String, String>,
     #[prost(string, tag = "9")]
     pub runtime_handler: String,
+    #[prost(message, optional, tag = "6")]
+    pub linux: Option<LinuxPodSandboxStatus>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Enumeration)]
@@ -131,6 +147,18 @@ pub struct PodSandboxNetworkStatus {
 pub struct PodIp {
     #[prost(string, tag = "1")]
     pub ip: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct LinuxPodSandboxStatus {
+    #[prost(message, optional, tag = "1")]
+    pub namespaces: Option<Namespace>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct Namespace {
+    #[prost(message, optional, tag = "2")]
+    pub options: Option<NamespaceOption>,
 }
 
 /// A row of a listing.
@@ -159,4 +187,12 @@ pub struct PodSandboxFilter {
     pub id: String,
     #[prost(btree_map = "string, string", tag = "3")]
     pub label_selector: BTreeMap<String, String>,
+    #[prost(message, optional, tag = "2")]
+    pub state: Option<PodSandboxStateValue>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct PodSandboxStateValue {
+    #[prost(enumeration = "PodSandboxState", tag = "1")]
+    pub state: i32,
 }

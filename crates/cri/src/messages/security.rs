@@ -35,6 +35,12 @@ pub struct LinuxContainerSecurityContext {
     pub apparmor: Option<SecurityProfile>,
     #[prost(enumeration = "SupplementalGroupsPolicy", tag = "17")]
     pub supplemental_groups_policy: i32,
+    /// The older form of `apparmor`, which is all that some runtimes read.
+    #[prost(string, tag = "9")]
+    pub apparmor_profile: String,
+    /// The older form of `seccomp`.
+    #[prost(string, tag = "10")]
+    pub seccomp_profile_path: String,
 }
 
 /// Names without `CAP_`, or `ALL`.
@@ -44,6 +50,8 @@ pub struct Capability {
     pub add_capabilities: Vec<String>,
     #[prost(string, repeated, tag = "2")]
     pub drop_capabilities: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    pub add_ambient_capabilities: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -54,6 +62,31 @@ pub struct NamespaceOption {
     pub pid: i32,
     #[prost(enumeration = "NamespaceMode", tag = "3")]
     pub ipc: i32,
+    /// The container whose processes are shared, when `pid` is `Target`.
+    #[prost(string, tag = "4")]
+    pub target_id: String,
+    #[prost(message, optional, tag = "5")]
+    pub userns_options: Option<UserNamespace>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct UserNamespace {
+    #[prost(enumeration = "NamespaceMode", tag = "1")]
+    pub mode: i32,
+    #[prost(message, repeated, tag = "2")]
+    pub uids: Vec<IdMapping>,
+    #[prost(message, repeated, tag = "3")]
+    pub gids: Vec<IdMapping>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct IdMapping {
+    #[prost(uint32, tag = "1")]
+    pub host_id: u32,
+    #[prost(uint32, tag = "2")]
+    pub container_id: u32,
+    #[prost(uint32, tag = "3")]
+    pub length: u32,
 }
 
 /// Whose namespace a container uses. The default is the pod's, for processes too.

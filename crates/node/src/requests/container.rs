@@ -70,6 +70,7 @@ pub(crate) async fn container_config(
             resources: Some(container_resources(&node.config, node.cgroup_version, pod, container)),
             security_context: Some(security_context),
         }),
+        ..Default::default()
     })
 }
 

@@ -35,8 +35,10 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
             security_context: Some(LinuxSandboxSecurityContext {
                 namespace_options: Some(security::namespaces(pod)),
                 privileged: pod.containers().any(security::is_privileged),
+                ..Default::default()
             }),
             sysctls: sysctls(pod),
+            ..Default::default()
         }),
     })
 }

@@ -48,6 +48,7 @@ pub(crate) fn namespaces(pod: &Pod) -> NamespaceOption {
         network: mode(spec.host_network, NamespaceMode::Pod),
         pid: mode(spec.host_pid, pid),
         ipc: mode(spec.host_ipc, NamespaceMode::Pod),
+        ..Default::default()
     }
 }
 
@@ -83,6 +84,7 @@ pub(crate) async fn security_context(
         capabilities: own.capabilities.map(|chosen| Capability {
             add_capabilities: chosen.add.unwrap_or_default(),
             drop_capabilities: chosen.drop.unwrap_or_default(),
+            ..Default::default()
         }),
         privileged,
         namespace_options: Some(namespaces(pod)),
@@ -101,9 +103,8 @@ pub(crate) async fn security_context(
         masked_paths: if privileged { Vec::new() } else { masked.collect() },
         readonly_paths: if privileged { Vec::new() } else { READ_ONLY_PATHS.map(String::from).into() },
         seccomp: Some(seccomp(config, own.seccomp_profile.as_ref().or(shared.seccomp_profile.as_ref()))?),
-        // Admission refuses pods that ask for these.
-        selinux_options: None,
-        apparmor: None,
+        // Admission refuses pods that ask for SELinux or AppArmor.
+        ..Default::default()
     })
 }
 

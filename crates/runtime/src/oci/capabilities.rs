@@ -66,7 +66,11 @@ mod tests {
 
     fn check(add: &str, drop: &str) -> Result<String> {
         let names = |text: &str| text.split_whitespace().map(String::from).collect();
-        let capabilities = Some(minke_cri::Capability { add_capabilities: names(add), drop_capabilities: names(drop) });
+        let capabilities = Some(minke_cri::Capability {
+            add_capabilities: names(add),
+            drop_capabilities: names(drop),
+            ..Default::default()
+        });
         let held = [Capability::Chown, Capability::Kill, Capability::NetAdmin].into();
         let chosen = choose(&LinuxContainerSecurityContext { capabilities, ..Default::default() }, &held)?;
         let mut names: Vec<_> = chosen.iter().map(Capability::to_string).collect();

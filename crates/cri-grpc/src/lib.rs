@@ -1,0 +1,1 @@
+//! CRI over gRPC on a Unix socket: a client and a server.

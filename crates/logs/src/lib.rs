@@ -1,0 +1,1 @@
+//! Reads and rotates containers' logs.

@@ -1,0 +1,89 @@
+//! What can be seen of a pod from outside its owner.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Pod, PodStatus};
+use minke_cgroups::Cgroup;
+use minke_lifecycle::ProbeKind;
+
+/// One pod at one moment. It is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct PodView {
+    /// Its own `status` is the source's, and may be behind.
+    pub pod: Arc<Pod>,
+    /// Container ids in it start with the runtime's name and `://`.
+    pub status: Arc<PodStatus>,
+    /// Whether it is being stopped, or has been.
+    pub is_ending: bool,
+    /// Its sandbox, while it has one that works.
+    pub sandbox_id: Option<Arc<str>>,
+    /// It exists while the pod has a sandbox. Each container's is directly below it, with the container's id in its name.
+    pub cgroup: Option<Cgroup>,
+    /// Holds `volumes/kubernetes.io~<kind>/<name>` and `etc-hosts`.
+    pub directory: PathBuf,
+    /// Holds `<container>/<restart count>.log`.
+    pub log_directory: PathBuf,
+    pub probes: Arc<Vec<ProbeTally>>,
+}
+
+/// What one probe of one container has found, over all the container's runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeTally {
+    pub container: Arc<str>,
+    pub kind: ProbeKind,
+    pub successful: u64,
+    pub failed: u64,
+    /// Tries that could not be carried out.
+    pub unknown: u64,
+    /// Of all tries together.
+    pub duration: Duration,
+}
+
+/// What the node is short of. While it is, it admits only the pods that may run regardless.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pressure {
+    pub memory: bool,
+    pub disk: bool,
+    pub pids: bool,
+}
+
+/// Why and how a pod is evicted.
+#[derive(Clone, Debug)]
+pub struct Eviction {
+    /// For the pod's status.
+    pub message: String,
+    /// Caps the pod's own grace period.
+    pub max_grace: Option<Duration>,
+    /// Whether the node is short of something, as opposed to the pod being over its own limit.
+    pub node_pressure: bool,
+}
+
+/// A node's pods, for the parts that serve, measure and tidy them.
+pub trait Pods: Send + Sync + 'static {
+    /// All of which anything is left, finished ones too.
+    fn list(&self) -> Vec<PodView>;
+
+    /// Follows one pod. The channel closes when nothing is left of it.
+    fn watch(&self, uid: &str) -> Option<tokio::sync::watch::Receiver<PodView>>;
+
+    /// Stops a pod for good. Its phase becomes Failed.
+    fn evict(&self, uid: &str, eviction: Eviction);
+
+    fn set_pressure(&self, pressure: Pressure);
+}
+
+/// Static pods, their mirrors, and pods of the two system priority classes. They are never evicted for pressure.
+pub fn is_critical(pod: &Pod) -> bool {
+    const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+    is_static(pod) || pod.spec.as_ref().and_then(|spec| spec.priority).is_some_and(|it| it >= SYSTEM_CRITICAL)
+}
+
+/// The annotation that names where a node got a pod from: `api` or `file`.
+pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
+
+/// Whether the pod comes from a file on the node.
+pub fn is_static(pod: &Pod) -> bool {
+    pod.metadata.annotations.as_ref().and_then(|all| all.get(SOURCE_ANNOTATION)).is_some_and(|source| source != "api")
+}

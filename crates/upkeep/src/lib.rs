@@ -1,0 +1,1 @@
+//! Eviction and garbage collection.

@@ -1,0 +1,1 @@
+//! What the node and its pods use, as a summary and as metrics.
