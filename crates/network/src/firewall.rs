@@ -47,12 +47,21 @@ impl Firewall {
     pub(crate) fn install(&self) -> Result<&[u32], &Error> {
         let install = || {
             let guarded = self.forwarding.needed()?;
+            let inherited = lock(&self.wanted).clone();
             // The guard comes first, so that the machine is never an open router.
-            nft::run(&rules::render(&self.table, &guarded, &Published::new()))?;
+            nft::run(&rules::render(&self.table, &guarded, &inherited))?;
+            *lock(&self.applied) = inherited;
             self.forwarding.claim(&guarded)?;
             Ok(guarded)
         };
         self.installed.get_or_init(install).as_deref()
+    }
+
+    /// Before `install`: makes it keep a port that an earlier process opened, so that the port is never closed.
+    pub(crate) fn inherit(&self, veth: Veth, ports: &[HostPort]) {
+        if !ports.is_empty() {
+            lock(&self.wanted).insert(veth.index, (veth.address, ports.to_vec()));
+        }
     }
 
     pub(crate) fn publish(&self, veth: Veth, ports: &[HostPort]) -> Result<()> {

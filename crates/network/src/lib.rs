@@ -16,6 +16,6 @@ mod ports;
 pub use error::{Error, Result};
 pub use host::host_address;
 pub use ipnet::Ipv4Net;
-pub use links::GATEWAY;
+pub use links::{GATEWAY, raise_loopback};
 pub use network::{Attachment, Config, DEFAULT_RANGE, Network};
 pub use ports::{HostPort, Protocol};

@@ -1,5 +1,8 @@
 //! One instance's pod network: the order in which links, rules and ports come and go.
 
+mod adoption;
+mod obstacles;
+
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,11 +11,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
 use tokio::sync::RwLock;
 use tokio::task::spawn_blocking;
 
 use crate::error::{Error, Result, Step};
-use crate::firewall::{self, Firewall};
+use crate::firewall::Firewall;
 use crate::links::{self, Addresses, Removal, Veth};
 use crate::netlink::Socket;
 use crate::owner::Owner;
@@ -31,13 +35,17 @@ pub struct Config {
     pub shared_dir: PathBuf,
 }
 
-/// A pod's place on the network. It lasts until [`Network::detach`] or [`Network::shutdown`], even if dropped.
-#[derive(Debug)]
-pub struct Attachment(Veth);
+/// A pod's place on the network. It lasts until [`Network::detach`] or [`Network::shutdown`], even if dropped, and
+/// even if the process ends: the next one can [`Network::adopt`] it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    veth: Veth,
+    ports: Vec<HostPort>,
+}
 
 impl Attachment {
     pub fn address(&self) -> Ipv4Addr {
-        self.0.address
+        self.veth.address
     }
 }
 
@@ -48,7 +56,7 @@ pub struct Network(Arc<Inner>);
 struct Inner {
     owner: Owner,
     shared_dir: PathBuf,
-    addresses: Addresses,
+    addresses: Mutex<Arc<Addresses>>,
     firewall: Firewall,
     removal: Removal,
     /// By the index of their links.
@@ -73,13 +81,22 @@ impl Network {
             firewall: Firewall::new(&owner, &config.shared_dir),
             owner,
             shared_dir: config.shared_dir,
-            addresses: Addresses::new(config.range),
+            addresses: Mutex::new(Addresses::new(config.range).into()),
             removal: Removal::default(),
             pods: Mutex::default(),
             closed: Arc::default(),
             prepared: AtomicBool::new(false),
             surveyed: AtomicBool::new(false),
         }))
+    }
+
+    /// Pods that are attached keep their addresses: each has a route of its own, and no rule names the range.
+    pub fn set_range(&self, range: Ipv4Net) {
+        let mut addresses = lock(&self.0.addresses);
+        if addresses.range() != range.trunc() {
+            *addresses = Addresses::new(range).into();
+            self.0.surveyed.store(false, Ordering::Relaxed);
+        }
     }
 
     /// Starts, on a thread, the one run of `nft` that the first [`attach`](Self::attach) would wait for. It needs no
@@ -98,18 +115,19 @@ impl Network {
         self.prepare();
         let netns = netns.try_clone_to_owned().step("hold the pod's network namespace")?;
         let ports: Vec<_> = ports.iter().copied().filter(|port| port.host_port != 0).collect();
-        let veth = self.start(move |inner| inner.attach(netns, &ports)).await.ok_or(Error::ShutDown)?.finish().await?;
+        let attach = move |inner: &Arc<Inner>| inner.attach(netns, &ports).map(|veth| Attachment { veth, ports });
+        let attachment = self.start(attach).await.ok_or(Error::ShutDown)?.finish().await?;
         if !self.0.surveyed.swap(true, Ordering::Relaxed) {
             self.start(Inner::warn_of_obstacles).await;
         }
-        Ok(Attachment(veth))
+        Ok(attachment)
     }
 
     /// On return the pod's host ports are free. Its link is deleted in the background, with any others that are due.
     /// That is many times quicker if nothing else holds the namespace by then, or a few milliseconds later.
     pub async fn detach(&self, attachment: Attachment) -> Result<()> {
         let detach = move |inner: &Arc<Inner>| {
-            let withdrawn = inner.release(attachment.0);
+            let withdrawn = inner.release(attachment.veth);
             let inner = inner.clone();
             // A link that resists stays queued, and `shutdown` reports it.
             spawn_blocking(move || inner.removal.flush());
@@ -140,7 +158,9 @@ impl Network {
     pub async fn sweep(&self, owner: &str) -> Result<()> {
         let owner = Owner::new(owner);
         let firewall = Firewall::new(&owner, &self.0.shared_dir);
-        Work(spawn_blocking(move || links::remove_owned_by(&owner).and_then(|()| firewall.remove()))).finish().await
+        Work(spawn_blocking(move || links::remove_owned_by(&owner, |_| false).and_then(|()| firewall.remove())))
+            .finish()
+            .await
     }
 
     /// Starts blocking work that `shutdown` will wait for, unless it is too late.
@@ -168,8 +188,8 @@ impl Inner {
         let reserved = ports.iter().map(|port| port.reserve()).collect::<Result<_>>()?;
         let host = Socket::route().step("open a netlink socket")?;
         let pod = Socket::route_in(netns.as_fd()).step("enter the pod's network namespace")?;
-        let mtu = host::uplink_mtu(&host);
-        let create = || Veth::create((&host, &pod), netns.as_fd(), &self.owner, &self.addresses, mtu);
+        let (mtu, addresses) = (host::uplink_mtu(&host), lock(&self.addresses).clone());
+        let create = || Veth::create((&host, &pod), netns.as_fd(), &self.owner, &addresses, mtu);
         let veth = match create() {
             // Links that are on their way out still hold addresses.
             Err(Error::RangeFull(_)) => self.removal.flush().and_then(|()| create()),
@@ -192,35 +212,10 @@ impl Inner {
     /// Closes the pod's host ports, and only then gives up its reservations and queues its link for deletion.
     fn release(&self, veth: Veth) -> Result<()> {
         let withdrawn = self.firewall.withdraw(veth);
-        lock(&self.pods).remove(&veth.index);
-        self.removal.enqueue(veth.index);
+        if lock(&self.pods).remove(&veth.index).is_some() {
+            self.removal.enqueue(veth.index);
+        }
         withdrawn
-    }
-
-    /// Runs once, after the first pod is on its way.
-    fn warn_of_obstacles(self: &Arc<Self>) {
-        if let Err(error) = self.firewall.install() {
-            let remedy = match error {
-                Error::NftMissing => "; install the nftables package",
-                Error::Nft(_) => "; check that the nftables package is installed and the kernel has nf_tables and NAT",
-                _ => "",
-            };
-            tracing::warn!("pods cannot reach other machines, and host ports will not work: {error}{remedy}");
-        }
-        let range = self.addresses.range();
-        if let Some((network, link)) = host::clash_with(range) {
-            tracing::warn!(
-                "the pod range {range} overlaps this machine's route to {network} on {link}, so a pod may hide a host \
-                 there; choose another range"
-            );
-        }
-        if let Some(chain) = firewall::foreign_forward_drop() {
-            tracing::warn!(
-                "the firewall chain `{chain}` drops forwarded packets by default, so pods may not reach each other or \
-                 other machines; make it accept packets from and to the links named {}*",
-                links::PREFIX
-            );
-        }
     }
 }
 

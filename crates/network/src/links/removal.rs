@@ -43,9 +43,9 @@ impl Removal {
     }
 }
 
-pub(crate) fn remove_owned_by(owner: &Owner) -> Result<()> {
+pub(crate) fn remove_owned_by(owner: &Owner, spared: impl Fn(u32) -> bool) -> Result<()> {
     let links = Socket::route().and_then(|socket| Ok(Link::all(&socket)?)).step("list links")?;
-    let owned = links.iter().filter(|link| link.leads_to_a_pod() && link.mac == Some(owner.mac));
+    let owned = links.iter().filter(|link| link.leads_to_a_pod() && link.mac == Some(owner.mac) && !spared(link.index));
     remove(&owned.map(|link| link.index).collect::<Vec<_>>(), Duration::ZERO)
 }
 

@@ -17,6 +17,7 @@ use netlink_packet_route::route::{
     RouteAddress, RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteProtocol, RouteScope, RouteType,
 };
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 
 use super::query::{Link, message};
 use super::{Addresses, GATEWAY, PREFIX, RTM_NEWLINK, RTM_SETLINK, set_sysctl};
@@ -34,7 +35,7 @@ const LOOPBACK_INDEX: u32 = 1;
 const CARRIER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The machine's end of a pod's link.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Veth {
     /// The kernel never gives an index to a later link, as it does a name.
     pub(crate) index: u32,
@@ -93,6 +94,12 @@ impl Veth {
         self.await_carrier(host).step("bring up the pod's link")
     }
 
+    /// Whether the link is still there, and is this owner's.
+    pub(crate) fn exists(self, host: &Socket, owner: &Owner) -> bool {
+        Link::by_index(host, self.index)
+            .is_ok_and(|link| link.name == name(self.address) && link.mac == Some(owner.mac))
+    }
+
     /// Lets connections to 127.0.0.1 be sent on to this pod. Call it only once the rules that stop the pod from
     /// doing the reverse are in place.
     pub(crate) fn allow_loopback_clients(self) -> Result<()> {
@@ -111,6 +118,12 @@ impl Veth {
         }
         Ok(())
     }
+}
+
+/// For a namespace that gets its other links from someone else.
+pub fn raise_loopback(netns: BorrowedFd) -> Result<()> {
+    let pod = Socket::route_in(netns).step("enter the pod's network namespace")?;
+    pod.run(Batch::of(RTM_SETLINK, 0, &up(message(LOOPBACK_INDEX, [])))).step("bring up the pod's loopback interface")
 }
 
 fn name(address: Ipv4Addr) -> String {
