@@ -1,0 +1,124 @@
+//! Finds and runs one plugin, within limits of time and output.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use crate::error::{Error, Result};
+use crate::{Config, INTERFACE};
+
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// How much of a complaint is kept.
+const MAX_COMPLAINT_BYTES: usize = 2048;
+/// An installer may be writing the program just now.
+const BUSY_PAUSE: Duration = Duration::from_millis(100);
+
+/// The sandbox that a call is about.
+pub(crate) struct Subject<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) netns: Option<&'a Path>,
+    pub(crate) arguments: &'a str,
+}
+
+pub(crate) enum Call<'a> {
+    Add(&'a Subject<'a>),
+    Delete(&'a Subject<'a>),
+    Status,
+}
+
+pub(crate) fn find(config: &Config, plugin: &str) -> Result<PathBuf> {
+    let directories = &config.plugin_directories;
+    directories.iter().map(|directory| directory.join(plugin)).find(|program| program.is_file()).ok_or_else(|| {
+        let directories: Vec<_> = directories.iter().map(|directory| directory.to_string_lossy()).collect();
+        Error::PluginMissing { plugin: plugin.to_owned(), directories: directories.join(" or ") }
+    })
+}
+
+/// Returns the result of an `Add`. The other calls have none.
+pub(crate) async fn run(config: &Config, plugin: &str, call: Call<'_>, input: &Value) -> Result<Value> {
+    let (word, verb, subject, limit) = match call {
+        Call::Add(subject) => ("ADD", "add the pod", Some(subject), config.timeout),
+        Call::Delete(subject) => ("DEL", "delete the pod", Some(subject), config.timeout),
+        Call::Status => ("STATUS", "get ready", None, config.status_timeout),
+    };
+    let failure = |cause| Error::PluginFailed { plugin: plugin.to_owned(), verb, cause };
+    let search_path: Vec<OsString> = config.plugin_directories.iter().map(Into::into).collect();
+    let mut command = Command::new(find(config, plugin)?);
+    command.env("CNI_COMMAND", word).env("CNI_PATH", search_path.join(":".as_ref()));
+    if let Some(Subject { id, netns, arguments }) = subject {
+        command.envs([("CNI_CONTAINERID", *id), ("CNI_IFNAME", INTERFACE), ("CNI_ARGS", *arguments)]);
+        command.env("CNI_NETNS", netns.unwrap_or(Path::new("")));
+    }
+    let input = input.to_string();
+    let conversation = tokio::time::timeout(limit, async { Running::start(command).await?.converse(&input).await });
+    let ended = conversation.await.map_err(|_| failure(format!("it did not finish in {limit:?}")))?;
+    let (status, output, errors) = ended.map_err(|error| failure(error.to_string()))?;
+    let answer = serde_json::from_slice(&output).ok().filter(Value::is_object);
+    match (status.success(), answer) {
+        (true, Some(result)) => Ok(result),
+        (true, None) if matches!(call, Call::Add(_)) => Err(failure("its result is not a JSON object".to_owned())),
+        (true, None) => Ok(Value::Null),
+        (false, answer) => Err(failure(complaint(status, &answer.unwrap_or_default(), &errors))),
+    }
+}
+
+fn complaint(status: ExitStatus, answer: &Value, errors: &[u8]) -> String {
+    let mut text = match [&answer["msg"], &answer["details"]].map(|part| part.as_str().unwrap_or_default()) {
+        ["", _] => format!("{status}; {}", String::from_utf8_lossy(errors).trim()),
+        [message, details] => format!("{message}; {details}"),
+    };
+    text.truncate(text.floor_char_boundary(MAX_COMPLAINT_BYTES));
+    text.trim_end_matches("; ").to_owned()
+}
+
+/// Dropped before it has ended, it is killed with the plugins that it has delegated to.
+struct Running(Child);
+
+impl Running {
+    async fn start(mut command: Command) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        loop {
+            match command.spawn() {
+                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => tokio::time::sleep(BUSY_PAUSE).await,
+                spawned => return spawned.map(Self),
+            }
+        }
+    }
+
+    async fn converse(mut self, input: &str) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
+        let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+            (self.0.stdin.take(), self.0.stdout.take(), self.0.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
+        // A plugin that does not read it all is judged by its exit.
+        let write = async move { stdin.write_all(input.as_bytes()).await.or(Ok(())) };
+        let read_output = async {
+            let length = stdout.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut output).await?;
+            if length > MAX_OUTPUT_BYTES { Err(io::Error::other("it wrote more than 1 MiB")) } else { Ok(()) }
+        };
+        let read_errors = async {
+            (&mut stderr).take(MAX_COMPLAINT_BYTES as u64).read_to_end(&mut errors).await?;
+            tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
+        };
+        tokio::try_join!(write, read_output, read_errors)?;
+        Ok((self.0.wait().await?, output, errors))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // There is an id only until the process is reaped, so the group is still its own.
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
