@@ -14,6 +14,7 @@ mod error;
 mod exec;
 mod images;
 mod keeper;
+mod network;
 mod oci;
 mod readiness;
 mod sandbox;
@@ -26,7 +27,7 @@ use std::sync::Arc;
 pub use images::{HOST_IMAGE, is_host_image};
 use minke_cgroups::Hierarchies;
 use minke_images::{Progress, Store};
-use minke_network::Network;
+pub use network::{CniNetwork, OwnNetwork, PodNetwork};
 pub use sandbox::remove_state_directory;
 pub use service::BuiltinRuntime;
 
@@ -42,7 +43,7 @@ pub struct Config {
     /// The parent of the containers of a sandbox that names none.
     pub default_cgroup_parent: String,
     pub store: Store,
-    pub network: Network,
+    pub network: PodNetwork,
     /// For logs whose reader punches a hole in what it has read: a container's output is held back while more than
     /// this is left.
     pub max_unread_log_bytes: Option<u64>,

@@ -13,16 +13,15 @@ use futures_util::future::join_all;
 use minke_cgroups::Cgroup;
 use minke_cri::{
     ContainerEventResponse, ContainerEventType, NamespaceMode, NamespaceOption, PodSandboxConfig,
-    PodSandboxNetworkStatus, PodSandboxState, PodSandboxStatus, PortMapping, Protocol,
+    PodSandboxNetworkStatus, PodSandboxState, PodSandboxStatus,
 };
 use minke_keeper::protocol;
-use minke_network::{Attachment, HostPort};
 
 pub use self::files::remove_state_directory;
 pub(crate) use self::files::{Files, hostname};
 use crate::container::Container;
-use crate::error::invalid;
 use crate::keeper::Keeper;
+use crate::network::Attachment;
 use crate::shared::{Shared, blocking, lock, new_id, now};
 
 pub(crate) struct Sandbox {
@@ -34,9 +33,9 @@ pub(crate) struct Sandbox {
     /// The pod's cgroup. Each container's is below it.
     pub(crate) cgroup_parent: Cgroup,
     created_at: i64,
-    address: String,
+    addresses: PodSandboxNetworkStatus,
     ready: AtomicBool,
-    /// Taken by the first stop, and locked while that lasts.
+    /// Taken by the first stop that succeeds, and locked while a stop lasts.
     attachment: tokio::sync::Mutex<Option<Attachment>>,
     containers: Mutex<Vec<Arc<Container>>>,
 }
@@ -49,7 +48,7 @@ impl Sandbox {
         let cgroup_parent = shared.config.cgroups.cgroup(parent.unwrap_or(&shared.config.default_cgroup_parent))?;
         let own_cgroup = cgroup_parent.child(&id)?;
         let files = Files::at(shared.config.state_directory.join(&id));
-        let (keeper, attachment) = match start_keeper(shared, config, &files, &own_cgroup).await {
+        let (keeper, attachment) = match start_keeper(shared, &id, config, &files, &own_cgroup).await {
             Ok(started) => started,
             Err(error) => {
                 if let Err(left) = blocking(move || remove_traces(&files, &own_cgroup)).await {
@@ -66,7 +65,7 @@ impl Sandbox {
             shared: shared.clone(),
             cgroup_parent,
             created_at: now(),
-            address: attachment.as_ref().map(|attachment| attachment.address().to_string()).unwrap_or_default(),
+            addresses: attachment.as_ref().map(Attachment::status).unwrap_or_default(),
             ready: AtomicBool::new(true),
             attachment: attachment.into(),
             containers: Mutex::default(),
@@ -127,8 +126,11 @@ impl Sandbox {
             .into_iter()
             .collect::<Result<()>>()?;
         let detach = async {
-            let Some(attachment) = attachment.take() else { return Ok(()) };
-            self.shared.config.network.detach(attachment).await.context("disconnecting the pod")
+            if let Some(attachment) = &*attachment {
+                self.shared.config.network.detach(attachment).await.context("disconnecting the pod")?;
+            }
+            *attachment = None;
+            anyhow::Ok(())
         };
         let (detached, quit) = tokio::join!(detach, self.keeper.quit());
         detached.and(quit)
@@ -149,7 +151,7 @@ impl Sandbox {
             metadata: self.config.metadata.clone(),
             state: state.into(),
             created_at: self.created_at,
-            network: Some(PodSandboxNetworkStatus { ip: self.address.clone(), ..Default::default() }),
+            network: Some(self.addresses.clone()),
             labels: self.config.labels.clone(),
             annotations: self.config.annotations.clone(),
             runtime_handler: String::new(),
@@ -180,14 +182,13 @@ fn namespaces(config: &PodSandboxConfig) -> NamespaceOption {
 
 async fn start_keeper(
     shared: &Shared,
+    id: &str,
     config: &PodSandboxConfig,
     files: &Files,
     own_cgroup: &Cgroup,
 ) -> Result<(Keeper, Option<Attachment>)> {
     let namespaces = namespaces(config);
     let (own_network, own_ipc) = (namespaces.network() != NamespaceMode::Node, namespaces.ipc() != NamespaceMode::Node);
-    let ports =
-        config.port_mappings.iter().filter(|port| port.host_port != 0).map(host_port).collect::<Result<Vec<_>>>()?;
     let asked_sysctls = config.linux.iter().flat_map(|linux| &linux.sysctls);
     let request = protocol::Sandbox {
         directory: files.directory().to_owned(),
@@ -202,24 +203,10 @@ async fn start_keeper(
     if !own_network {
         return Ok((keeper, None));
     }
-    match shared.config.network.attach(network.as_fd(), &ports).await {
+    match shared.config.network.attach(id, config, network.as_fd()).await {
         Ok(attachment) => Ok((keeper, Some(attachment))),
         Err(error) => keeper.quit().await.and(Err(error).context("connecting the pod")),
     }
-}
-
-fn host_port(mapping: &PortMapping) -> Result<HostPort> {
-    let port = |number: i32| u16::try_from(number).map_err(|_| invalid(format!("{number} is not a port")));
-    let host_ip = match mapping.host_ip.as_str() {
-        "" => None,
-        text => Some(text.parse().map_err(|_| invalid(format!("the host port's address {text:?} is not IPv4")))?),
-    };
-    let protocol = match mapping.protocol() {
-        Protocol::Tcp => minke_network::Protocol::Tcp,
-        Protocol::Udp => minke_network::Protocol::Udp,
-        Protocol::Sctp => minke_network::Protocol::Sctp,
-    };
-    Ok(HostPort { protocol, host_ip, host_port: port(mapping.host_port)?, pod_port: port(mapping.container_port)? })
 }
 
 fn remove_traces(files: &Files, own_cgroup: &Cgroup) -> Result<()> {

@@ -171,6 +171,10 @@ impl cri::Runtime for BuiltinRuntime {
         exec::run(&*self.containers.get(id)?, command, timeout).await.map_err(to_cri)
     }
 
+    async fn set_pod_cidr(&self, ranges: &str) -> Result<()> {
+        self.shared.config.network.set_pod_cidr(ranges).map_err(to_cri)
+    }
+
     async fn image_status(&self, image: &cri::ImageSpec) -> Result<Option<cri::Image>> {
         let name = image.image.clone();
         self.with_images(move |store| Ok(store.find(&name)?.map(images::to_cri))).await

@@ -12,7 +12,7 @@ use minke_cgroups::Hierarchies;
 use minke_keeper::Spawner;
 use minke_network::Network;
 use minke_node::Node;
-use minke_runtime::BuiltinRuntime;
+use minke_runtime::{BuiltinRuntime, PodNetwork};
 use tokio::sync::mpsc;
 
 use super::Options;
@@ -136,7 +136,7 @@ impl Session<'_> {
             cgroups: self.cgroups.clone(),
             default_cgroup_parent: self.instance.cgroup(),
             store: self.directories.store()?,
-            network: self.network.clone(),
+            network: PodNetwork::borrowed(self.network.clone()),
             max_unread_log_bytes: Some(MAX_UNREAD_LOG_BYTES),
             host_image: !self.options.no_host_image,
             watch_pull: Box::new(terminal::progress_bars),
