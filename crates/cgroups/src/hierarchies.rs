@@ -48,8 +48,25 @@ impl Hierarchies {
         Ok(Self { version: Version::V1, mounted })
     }
 
+    /// Plain files in `directory` stand for every controller's.
+    #[cfg(test)]
+    pub(crate) fn at(directory: &Path, version: Version) -> Self {
+        let controllers = if version == Version::V1 { "cpu,cpuacct,memory,blkio,pids" } else { "" };
+        let only = Hierarchy { name: directory.display().to_string(), controllers: controllers.to_owned() };
+        Self { version, mounted: Arc::new([only]) }
+    }
+
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    /// Whether the machine has a controller, such as `hugetlb`.
+    pub fn has_controller(&self, name: &str) -> bool {
+        let lists_it = |list: String| list.split_whitespace().any(|own| own == name);
+        self.iter().any(|hierarchy| match self.version {
+            Version::V1 => hierarchy.has_v1_controller(name),
+            Version::V2 => file::read(&hierarchy.root().join("cgroup.controllers")).is_ok_and(lists_it),
+        })
     }
 
     /// Names the cgroup at an absolute path, whether or not it exists.

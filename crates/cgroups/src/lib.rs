@@ -13,6 +13,7 @@ mod file;
 mod hierarchies;
 mod limits;
 mod teardown;
+mod usage;
 
 pub use cgroup::Cgroup;
 pub use devices::{Access, DeviceKind, DeviceRule, device_program};
@@ -20,3 +21,4 @@ pub use entrance::Entrance;
 pub use error::{Error, Result};
 pub use hierarchies::{Hierarchies, Version};
 pub use limits::Limits;
+pub use usage::{CpuLimits, CpuModes, DeviceIo, Memory, Stall, Stalls, Throttling};

@@ -26,6 +26,11 @@ pub struct Limits {
     /// Bytes of both together: the same value as `memory` allows no swap.
     pub memory_and_swap: Option<i64>,
     pub pids: Option<i64>,
+    /// A list such as `0-3,6`, as is the next.
+    pub cpuset_cpus: Option<String>,
+    pub cpuset_mems: Option<String>,
+    /// Bytes, by page size as in `2MB`. Here zero is a limit.
+    pub hugepages: BTreeMap<String, u64>,
     /// Values for v2 control files, by name. Written last, so they win.
     pub unified: BTreeMap<String, String>,
 }
@@ -61,6 +66,15 @@ impl Cgroup {
             }
         }
         self.set("pids.max", given(limits.pids).map(or_max))?;
+        self.set("cpuset.mems", given(limits.cpuset_mems.clone()))?;
+        self.set("cpuset.cpus", given(limits.cpuset_cpus.clone()))?;
+        for (size, bytes) in &limits.hugepages {
+            if !size.chars().all(|c| c.is_ascii_alphanumeric()) {
+                return Err(Error::invalid("huge page size", size, "it must be written as in 2MB"));
+            }
+            let file = if version == Version::V1 { "limit_in_bytes" } else { "max" };
+            self.set(&format!("hugetlb.{size}.{file}"), Some(bytes))?;
+        }
         limits.unified.iter().try_for_each(|(name, value)| self.set(name, Some(value)))
     }
 

@@ -116,7 +116,7 @@ impl Tracker {
 }
 
 /// The processes in and below `directory`, except those outside our PID namespace.
-fn processes(directory: &Path) -> Result<Vec<Pid>> {
+pub(crate) fn processes(directory: &Path) -> Result<Vec<Pid>> {
     let mut pids = Vec::new();
     for cgroup in subtree(directory)? {
         let list = match file::read(&cgroup.join("cgroup.procs")) {

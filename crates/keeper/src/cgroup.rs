@@ -41,6 +41,7 @@ fn limits(resources: &LinuxResources) -> Limits {
         memory_and_swap: memory.and_then(|memory| memory.swap()),
         pids: resources.pids().map(|pids| pids.limit()),
         unified: resources.unified().clone().into_iter().flatten().collect(),
+        ..Default::default()
     }
 }
 

@@ -94,3 +94,23 @@ fn a_process_over_its_memory_limit_is_killed_and_counted() {
         assert_eq!((status.signal(), cgroup.oom_kills().unwrap()), (Some(9), 1));
     });
 }
+
+#[test]
+fn cpu_sets_and_huge_pages_are_set_where_the_machine_has_their_controllers() {
+    isolated(|| {
+        let (hierarchies, cgroup) = (minke_cgroups::Hierarchies::discover().unwrap(), created("/pod/container"));
+        assert!(hierarchies.has_controller("memory") && !hierarchies.has_controller("mem"));
+        let pinned = Limits { cpuset_cpus: Some("0".into()), cpuset_mems: Some("0".into()), ..Limits::default() };
+        let pages = |size: &str| Limits { hugepages: [(size.to_owned(), 0)].into(), ..Limits::default() };
+        let huge = if version() == Version::V1 { "hugetlb.2MB.limit_in_bytes" } else { "hugetlb.2MB.max" };
+        for (controller, limits, file) in [("cpuset", pinned, "cpuset.cpus"), ("hugetlb", pages("2MB"), huge)] {
+            if hierarchies.has_controller(controller) {
+                cgroup.apply(&limits).unwrap();
+                assert_eq!(read(&cgroup, file), "0");
+            } else {
+                assert_fails(cgroup.apply(&limits), &format!("no {controller} controller"));
+            }
+        }
+        assert_fails(cgroup.apply(&pages("../2MB")), "invalid huge page size");
+    });
+}

@@ -6,6 +6,7 @@ mod devices;
 mod limits;
 mod teardown;
 mod tree;
+mod usage;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
