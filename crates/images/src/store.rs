@@ -65,6 +65,10 @@ impl Store {
         Ok(Self { root: std::path::absolute(directory).doing("find", directory)?.into() })
     }
 
+    pub fn directory(&self) -> &Path {
+        &self.root
+    }
+
     /// Looks an image up by name, by id, or by the first 12 or more digits of its id.
     pub fn find(&self, name_or_id: &str) -> Result<Option<Image>> {
         let index = self.index()?;

@@ -90,6 +90,15 @@ impl Container {
         self.status.borrow().clone()
     }
 
+    pub(crate) fn cgroup(&self) -> &minke_cgroups::Cgroup {
+        &self.bundle.cgroup
+    }
+
+    /// Holds all that the container has written to its root and its image's volumes.
+    pub(crate) fn data_directory(&self) -> &std::path::Path {
+        &self.bundle.data
+    }
+
     pub(crate) async fn start(self: Arc<Self>) -> Result<()> {
         // Sent under the lock, so that a stop that finds the request gone reaches the keeper after it.
         let call = {

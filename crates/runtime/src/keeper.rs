@@ -52,6 +52,10 @@ impl Keepers {
 }
 
 impl Keeper {
+    pub(crate) fn pid(&self) -> i32 {
+        self.pid
+    }
+
     /// `kind` is `net`, `ipc` or `uts`.
     pub(crate) fn namespace(&self, kind: &str) -> PathBuf {
         Path::new("/proc").join(self.pid.to_string()).join("ns").join(kind)

@@ -20,6 +20,7 @@ mod readiness;
 mod sandbox;
 mod service;
 mod shared;
+mod stats;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -17,6 +17,7 @@ use crate::images::{self, Images};
 use crate::keeper::Keepers;
 use crate::sandbox::Sandbox;
 use crate::shared::{Shared, blocking, lock};
+use crate::stats::Stats;
 use crate::{Config, exec};
 
 /// A subscriber that falls further behind than this is told so, and lists.
@@ -26,6 +27,7 @@ pub struct BuiltinRuntime {
     shared: Arc<Shared>,
     sandboxes: Index<Sandbox>,
     containers: Index<Container>,
+    stats: Arc<Stats>,
 }
 
 impl BuiltinRuntime {
@@ -33,7 +35,7 @@ impl BuiltinRuntime {
     pub fn new(config: Config, spawner: Spawner) -> std::io::Result<Self> {
         let (images, keepers) = (Images::new(&config), Keepers::new(spawner)?);
         let shared = Arc::new(Shared { config, images, keepers, events: broadcast::Sender::new(EVENT_BACKLOG) });
-        Ok(Self { shared, sandboxes: Index::of("sandbox"), containers: Index::of("container") })
+        Ok(Self { shared, sandboxes: Index::of("sandbox"), containers: Index::of("container"), stats: Arc::default() })
     }
 
     async fn with_images<T: Send + 'static>(
@@ -192,6 +194,27 @@ impl cri::Runtime for BuiltinRuntime {
     async fn remove_image(&self, image: &cri::ImageSpec) -> Result<()> {
         let name = image.image.clone();
         self.with_images(move |store| store.remove(&name)).await
+    }
+
+    async fn list_container_stats(&self, filter: &cri::ContainerStatsFilter) -> Result<Vec<cri::ContainerStats>> {
+        let (stats, mut containers) = (self.stats.clone(), self.containers.all());
+        containers.retain(|container| {
+            is_wanted(&filter.id, &container.id)
+                && is_wanted(&filter.pod_sandbox_id, &container.sandbox.id)
+                && has_labels(&filter.label_selector, &container.status().labels)
+        });
+        blocking(move || Ok(stats.of_containers(&containers))).await.map_err(to_cri)
+    }
+
+    async fn list_pod_sandbox_stats(&self, filter: &cri::PodSandboxStatsFilter) -> Result<Vec<cri::PodSandboxStats>> {
+        let (stats, mut sandboxes) = (self.stats.clone(), self.sandboxes.all());
+        sandboxes.retain(|it| is_wanted(&filter.id, &it.id) && has_labels(&filter.label_selector, &it.config.labels));
+        blocking(move || Ok(stats.of_sandboxes(&sandboxes))).await.map_err(to_cri)
+    }
+
+    async fn image_fs_info(&self) -> Result<cri::ImageFsInfoResponse> {
+        let (stats, shared, containers) = (self.stats.clone(), self.shared.clone(), self.containers.all());
+        blocking(move || stats.of_filesystems(&shared.config, &containers)).await.map_err(to_cri)
     }
 }
 

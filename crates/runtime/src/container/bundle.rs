@@ -16,7 +16,7 @@ use crate::shared::{make_private_directory, remove_directory};
 pub(super) struct Bundle {
     /// Holds the OCI configuration, and so the environment's secrets, which stay off the disk.
     pub(super) state: PathBuf,
-    data: PathBuf,
+    pub(super) data: PathBuf,
     pub(super) cgroup: Cgroup,
     pub(super) image: OpenImage,
 }
