@@ -5,10 +5,13 @@
 
 mod check;
 mod table;
+mod unknown;
 
-pub(crate) use check::{check, describe};
+pub(crate) use check::check;
+pub use check::describe;
 use table::ROWS;
 pub(crate) use table::Struct;
+pub use unknown::unknown_pod_fields;
 
 /// How many values a field holds.
 #[derive(Clone, Copy)]

@@ -1,19 +1,23 @@
 //! Reads files of manifests into pods, ConfigMaps and Secrets that are ready to use.
 
+mod document;
 mod exported;
 mod input;
 mod kinds;
 mod origin;
 mod problem;
 mod reader;
+mod static_pod;
 mod workload;
 
 use std::path::PathBuf;
 
+pub use document::parse_document;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 pub use origin::Origin;
 pub use problem::{Problem, Problems};
 use reader::Reader;
+pub use static_pod::parse_static_pod;
 
 /// The objects of a set of files, in the order written: defaulted, valid, and each with a name and a namespace.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
 //! Finds the name that a misspelt one was meant to be.
 
 /// The candidate that differs from `word` only by case, separators and a slip or two, if there is one.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |text: &str| text.replace(['_', '-'], "").to_ascii_lowercase();
     let word = plain(word);
     let scored = candidates.into_iter().filter_map(|candidate| {

@@ -6,7 +6,7 @@
 mod container;
 mod data;
 mod environment;
-mod formats;
+pub(crate) mod formats;
 mod handlers;
 mod metadata;
 mod network;

@@ -148,7 +148,7 @@ fn mismatch(kind: Type, found: &Value) -> String {
 }
 
 /// A value's type in words.
-pub(crate) fn describe(value: &Value) -> &'static str {
+pub fn describe(value: &Value) -> &'static str {
     match value {
         Value::Null => "nothing",
         Value::Bool(_) => "a boolean",

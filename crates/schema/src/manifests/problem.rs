@@ -82,6 +82,14 @@ impl Problems {
     }
 }
 
+impl FromIterator<Problem> for Problems {
+    fn from_iter<I: IntoIterator<Item = Problem>>(all: I) -> Self {
+        let mut problems = Self::default();
+        all.into_iter().for_each(|problem| problems.push(problem));
+        problems
+    }
+}
+
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines: Vec<_> = self.iter().map(Problem::to_string).collect();

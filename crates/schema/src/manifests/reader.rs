@@ -177,13 +177,17 @@ impl Reader {
 /// Returns notes on what was left out.
 fn check_fields(node: &mut Node, kind: &Kind, at: &At) -> Vec<String> {
     let notes = if kind.fields == Struct::Pod { exported::strip_pod(node) } else { Vec::new() };
-    exported::strip_object(&mut node.value);
-    if let Value::Object(object) = &mut node.value {
+    check_object(&mut node.value, kind, at);
+    notes
+}
+
+pub(super) fn check_object(object: &mut Value, kind: &Kind, at: &At) {
+    exported::strip_object(object);
+    if let Value::Object(object) = object {
         // They have been judged already, and the typed objects refuse any but their own.
         object.retain(|name, _| name != "apiVersion" && name != "kind");
         fields::check(object, kind.fields, at);
     }
-    notes
 }
 
 fn take_items(list: &mut Node, item_kind: &str, at: &At) -> Vec<Node> {
@@ -208,7 +212,7 @@ fn take_items(list: &mut Node, item_kind: &str, at: &At) -> Vec<Node> {
 }
 
 /// Gives a checked object a namespace and, from `generateName`, a name. Returns both.
-fn identify(object: &mut Value) -> (String, String) {
+pub(super) fn identify(object: &mut Value) -> (String, String) {
     let metadata = &mut object["metadata"];
     let given = |field: &str| metadata[field].as_str().filter(|text| !text.is_empty());
     let namespace = given("namespace").unwrap_or("default").to_owned();
@@ -219,7 +223,7 @@ fn identify(object: &mut Value) -> (String, String) {
     (namespace, name)
 }
 
-fn admit_pod(pod: &mut Pod, at: &At) {
+pub(super) fn admit_pod(pod: &mut Pod, at: &At) {
     defaults::pod(pod);
     if let Some(spec) = &mut pod.spec {
         // It names a machine of another cluster. A pod from a file runs on this one.

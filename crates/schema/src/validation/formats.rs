@@ -29,7 +29,8 @@ pub(super) fn dns_label(text: &str) -> Result<(), &'static str> {
     rule(is_lowercase_word(text, b"-"), "must be lowercase letters, digits and '-', with a letter or digit at each end")
 }
 
-pub(super) fn dns_subdomain(text: &str) -> Result<(), &'static str> {
+/// The name of most objects, such as a node.
+pub fn dns_subdomain(text: &str) -> Result<(), &'static str> {
     rule(text.len() <= 253, "must be at most 253 characters")?;
     rule(
         text.split('.').all(|label| is_lowercase_word(label, b"-")),
@@ -44,13 +45,14 @@ pub(super) fn search_domain(text: &str) -> Result<(), &'static str> {
     rule(text == "." || domain.len() <= 253 && domain.split('.').all(is_label), "must be a domain name in lowercase")
 }
 
-pub(super) fn label_value(text: &str) -> Result<(), &'static str> {
+/// A label's value, if it is not empty.
+pub fn label_value(text: &str) -> Result<(), &'static str> {
     rule(text.len() <= 63, "must be at most 63 characters")?;
     rule(is_word(text, b"-_."), "must be letters, digits, '-', '_' and '.', with a letter or digit at each end")
 }
 
 /// A label's key, such as `app` or `example.com/tier`.
-pub(super) fn qualified_name(text: &str) -> Result<(), &'static str> {
+pub fn qualified_name(text: &str) -> Result<(), &'static str> {
     let Some((prefix, name)) = text.split_once('/') else { return label_value(text) };
     rule(dns_subdomain(prefix).is_ok(), "must have a domain name in lowercase before the '/'")?;
     label_value(name)
@@ -61,7 +63,7 @@ pub(super) fn annotation_key(text: &str) -> Result<(), &'static str> {
 }
 
 /// A key of a ConfigMap or Secret, which becomes a file name.
-pub(super) fn data_key(text: &str) -> Result<(), &'static str> {
+pub(crate) fn data_key(text: &str) -> Result<(), &'static str> {
     rule((1..=253).contains(&text.len()), "must be 1 to 253 characters")?;
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     rule(text.bytes().all(is_allowed), "must be letters, digits, '-', '_' and '.'")?;
@@ -86,7 +88,8 @@ pub(super) fn header_name(text: &str) -> Result<(), &'static str> {
     rule(text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'), "must be letters, digits and '-'")
 }
 
-pub(super) fn sysctl_name(text: &str) -> Result<(), &'static str> {
+/// A kernel parameter, such as `net.ipv4.tcp_syncookies`.
+pub fn sysctl_name(text: &str) -> Result<(), &'static str> {
     rule(
         text.len() <= 253 && text.split(['.', '/']).all(|part| is_lowercase_word(part, b"-_")),
         "must be lowercase words joined by '.' or '/', such as net.ipv4.tcp_syncookies",

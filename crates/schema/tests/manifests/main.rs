@@ -1,6 +1,7 @@
 //! The crate as its callers see it: manifests in, objects or problems out.
 #![cfg(test)]
 
+mod cluster;
 mod defaults;
 mod errors;
 mod files;
