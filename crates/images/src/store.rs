@@ -11,6 +11,7 @@ mod transaction;
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,7 +48,14 @@ pub struct Store {
 /// Keeps an image's layers on disk until it is dropped or its process ends, whatever becomes of the image's names.
 #[derive(Debug)]
 pub struct Lease {
-    _record: File,
+    record: File,
+}
+
+/// Whoever holds a copy of the descriptor holds the lease.
+impl AsFd for Lease {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.record.as_fd()
+    }
 }
 
 /// What never changes about an image. A lease is a shared lock on its file, which is therefore never replaced.
@@ -110,7 +118,7 @@ impl Store {
         if record.metadata().doing("inspect", &path)?.nlink() == 0 {
             return Err(gone());
         }
-        Ok(Lease { _record: record })
+        Ok(Lease { record })
     }
 
     fn index(&self) -> Result<Index> {
