@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use minke_images::Store;
+use rustix::process::{Resource, Rlimit};
 use rustix::thread::CapabilitySet;
 
 /// Shared by every minke on the machine, as its addresses and cgroups are, so it is not a setting.
@@ -39,6 +40,13 @@ pub(crate) fn require_root(purpose: &str) -> Result<()> {
         bail!("minke needs CAP_SYS_ADMIN to {purpose}. If this is a container, make it a privileged one");
     }
     Ok(())
+}
+
+/// Each container takes a few, and the usual soft limit is 1,024.
+pub(crate) fn allow_many_open_files() {
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    // If this fails, the lower limit gives a clear error to the pod that reaches it.
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 fn quote_for_shell(word: String) -> String {

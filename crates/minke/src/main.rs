@@ -1,5 +1,6 @@
 //! The command line. It wires the other crates together, and is the only one that prints.
 
+mod daemon;
 mod image;
 mod machine;
 mod run;
@@ -35,7 +36,10 @@ enum Command {
 fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
     let Cli { command, directories } = Cli::parse();
-    terminal::show_warnings();
+    // A daemon has a log instead.
+    if matches!(command, Command::Run(_) | Command::Image(_)) {
+        terminal::show_warnings();
+    }
     // What minke makes for a pod has the same modes whoever started it.
     rustix::process::umask(0o022.into());
     let outcome = match command {

@@ -13,10 +13,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use minke_network::{DEFAULT_RANGE, Ipv4Net};
-use rustix::process::{Resource, Rlimit};
 
 use crate::BAD_INPUT;
-use crate::machine::{Directories, require_root};
+use crate::machine::{Directories, allow_many_open_files, require_root};
 
 const AFTER_HELP: &str = "\
 Ctrl-C deletes the pods gracefully. A second one cuts their grace to two seconds, and a third kills them.
@@ -71,11 +70,4 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
     let code = runtime.block_on(session::run(options, directories, node_name, input));
     runtime.shutdown_background();
     code
-}
-
-/// Each container takes a few, and the usual soft limit is 1,024.
-fn allow_many_open_files() {
-    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-    // If this fails, the lower limit gives a clear error to the pod that reaches it.
-    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
