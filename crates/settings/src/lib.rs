@@ -1,1 +1,58 @@
-//! The kubelet's flags and configuration file.
+//! Reads the kubelet's flags and `KubeletConfiguration`, as Kubernetes 1.34 has them.
+//!
+//! | Module | Step |
+//! |---|---|
+//! | `table` | every setting: its field, flag, type and default, and what minke does with it |
+//! | `sources` | the file, the drop-ins and the flags, each laid over the one before |
+//! | `values` | the result, in which each value remembers where it was written |
+//! | `review` | refuses, or warns of, what minke does not do |
+//! | `settings` | checks the rest against each other, and gives it types |
+//! | `manual` | the table as `--help` and as a page of the docs |
+//!
+//! To honour one more setting, change its row in `table` and read it in `settings`.
+
+mod duration;
+mod manual;
+mod review;
+mod settings;
+mod sources;
+mod table;
+mod values;
+
+use std::ffi::OsString;
+
+pub use manual::{help, reference};
+pub use minke_schema::Problems;
+pub use settings::*;
+use sources::CommandLine;
+use values::Values;
+
+/// What a command line asks for.
+#[derive(Debug)]
+pub enum Invocation {
+    /// Run a node.
+    Run(Box<Settings>),
+    /// Print [`help`].
+    Help,
+    /// Print the version.
+    Version,
+}
+
+/// Reads the flags, which come without the program's name, and the files that they name.
+pub fn load(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Invocation, Problems> {
+    let command_line = CommandLine::parse(arguments.into_iter().map(Into::into));
+    if command_line.is_on("help") {
+        return Ok(Invocation::Help);
+    }
+    if command_line.asks_for_version() {
+        return Ok(Invocation::Version);
+    }
+    let mut values = Values::default();
+    sources::gather(command_line, &mut values);
+    // Checks of one setting against another would only echo a value that could not be read.
+    values.check()?;
+    review::review(&mut values);
+    let settings = Settings::read(&mut values);
+    values.check()?;
+    Ok(Invocation::Run(Box::new(settings)))
+}
