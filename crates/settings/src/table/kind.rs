@@ -144,7 +144,7 @@ impl Kind {
         let advice = match (self, found) {
             (Self::Text | Self::Path, Value::Number(_) | Value::Bool(_)) => "; put it in quotes",
             (Self::Bool, Value::String(text)) if text.parse::<bool>().is_ok() => "; remove the quotes",
-            (Self::Integer(..) | Self::Float, Value::String(text)) if text.parse::<f64>().is_ok() => {
+            (Self::Integer(..) | Self::Float, Value::String(text)) if text.parse().is_ok_and(f64::is_finite) => {
                 "; remove the quotes"
             }
             (Self::List, Value::String(_)) => "; write it as [a, b]",
