@@ -1,0 +1,76 @@
+//! One listening socket.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::net::sockopt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_util::sync::CancellationToken;
+
+use super::seats::Seats;
+use crate::ports::Port;
+
+const BACKLOG: u32 = 1024;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
+/// The kernel then finds a client that has vanished within a minute, and minke is not woken to do so.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
+const KEEPALIVE_TRIES: u32 = 3;
+
+pub(crate) struct Listener {
+    socket: TcpListener,
+    pub address: SocketAddr,
+}
+
+impl Listener {
+    pub(crate) fn bind(mut address: SocketAddr) -> io::Result<Self> {
+        let is_everywhere = address.ip().is_unspecified();
+        let socket = match (is_everywhere || address.is_ipv6()).then(TcpSocket::new_v6) {
+            Some(Ok(socket)) if is_everywhere => {
+                sockopt::set_ipv6_v6only(&socket, false)?;
+                address.set_ip(Ipv6Addr::UNSPECIFIED.into());
+                socket
+            }
+            Some(Err(_)) if is_everywhere => {
+                address.set_ip(Ipv4Addr::UNSPECIFIED.into());
+                TcpSocket::new_v4()?
+            }
+            socket => socket.unwrap_or_else(TcpSocket::new_v4)?,
+        };
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(Self { address: socket.local_addr()?, socket: socket.listen(BACKLOG)? })
+    }
+
+    pub(crate) async fn serve(self, port: Arc<Port>) {
+        let closing = CancellationToken::new();
+        let _close_all = closing.drop_guard_ref();
+        let (seats, mut is_failing) = (Arc::new(Seats::default()), false);
+        loop {
+            match self.socket.accept().await {
+                Ok((socket, peer)) if tune(&socket).is_ok() => {
+                    is_failing = false;
+                    let seat = seats.take(peer.ip().to_canonical(), closing.child_token());
+                    tokio::spawn(super::serve(socket, seat, port.clone()));
+                }
+                Ok(_) => {}
+                // Most likely no descriptor is left.
+                Err(error) => {
+                    if !seats.dismiss_a_stranger() && !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!("cannot accept connections on {}: {error}", self.address);
+                    }
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                }
+            }
+        }
+    }
+}
+
+fn tune(socket: &TcpStream) -> io::Result<()> {
+    sockopt::set_socket_keepalive(socket, true)?;
+    sockopt::set_tcp_keepidle(socket, KEEPALIVE_INTERVAL)?;
+    sockopt::set_tcp_keepintvl(socket, KEEPALIVE_INTERVAL)?;
+    sockopt::set_tcp_keepcnt(socket, KEEPALIVE_TRIES)?;
+    socket.set_nodelay(true)
+}

@@ -1,0 +1,55 @@
+//! From the names in a path to a pod and its containers.
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
+use minke_cri::{ContainerFilter, ContainerState, ContainerStateValue};
+use minke_node::PodView;
+
+use super::RUNTIME_LIMIT;
+use crate::Backend;
+use crate::reply::{Refusal, from_runtime};
+use crate::route::PodName;
+
+pub(super) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
+
+/// A pod that was deleted by force may still be stopping when its namesake arrives. The name then means the new one.
+pub(super) fn pod(backend: &Backend, wanted: PodName) -> Result<PodView, Refusal> {
+    let is_wanted = |view: &PodView| {
+        let metadata = &view.pod.metadata;
+        // The API knows a static pod by its mirror's UID.
+        let has_uid = |uid| metadata.uid.as_deref() == Some(uid) || minke_node::is_static(&view.pod);
+        (metadata.namespace.as_deref(), metadata.name.as_deref()) == (Some(wanted.namespace), Some(wanted.name))
+            && wanted.uid.is_none_or(has_uid)
+    };
+    let namesakes = backend.pods.list().into_iter().filter(is_wanted);
+    let newest = namesakes.max_by_key(|view| (!view.is_ending, view.pod.metadata.creation_timestamp.clone()));
+    newest.ok_or_else(|| Refusal::not_found("pod does not exist"))
+}
+
+/// Asks the runtime, since a container runs before its status says so, as during its postStart hook.
+pub(super) async fn running_container(backend: &Backend, pod: &Pod, name: &str) -> Result<String, Refusal> {
+    let labels =
+        [(POD_UID_LABEL, pod.metadata.uid.as_deref().unwrap_or_default()), ("io.kubernetes.container.name", name)];
+    let label_selector = labels.map(|(key, value)| (key.into(), value.into())).into();
+    let filter = ContainerFilter { label_selector, ..running() };
+    let found = from_runtime(RUNTIME_LIMIT, backend.runtime.list_containers(&filter)).await?;
+    let newest = found.into_iter().max_by_key(|container| container.created_at);
+    newest.map(|container| container.id).ok_or_else(|| Refusal::failed(format_args!("container not found ({name:?})")))
+}
+
+pub(super) fn running() -> ContainerFilter {
+    let state = Some(ContainerStateValue { state: ContainerState::Running.into() });
+    ContainerFilter { state, ..ContainerFilter::default() }
+}
+
+/// Whether a container of any kind asks for a terminal. `None` if the pod has none of that name.
+pub(super) fn has_terminal(pod: &Pod, name: &str) -> Option<bool> {
+    let spec = pod.spec.as_ref()?;
+    let regular = spec.containers.iter().chain(spec.init_containers.iter().flatten()).map(|it| (&it.name, it.tty));
+    let ephemeral = spec.ephemeral_containers.iter().flatten().map(|it| (&it.name, it.tty));
+    regular.chain(ephemeral).find(|it| it.0 == name).map(|(_, tty)| tty == Some(true))
+}
+
+pub(super) fn container_status<'a>(status: &'a PodStatus, name: &str) -> Option<&'a ContainerStatus> {
+    let kinds = [&status.container_statuses, &status.init_container_statuses, &status.ephemeral_container_statuses];
+    kinds.into_iter().flatten().flatten().find(|container| container.name == name)
+}

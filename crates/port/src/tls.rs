@@ -1,0 +1,167 @@
+//! The server's side of the handshake.
+
+mod reloaded;
+mod self_signed;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use rustls::version::{TLS12, TLS13};
+use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme, SupportedCipherSuite};
+use tokio_rustls::TlsAcceptor;
+
+pub(crate) use self::reloaded::Reloaded;
+use crate::{Certificate, Error, Https, TlsVersion};
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
+pub(crate) fn provider() -> CryptoProvider {
+    crypto::ring::default_provider()
+}
+
+pub(crate) fn acceptor(node_name: &str, https: &Https) -> Result<TlsAcceptor, Error> {
+    let files = match &https.certificate {
+        Certificate::Files { certificate, key } => [certificate.clone(), key.clone()],
+        Certificate::SelfSigned { directory, addresses } => self_signed::ensure(directory, node_name, addresses)?,
+    };
+    let identity = Identity(Reloaded::new(files, certified_key)?);
+
+    let mut provider = provider();
+    restrict_suites(&mut provider.cipher_suites, &https.cipher_suites);
+    let has_old_suite = provider.cipher_suites.iter().any(|suite| suite.tls13().is_none());
+    let allows_old = https.min_version == TlsVersion::V1_2 && has_old_suite;
+    let versions: &[_] = if allows_old { &[&TLS13, &TLS12] } else { &[&TLS13] };
+    let verifier = KeyHolder {
+        is_wanted: https.authentication.client_ca.is_some(),
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
+        .with_protocol_versions(versions)?
+        .with_client_cert_verifier(Arc::new(verifier))
+        .with_cert_resolver(Arc::new(identity));
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    // Stored sessions would keep strangers' certificates in memory, and the API server resumes none.
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    Ok(Arc::new(config).into())
+}
+
+fn restrict_suites(suites: &mut Vec<SupportedCipherSuite>, wanted: &[String]) {
+    // Go knows some suites without their hash as well.
+    let is_named = |suite: &SupportedCipherSuite, name: &str| {
+        let name = name.replace("TLS_AES", "TLS13_AES").replace("TLS_CHACHA", "TLS13_CHACHA");
+        suite.suite().as_str().is_some_and(|own| own == name || own == name + "_SHA256")
+    };
+    let unknown = wanted.iter().filter(|name| !suites.iter().any(|suite| is_named(suite, name)));
+    let unknown: Vec<_> = unknown.map(String::as_str).collect();
+    if !unknown.is_empty() {
+        tracing::warn!("tlsCipherSuites: minke has only ECDHE with GCM or ChaCha20, not {}", unknown.join(", "));
+    }
+    if !wanted.is_empty() {
+        suites.retain(|suite| suite.tls13().is_some() || wanted.iter().any(|name| is_named(suite, name)));
+    }
+}
+
+pub(crate) fn certificates(path: &Path, contents: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
+    match CertificateDer::pem_slice_iter(contents).collect::<Result<Vec<_>, _>>() {
+        Ok(all) if all.is_empty() => Err(Error::file(path, "it holds no PEM certificate")),
+        Ok(all) => Ok(all),
+        Err(error) => Err(Error::file(path, pem_fault(error))),
+    }
+}
+
+/// The error's own words may quote the file, which may hold a key.
+fn pem_fault(error: pem::Error) -> &'static str {
+    match error {
+        pem::Error::NoItemsFound => "it holds no unencrypted PEM private key",
+        _ => "its PEM is damaged",
+    }
+}
+
+fn certified_key([chain_path, key_path]: &[PathBuf; 2], [chain, key]: &[Vec<u8>; 2]) -> Result<CertifiedKey, Error> {
+    let chain = certificates(chain_path, chain)?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| Error::file(key_path, pem_fault(error)))?;
+    let key = provider().key_provider.load_private_key(key);
+    let key = key.map_err(|_| Error::file(key_path, "it is not an RSA (2048 to 4096), P-256, P-384 or Ed25519 key"))?;
+    let certified = CertifiedKey::new(chain, key);
+    match certified.keys_match() {
+        Ok(()) => Ok(certified),
+        Err(rustls::Error::InconsistentKeys(_)) => {
+            Err(Error::file(key_path, format_args!("it is not the key of {}", chain_path.display())))
+        }
+        Err(error) => Err(Error::file(chain_path, error)),
+    }
+}
+
+struct Identity(Reloaded<CertifiedKey, 2>);
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Identity")
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.current())
+    }
+}
+
+/// Checks only that a client holds the key of its certificate. Whether that is to be trusted is decided for each
+/// request, so that the client gets an answer, and so that an expiry or a new CA also affects open connections.
+#[derive(Debug)]
+struct KeyHolder {
+    is_wanted: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+type Verdict = Result<HandshakeSignatureValid, rustls::Error>;
+
+/// It proves nothing, and need not: the same parser will refuse it as a credential.
+fn excuse_unreadable(certificate: &CertificateDer) -> Option<Verdict> {
+    webpki::EndEntityCert::try_from(certificate).is_err().then(|| Ok(HandshakeSignatureValid::assertion()))
+}
+
+impl ClientCertVerifier for KeyHolder {
+    fn offer_client_auth(&self) -> bool {
+        self.is_wanted
+    }
+
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, rustls::Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(&self, message: &[u8], leaf: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
+        excuse_unreadable(leaf)
+            .unwrap_or_else(|| crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms))
+    }
+
+    fn verify_tls13_signature(&self, message: &[u8], leaf: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
+        excuse_unreadable(leaf)
+            .unwrap_or_else(|| crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms))
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
