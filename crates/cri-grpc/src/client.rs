@@ -21,6 +21,8 @@ use crate::calls::*;
 const KUBELET_API_VERSION: &str = "0.1.0";
 /// The most seconds that every runtime's timer can hold.
 const MAX_SECONDS: u64 = i32::MAX as u64;
+/// How long after its timeout the runtime is waited for to report on a command.
+const EXEC_SLACK: Duration = Duration::from_secs(2);
 /// A subscriber that falls further behind than this is told that events were lost.
 const START_BACKLOG: usize = 512;
 
@@ -154,13 +156,21 @@ impl cri::Runtime for Client {
         timeout: Option<Duration>,
     ) -> Result<cri::ExecSyncResponse> {
         let seconds = timeout.map_or(0, |timeout| whole_seconds(timeout).max(1));
+        let late = || Error::new(ErrorKind::DeadlineExceeded, format!("the command timed out after {seconds}s"));
         let request = ExecSync { id: id.into(), command: command.to_vec(), seconds };
-        let response = self.runtime.slow_call(EXEC_SYNC, request, timeout).await?;
-        // CRI-O's way to say it.
-        if response.exit_code == -1 && response.stderr == b"command timed out" {
-            return Err(Error::new(ErrorKind::DeadlineExceeded, format!("the command timed out after {seconds}s")));
+        tokio::select! {
+            response = self.runtime.slow_call(EXEC_SYNC, request, None) => match response? {
+                // CRI-O's way to say it.
+                response if response.exit_code == -1 && response.stderr == b"command timed out" => Err(late()),
+                response => Ok(response),
+            },
+            // containerd kills the command, and then waits for any child that holds its output. A runtime that
+            // answers nothing at all is another matter.
+            alive = async {
+                tokio::time::sleep(Duration::from_secs(seconds.unsigned_abs()) + EXEC_SLACK).await;
+                self.version().await
+            }, if timeout.is_some() => Err(alive.err().unwrap_or_else(late)),
         }
-        Ok(response)
     }
 
     async fn exec(&self, request: &cri::ExecRequest) -> Result<String> {
