@@ -35,14 +35,18 @@ impl Error {
     }
 
     /// Says which part of the work failed.
-    pub(crate) fn within(mut self, part: impl Display) -> Self {
+    pub(crate) fn within(self, part: impl Display) -> Self {
+        self.reword(|message| format!("{part}: {message}"))
+    }
+
+    pub(crate) fn reword(mut self, change: impl FnOnce(&str) -> String) -> Self {
         match &mut self {
             Self::InvalidName { .. } => {}
             Self::NotFound(message)
             | Self::Denied(message)
             | Self::Registry(message)
             | Self::Refused(message)
-            | Self::Store(message) => *message = format!("{part}: {message}"),
+            | Self::Store(message) => *message = change(message),
         }
         self
     }

@@ -1,8 +1,8 @@
 //! Pulls, imports and stores container images.
 //!
-//! `pull` (from a `registry`) and `import` are the two sources of images. Both read `manifest`s, hand each layer's bytes to `layer`,
-//! which makes an overlayfs lower directory of them, and commit the result to the `store`. `view` reads a stack of
-//! such directories without mounting it.
+//! `pull` (from a `registry` or its mirrors) and `import` are the two sources of images. Both read `manifest`s, hand
+//! each layer's bytes to `layer`, which makes an overlayfs lower directory of them, and commit the result to the
+//! `store`. `view` reads a stack of such directories without mounting it.
 
 mod archive;
 mod attributes;
@@ -25,5 +25,6 @@ pub use error::{Error, Result};
 pub use image::{Config, Image};
 pub use progress::Progress;
 pub use reference::Reference;
+pub use registry::Mirror;
 pub use store::{Lease, Removed, Store};
 pub use view::MergedView;

@@ -15,9 +15,10 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::digest::Digest;
 use crate::layer::{Reuse, Spool};
-use crate::manifest::{Blueprint, Descriptor};
-use crate::registry::Repository;
+use crate::manifest::{Blueprint, Descriptor, Manifest};
+use crate::registry::{Repository, Sources, Task};
 use crate::store::{Arrival, Transaction};
 use crate::{Credentials, Error, Image, Progress, Reference, Result, Store};
 
@@ -50,8 +51,30 @@ impl Store {
         credentials: Option<Credentials>,
         progress: Arc<dyn Progress>,
     ) -> Result<Image> {
-        let repository = Repository::connect(reference, credentials).await?;
-        let (digest, manifest) = repository.resolve(reference).await?;
+        let mut sources = Sources::of(reference, self.mirrors(), credentials)?;
+        let (digest, manifest) = loop {
+            match sources.first(Task::Resolve).await?.resolve(reference).await {
+                Ok(resolved) => break resolved,
+                Err(error) => sources.give_up(Task::Resolve, error)?,
+            }
+        };
+        loop {
+            let repository = sources.first(Task::Fetch).await?;
+            match self.fetch(repository, reference, digest.clone(), &manifest, progress.clone()).await {
+                Ok(image) => return Ok(image),
+                Err(error) => sources.give_up(Task::Fetch, error)?,
+            }
+        }
+    }
+
+    async fn fetch(
+        &self,
+        repository: &Repository,
+        reference: &Reference,
+        digest: Digest,
+        manifest: &Manifest,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Image> {
         let sizes: Vec<_> = manifest.layers.iter().map(|layer| layer.size).collect();
         let blueprint = Blueprint::parse(&repository.config(&manifest.config).await?, &sizes)?;
         let arrival = Arrival { blueprint, names: vec![reference.clone()], manifest: Some(digest) };
@@ -59,10 +82,10 @@ impl Store {
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.drop_guard_ref();
         let (requests, requested) = mpsc::channel(PARALLEL_LAYERS);
-        let pull = Pull { arrival, layers: manifest.layers, requests, progress, stop: stop.clone() };
+        let pull = Pull { arrival, layers: manifest.layers.clone(), requests, progress, stop: stop.clone() };
         let store = self.clone();
         let unpacking = tokio::task::spawn_blocking(move || store.transact(|transaction| pull.run(transaction)));
-        stop.run_until_cancelled(serve(&repository, requested)).await;
+        stop.run_until_cancelled(serve(repository, requested)).await;
         unpacking.await.map_err(|error| Error::Store(format!("unpacking failed: {error}")))?
     }
 }

@@ -3,7 +3,11 @@
 mod auth;
 mod credential_helper;
 mod docker_config;
+mod endpoint;
+mod hosts_file;
+mod mirror;
 mod retry;
+mod sources;
 mod tls;
 mod transport;
 mod user;
@@ -15,34 +19,39 @@ use tokio::sync::mpsc;
 
 use crate::digest::{Algorithm, Digest};
 use crate::manifest::{self, Descriptor, Document, MAX_DOCUMENT_BYTES, MAX_NESTING, MEDIA_TYPES, Manifest};
-use crate::reference::DOCKER_HUB;
 use crate::{Credentials, Error, Reference, Result};
 use auth::Authenticator;
+use endpoint::Endpoint;
+pub use mirror::Mirror;
 use retry::{Attempts, Failure};
+pub(crate) use sources::{Sources, Task};
 use transport::Transport;
 
-const DOCKER_HUB_API: &str = "registry-1.docker.io";
-
-/// One repository in one registry, for the length of one pull.
+/// One repository at one endpoint, for the length of one pull.
 pub(crate) struct Repository {
     transport: Transport,
-    /// `…/v2/REPOSITORY/`
+    /// `…/v2/REPOSITORY/`, with the query that a mirror gets.
     base: Url,
     authenticator: Authenticator,
 }
 
 impl Repository {
-    pub(crate) async fn connect(reference: &Reference, credentials: Option<Credentials>) -> Result<Self> {
-        let registry = reference.registry();
-        let host = if registry == DOCKER_HUB { DOCKER_HUB_API } else { registry };
-        let base = |scheme| {
-            let url = Url::parse(&format!("{scheme}://{host}/v2/{}/", reference.repository()));
-            url.map_err(|_| Error::InvalidName { name: reference.to_string(), reason: "the registry is not a host" })
+    /// `credentials` are for the registry that `reference` names, and go to no mirror.
+    async fn connect(endpoint: &Endpoint, reference: &Reference, credentials: Option<Credentials>) -> Result<Self> {
+        let is_origin = endpoint.is_origin_of(reference);
+        let name = if is_origin { reference.registry().to_owned() } else { endpoint.host() };
+        let transport = Transport::new(&name, endpoint.authorities.clone()).await?;
+        let root = match &endpoint.plain_root {
+            Some(plain) if transport.is_plain(plain, &endpoint.root).await => plain,
+            _ => &endpoint.root,
         };
-        let (secure, plain, transport) = (base("https")?, base("http")?, Transport::new(registry).await?);
-        let base =
-            if transport::is_loopback(&plain) && transport.is_plain(&plain, &secure).await { plain } else { secure };
-        Ok(Self { transport, base, authenticator: Authenticator::new(reference, credentials) })
+        let mut base = root.clone();
+        base.set_path(&format!("{}{}/", root.path(), reference.repository()));
+        if !is_origin {
+            base.query_pairs_mut().append_pair("ns", reference.registry());
+        }
+        let authenticator = Authenticator::new(name, &base, credentials.filter(|_| is_origin));
+        Ok(Self { transport, base, authenticator })
     }
 
     /// The digest that `reference` points to, and the manifest there that suits this machine.

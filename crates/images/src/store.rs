@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::error::Doing;
-use crate::{Config, Error, Image, Result};
+use crate::{Config, Error, Image, Mirror, Result};
 use index::{Index, Names};
 
 pub use index::Removed;
@@ -43,6 +43,7 @@ const MIN_PREFIX_TO_REMOVE: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Store {
     root: Arc<Path>,
+    mirrors: Arc<[Mirror]>,
 }
 
 /// Keeps an image's layers on disk until it is dropped or its process ends, whatever becomes of the image's names.
@@ -70,7 +71,16 @@ impl Store {
     /// Creates nothing: the directory is made by the first pull or import.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let directory = directory.as_ref();
-        Ok(Self { root: std::path::absolute(directory).doing("find", directory)?.into() })
+        Ok(Self { root: std::path::absolute(directory).doing("find", directory)?.into(), mirrors: Arc::default() })
+    }
+
+    /// Pulls try these in order, before those in any `hosts.toml` and before the registry itself.
+    pub fn with_mirrors(self, mirrors: &[Mirror]) -> Self {
+        Self { mirrors: mirrors.into(), ..self }
+    }
+
+    pub(crate) fn mirrors(&self) -> &[Mirror] {
+        &self.mirrors
     }
 
     pub fn directory(&self) -> &Path {

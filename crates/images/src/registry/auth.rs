@@ -13,24 +13,30 @@ use tokio::sync::{Mutex, OnceCell};
 use super::docker_config;
 use super::retry::Failure;
 use super::transport::{Transport, is_loopback};
-use crate::{Credentials, Error, Reference};
+use crate::{Credentials, Error};
 
 const MAX_TOKEN_RESPONSE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Authenticator {
     registry: String,
     scope: String,
+    is_exposed: bool,
     /// Unless they were given, they are looked up at the first challenge: a helper may be slow, or ask the user.
     credentials: OnceCell<Option<Credentials>>,
     authorization: Mutex<Option<HeaderValue>>,
 }
 
 impl Authenticator {
-    pub(super) fn new(reference: &Reference, credentials: Option<Credentials>) -> Self {
+    /// `repository` is `…/v2/REPOSITORY/`.
+    pub(super) fn new(registry: String, repository: &Url, credentials: Option<Credentials>) -> Self {
+        let path = repository.path();
+        let name = path.split_once("/v2/").map_or(path, |(_, name)| name).trim_matches('/');
+        let is_exposed = is_exposed(repository);
         Self {
-            registry: reference.registry().into(),
-            scope: format!("repository:{}:pull", reference.repository()),
-            credentials: OnceCell::new_with(credentials.map(Some)),
+            registry,
+            scope: format!("repository:{name}:pull"),
+            is_exposed,
+            credentials: OnceCell::new_with(if is_exposed { Some(None) } else { credentials.map(Some) }),
             authorization: Mutex::new(None),
         }
     }
@@ -116,6 +122,7 @@ impl Authenticator {
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let advice = match self.credentials.get() {
                 Some(Some(_)) => "the credentials are wrong or do not reach this image".into(),
+                _ if self.is_exposed => "credentials are not sent without TLS".into(),
                 _ => format!("the image does not exist, or needs credentials: `docker login {}`", self.registry),
             };
             return Error::Denied(format!("access denied ({complaint}); {advice}")).into();
@@ -131,10 +138,15 @@ fn realm(challenge: &ChallengeRef, registry: &Url, has_secret: bool) -> Result<U
     let realm = parameter(challenge, "realm").and_then(|realm| registry.join(&realm).ok());
     let realm =
         realm.ok_or_else(|| Error::Registry("the registry wants a token, but names no token service".into()))?;
-    if has_secret && realm.scheme() != "https" && !is_loopback(&realm) {
+    if has_secret && is_exposed(&realm) {
         return Err(Error::Registry(format!("credentials are not sent to the token service {realm} without TLS")));
     }
     Ok(realm)
+}
+
+/// Whether others could read what is sent there.
+fn is_exposed(url: &Url) -> bool {
+    url.scheme() != "https" && !is_loopback(url)
 }
 
 fn parameter(challenge: &ChallengeRef, key: &str) -> Option<String> {

@@ -94,7 +94,7 @@ async fn look_up(path: &Path, registry: &str, user: Option<&User>) -> Result<Opt
 /// Keys may be URLs, and Docker Hub goes by several names.
 fn entry<'a, T>(entries: Option<&'a BTreeMap<String, T>>, registry: &str) -> Option<&'a T> {
     let names_registry = |key: &str| match key.split_once("://").map_or(key, |(_, rest)| rest).split('/').next() {
-        Some("index.docker.io" | super::DOCKER_HUB_API) => registry == DOCKER_HUB,
+        Some("index.docker.io" | super::endpoint::DOCKER_HUB_API) => registry == DOCKER_HUB,
         host => host.is_some_and(|host| host.eq_ignore_ascii_case(registry)),
     };
     let entries = entries?;

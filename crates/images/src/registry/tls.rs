@@ -12,14 +12,17 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
+use super::hosts_file;
 use crate::{Error, Result};
 
 pub(super) const DOCKER_CERTIFICATES: &str = "/etc/docker/certs.d";
-const CONTAINERD_CERTIFICATES: &str = "/etc/containerd/certs.d";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs";
 
-pub(super) fn configuration(registry: &str) -> Result<ClientConfig> {
+pub(super) fn configuration(registry: &str, authorities: &[PathBuf]) -> Result<ClientConfig> {
     let (mut trusted, mut identity) = (system_certificates(), None);
+    for path in authorities {
+        trusted.extend(certificates(path)?);
+    }
     for path in private_files(registry) {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("crt") => trusted.extend(certificates(&path)?),
@@ -28,7 +31,6 @@ pub(super) fn configuration(registry: &str) -> Result<ClientConfig> {
                 let key = PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable(&key, error))?;
                 identity = Some((certificates(&path)?, key, path));
             }
-            Some("toml") => tracing::warn!("{} has no effect: minke reads only certificates there", path.display()),
             _ => {}
         }
     }
@@ -62,9 +64,7 @@ fn system_certificates() -> Vec<CertificateDer<'static>> {
 }
 
 fn private_files(registry: &str) -> Vec<PathBuf> {
-    let mut names = vec![registry.to_owned(), "_default".into()];
-    names.extend(registry.rsplit_once(':').map(|(host, port)| format!("{host}_{port}_")));
-    let containerd = names.iter().map(|name| Path::new(CONTAINERD_CERTIFICATES).join(name));
+    let containerd = hosts_file::directories(registry).into_iter();
     let directories = containerd.chain([Path::new(DOCKER_CERTIFICATES).join(registry)]);
     directories.flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect()
 }

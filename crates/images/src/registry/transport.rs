@@ -3,6 +3,7 @@
 use std::error::Error as StdError;
 use std::io;
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -33,10 +34,10 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub(super) async fn new(registry: &str) -> Result<Self> {
+    pub(super) async fn new(registry: &str, authorities: Vec<PathBuf>) -> Result<Self> {
         let registry = registry.to_owned();
         let build = move || {
-            let tls = tls::configuration(&registry)?;
+            let tls = tls::configuration(&registry, &authorities)?;
             let builder = || {
                 Client::builder()
                     .tls_backend_preconfigured(tls.clone())
@@ -149,7 +150,9 @@ impl Transport {
                 self.registry
             ),
             Some(rustls::Error::InvalidMessage(_)) if error.is_connect() => {
-                format!("{host} does not speak TLS, and plain HTTP is used only on loopback")
+                format!(
+                    "{host} does not speak TLS, and plain HTTP is used only on loopback or for a mirror whose URL says so"
+                )
             }
             _ if error.is_connect() || error.is_builder() => format!("cannot connect to {host}: {causes}"),
             _ => return Err(Failure::passing(Error::Registry(format!("the connection to {host} broke: {causes}")))),
@@ -163,7 +166,7 @@ pub(super) fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
-fn host_of(url: &Url) -> String {
+pub(super) fn host_of(url: &Url) -> String {
     let host = url.host_str().unwrap_or_default();
     url.port().map_or_else(|| host.into(), |port| format!("{host}:{port}"))
 }

@@ -9,7 +9,7 @@ use crate::fixture::{assert_fails, image_with, pull, pull_with};
 use crate::mock::{Ending, Mock, Reply};
 
 /// The certificate to trust.
-const AUTHORITY: &str = "/tmp/authority.crt";
+pub(crate) const AUTHORITY: &str = "/tmp/authority.crt";
 
 fn authority(host: &str) -> CertificateParams {
     let mut parameters = CertificateParams::new([host.to_owned()]).unwrap();
@@ -27,7 +27,7 @@ fn serve(certificate: &str, key: &KeyPair) -> (Registry, String) {
     (registry, name)
 }
 
-fn registry_with_private_ca(host: &str) -> (Registry, String) {
+pub(crate) fn registry_with_private_ca(host: &str) -> (Registry, String) {
     let issuer = CertifiedIssuer::self_signed(authority("ca.test"), KeyPair::generate().unwrap()).unwrap();
     fs::write(AUTHORITY, issuer.pem()).unwrap();
     let key = KeyPair::generate().unwrap();

@@ -9,6 +9,7 @@ mod certificates;
 mod fixture;
 mod interruptions;
 mod layers;
+mod mirrors;
 mod mock;
 mod names;
 mod network;
