@@ -1,0 +1,112 @@
+//! What the tasks share.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use minke_cri::{Error, ErrorKind};
+use minke_node::{Eviction, PodView, Pressure, is_critical};
+use minke_usage::{Family, PodViewExt, Usage};
+use tokio::sync::{OnceCell, watch};
+
+use crate::Config;
+use crate::images::Ledger;
+
+/// The grace period of a pod that must go at once.
+pub(crate) const LEAST_GRACE: Duration = Duration::from_secs(1);
+const RUNTIME_TIMEOUT: Duration = Duration::from_secs(120);
+const EVICTIONS: Family = Family::counter("kubelet_evictions", "Pods evicted, by cause.");
+
+/// An event about the node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+type OnEvent = Box<dyn Fn(Warning) + Send + Sync>;
+
+pub(crate) struct Context {
+    pub config: Config,
+    pub usage: Arc<Usage>,
+    pub pressure: watch::Sender<Pressure>,
+    pub all_pods_are_known: watch::Sender<bool>,
+    /// Locked throughout a collection.
+    pub images: tokio::sync::Mutex<Ledger>,
+    runtime_paths: OnceCell<RuntimePaths>,
+    /// The uids of pods that are stopping because they were evicted.
+    evicted: Mutex<HashSet<String>>,
+    on_event: OnEvent,
+}
+
+#[derive(Clone)]
+pub(crate) struct RuntimePaths {
+    pub images: PathBuf,
+    pub containers: PathBuf,
+}
+
+impl Context {
+    pub(crate) fn new(config: Config, usage: Arc<Usage>, on_event: OnEvent) -> Self {
+        let (pressure, all_pods_are_known, images, runtime_paths, evicted) = Default::default();
+        Self { config, usage, pressure, all_pods_are_known, images, runtime_paths, evicted, on_event }
+    }
+
+    pub(crate) fn warn(&self, reason: &'static str, message: String) {
+        tracing::warn!("{reason}: {message}");
+        (self.on_event)(Warning { reason, message });
+    }
+
+    pub(crate) async fn until_all_pods_are_known(&self) {
+        // The sender is in `self`, so it cannot have been dropped.
+        let _ = self.all_pods_are_known.subscribe().wait_for(|known| *known).await;
+    }
+
+    /// The runtime is asked only until it has answered, since it measures all its images each time.
+    pub(crate) async fn runtime_paths(&self) -> Option<RuntimePaths> {
+        let ask = || async {
+            let disks = self.usage.runtime_disks().await.ok_or(())?;
+            Ok::<_, ()>(RuntimePaths { images: disks.images.path, containers: disks.containers.path })
+        };
+        self.runtime_paths.get_or_try_init(ask).await.ok().cloned()
+    }
+
+    /// A pod that is being deleted is among them: eviction shortens its grace period.
+    pub(crate) fn evictable_pods(&self) -> Vec<PodView> {
+        let mut evicted = self.evicted();
+        let mut pods = self.usage.pods.list();
+        pods.retain(|pod| !pod.has_finished() && !is_critical(&pod.pod));
+        evicted.retain(|uid| pods.iter().any(|pod| pod.uid() == uid));
+        pods.retain(|pod| !evicted.contains(pod.uid()));
+        pods
+    }
+
+    pub(crate) fn evict(&self, pod: &PodView, cause: &str, eviction: Eviction) {
+        if self.evicted().insert(pod.uid().to_owned()) {
+            tracing::warn!("evicting {}/{}: {}", pod.namespace(), pod.name(), eviction.message.trim_end());
+            self.usage.tallies.count(&EVICTIONS, &[("eviction_signal", cause)]);
+            self.usage.pods.evict(pod.uid(), eviction);
+        }
+    }
+
+    fn evicted(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.evicted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A call to the runtime, with a time limit, and with `step` in its error.
+pub(crate) async fn call<T>(step: &str, call: impl Future<Output = minke_cri::Result<T>>) -> minke_cri::Result<T> {
+    let late = |_| Err(Error::new(ErrorKind::Unavailable, format!("no answer in {RUNTIME_TIMEOUT:?}")));
+    let answer = tokio::time::timeout(RUNTIME_TIMEOUT, call).await.unwrap_or_else(late);
+    answer.map_err(|error| Error::new(error.kind, format!("cannot {step}: {error}")))
+}
+
+/// The same for a removal, which must not be dropped halfway, and so runs as a task of its own.
+pub(crate) async fn remove(
+    what: &str,
+    removal: impl Future<Output = minke_cri::Result<()>> + Send + 'static,
+) -> minke_cri::Result<()> {
+    let task = tokio::spawn(removal);
+    let outcome = async { task.await.unwrap_or_else(|error| Err(Error::new(ErrorKind::Failed, error.to_string()))) };
+    call(&format!("remove {what}"), outcome).await
+}

@@ -1,0 +1,132 @@
+//! Decides which pod goes first, and what it is told.
+
+use std::cmp::Reverse;
+
+use k8s_openapi::api::core::v1::PodSpec;
+use minke_schema::{Resources, pod_requests};
+
+use super::monitor::Level;
+use crate::limits::containers;
+use crate::threshold::{Resource, units};
+use crate::{Amount, Threshold};
+
+/// How much of the scarce resource a pod uses.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Consumption {
+    pub total: u64,
+    /// By name. Only for resources that a container can request.
+    pub containers: Vec<(String, u64)>,
+}
+
+/// The least goes first: pods over their request before the others, then by priority, then by the most above the request.
+///
+/// A pod that cannot be measured counts as using the most. Nobody requests process ids, so there priority leads.
+pub(super) fn rank(spec: &PodSpec, resource: Resource, used: Option<&Consumption>) -> impl Ord + use<> {
+    let request = pod_requests(spec).get(resource.name()).map_or(0, units);
+    let excess = used.map_or(i128::MAX, |used| i128::from(used.total) - i128::from(request));
+    let standing = match used {
+        _ if resource == Resource::Pids => 0,
+        None => 0,
+        Some(_) if excess > 0 => 1,
+        Some(_) => 2,
+    };
+    (standing, spec.priority.unwrap_or(0), Reverse(excess))
+}
+
+pub(super) fn message(threshold: &Threshold, level: Level, spec: &PodSpec, used: Option<&Consumption>) -> String {
+    let resource = threshold.signal.resource();
+    let amount = match threshold.amount {
+        Amount::Quantity(given) => given.to_string(),
+        share => binary(share.of(level.capacity)),
+    };
+    let available = match resource {
+        Resource::Memory | Resource::Storage => binary(level.available),
+        Resource::Inodes | Resource::Pids => level.available.to_string(),
+    };
+    let resource = resource.name();
+    let mut message =
+        format!("The node was low on resource: {resource}. Threshold quantity: {amount}, available: {available}. ");
+    for (name, used) in used.iter().flat_map(|used| &used.containers) {
+        let resources = containers(spec).find(|container| container.name == *name).and_then(|it| it.resources.as_ref());
+        let request = Resources::requests(resources).get(resource).unwrap_or_default();
+        if *used > units(request) {
+            let used = binary(*used);
+            message += &format!("Container {name} was using {used}, request is {request}, ");
+            message += &format!("has larger consumption of {resource}. ");
+        }
+    }
+    message
+}
+
+/// A quantity in the largest binary unit that is exact.
+fn binary(bytes: u64) -> String {
+    let mut units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter();
+    let (shift, suffix) = units.find(|(shift, _)| bytes != 0 && bytes.trailing_zeros() >= *shift).unwrap_or((0, ""));
+    format!("{}{suffix}", bytes >> shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Signal;
+
+    fn spec(priority: i32, request: &str) -> PodSpec {
+        let resources = json!({"requests": {"memory": request, "ephemeral-storage": request}});
+        let containers = json!([{"name": "app", "resources": resources}, {"name": "other"}]);
+        serde_json::from_value(json!({"priority": priority, "containers": containers})).unwrap()
+    }
+
+    /// Each pod is its priority, its request and its usage, in the order in which they must go.
+    #[track_caller]
+    fn check(resource: Resource, pods: &[(i32, &str, Option<u64>)]) {
+        let ranks = pods.iter().map(|&(priority, request, used)| {
+            let used = used.map(|total| Consumption { total, containers: Vec::new() });
+            rank(&spec(priority, request), resource, used.as_ref())
+        });
+        assert!(ranks.is_sorted_by(|a, b| a < b), "{resource:?}");
+    }
+
+    #[test]
+    fn exceeding_the_request_counts_before_priority_and_priority_before_size() {
+        for resource in [Resource::Memory, Resource::Storage] {
+            let pods = [
+                (9, "0", None),
+                (-1, "0", Some(1)),
+                (0, "10", Some(60)),
+                (0, "900", Some(940)),
+                (9, "0", Some(9000)),
+                (-5, "100", Some(100)),
+                (0, "100", Some(90)),
+                (0, "900", Some(800)),
+            ];
+            check(resource, &pods);
+        }
+    }
+
+    #[test]
+    fn inodes_and_process_ids_have_no_requests() {
+        check(Resource::Inodes, &[(0, "900", Some(50)), (0, "0", Some(5)), (1, "0", Some(99)), (-1, "0", Some(0))]);
+        check(Resource::Pids, &[(-1, "0", Some(0)), (0, "0", None), (0, "900", Some(50)), (0, "0", Some(5))]);
+    }
+
+    #[test]
+    fn the_message_names_the_containers_that_are_over_their_request() {
+        let level = Level { available: 1500 << 10, capacity: 20 << 30 };
+        let told = |signal, amount: &str, app| {
+            let used = Consumption { total: 0, containers: vec![("app".into(), app), ("other".into(), 0)] };
+            message(&Threshold::hard(signal, amount.parse().unwrap()), level, &spec(0, "1M"), Some(&used))
+        };
+        assert_eq!(
+            told(Signal::AllocatableMemory, "100M", 3 << 20),
+            "The node was low on resource: memory. Threshold quantity: 100M, available: 1500Ki. \
+             Container app was using 3Mi, request is 1M, has larger consumption of memory. "
+        );
+        assert_eq!(
+            told(Signal::ImageBytes, "10%", 1_000_000),
+            "The node was low on resource: ephemeral-storage. Threshold quantity: 2Gi, available: 1500Ki. "
+        );
+        assert_eq!([0, 1000, 1025, 2048].map(binary), ["0", "1000", "1025", "2Ki"]);
+    }
+}
