@@ -1,6 +1,6 @@
 //! `/metrics/probes`.
 
-use minke_node::PodView;
+use minke_node::{PodView, ProbeKind, ProbeTally};
 
 use super::node::START_TIME;
 use super::text::seconds;
@@ -15,16 +15,8 @@ const DURATION: Family = Family::histogram("prober_probe_duration_seconds", &[],
 pub(super) fn page(mut pods: Vec<PodView>) -> Text {
     let mut text = Text::default();
     pods.sort_by(|a, b| precedence(a).cmp(&precedence(b)));
-    let labels = |pod: &PodView, container: &str, kind: &str| {
-        Labels::of(&[
-            ("container", container),
-            ("namespace", pod.namespace()),
-            ("pod", pod.name()),
-            ("probe_type", kind),
-        ])
-    };
     for (pod, probe) in pods.iter().flat_map(|pod| pod.probes.iter().map(move |probe| (pod, probe))) {
-        let labels = labels(pod, &probe.container, &probe.kind.to_string()).and(&[("pod_uid", pod.uid())]);
+        let labels = labels(pod, probe).and(&[("pod_uid", pod.uid())]);
         for (result, count) in [("successful", probe.successful), ("failed", probe.failed), ("unknown", probe.unknown)]
         {
             text.sample(&TRIES, &labels.and(&[("result", result)]), (count > 0).then_some(count as f64));
@@ -34,9 +26,19 @@ pub(super) fn page(mut pods: Vec<PodView>) -> Text {
     pods.dedup_by(|a, b| (a.namespace(), a.name()) == (b.namespace(), b.name()));
     for (pod, probe) in pods.iter().flat_map(|pod| pod.probes.iter().map(move |probe| (pod, probe))) {
         let (count, sum) = (probe.successful + probe.failed + probe.unknown, probe.duration.as_secs_f64());
-        let labels = labels(pod, &probe.container, &probe.kind.to_string());
+        let labels = labels(pod, probe);
         text.histogram(&DURATION, &labels, &Histogram { buckets: Vec::new(), count, sum });
     }
     text.sample(&START_TIME, Labels::NONE, OwnProcess::read().map(|process| seconds(process.started)));
     text
+}
+
+fn labels(pod: &PodView, probe: &ProbeTally) -> Labels {
+    let kind = match probe.kind {
+        ProbeKind::Startup => "Startup",
+        ProbeKind::Liveness => "Liveness",
+        ProbeKind::Readiness => "Readiness",
+    };
+    let names = [("container", &*probe.container), ("namespace", pod.namespace()), ("pod", pod.name())];
+    Labels::of(&names).and(&[("probe_type", kind)])
 }
