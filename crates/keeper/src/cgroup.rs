@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
 use minke_cgroups::{Cgroup, DeviceKind, DeviceRule, Hierarchies, Limits, Version};
-use oci_spec::runtime::{Linux, LinuxDeviceCgroup, LinuxDeviceType, LinuxResources};
+use oci_spec::runtime::{Linux, LinuxDeviceCgroup, LinuxDeviceType, LinuxHugepageLimit, LinuxResources};
 
 use crate::sys;
 
@@ -31,8 +31,10 @@ pub(crate) fn create(cgroups: &Hierarchies, linux: &Linux) -> Result<Cgroup> {
     Ok(cgroup)
 }
 
-fn limits(resources: &LinuxResources) -> Limits {
+/// An OCI configuration's limits, as a cgroup takes them.
+pub fn limits(resources: &LinuxResources) -> Limits {
     let (cpu, memory) = (resources.cpu().as_ref(), resources.memory().as_ref());
+    let hugepages = |pages: &LinuxHugepageLimit| (pages.page_size().clone(), pages.limit().max(0).unsigned_abs());
     Limits {
         cpu_shares: cpu.and_then(|cpu| cpu.shares()),
         cpu_quota: cpu.and_then(|cpu| cpu.quota()),
@@ -41,7 +43,9 @@ fn limits(resources: &LinuxResources) -> Limits {
         memory_and_swap: memory.and_then(|memory| memory.swap()),
         pids: resources.pids().map(|pids| pids.limit()),
         unified: resources.unified().clone().into_iter().flatten().collect(),
-        ..Default::default()
+        cpuset_cpus: cpu.and_then(|cpu| cpu.cpus().clone()),
+        cpuset_mems: cpu.and_then(|cpu| cpu.mems().clone()),
+        hugepages: resources.hugepage_limits().iter().flatten().map(hugepages).collect(),
     }
 }
 

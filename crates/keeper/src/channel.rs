@@ -12,8 +12,8 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The first byte of every message. A keeper can be older than the runtime that talks to it.
-const VERSION: u8 = 1;
+use crate::protocol::{decode, encode};
+
 /// Below the kernel's default socket buffer, which a message must fit.
 const MAX_MESSAGE_BYTES: usize = 192 << 10;
 const MAX_DESCRIPTORS: usize = 3;
@@ -34,10 +34,13 @@ impl Channel {
         Ok((Self(a), Self(b)))
     }
 
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
     /// Never blocks: a peer that has stopped reading gives `WouldBlock`.
     pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut bytes = vec![VERSION];
-        serde_json::to_writer(&mut bytes, message)?;
+        let bytes = encode(message)?;
         if bytes.len() > MAX_MESSAGE_BYTES {
             let cause = format!("the request takes {} bytes, and the limit is {MAX_MESSAGE_BYTES}", bytes.len());
             return Err(io::Error::new(ErrorKind::InvalidInput, cause));
@@ -70,10 +73,7 @@ impl Channel {
                 fds.extend(rights);
             }
         }
-        match bytes.split_first() {
-            Some((&VERSION, json)) => Ok(Some(Received { message: serde_json::from_slice(json)?, fds })),
-            _ => Err(io::Error::new(ErrorKind::InvalidData, "the peer speaks another version of the keeper protocol")),
-        }
+        Ok(Some(Received { message: decode(&bytes)?, fds }))
     }
 }
 
@@ -130,7 +130,7 @@ mod tests {
     #[test]
     fn another_version_is_refused() {
         let (near, far) = Channel::pair().unwrap();
-        rustix::io::write(&near, b"\x02null").unwrap();
+        rustix::io::write(&near, b"\xffnull").unwrap();
         assert_eq!(far.receive::<()>().unwrap_err().kind(), ErrorKind::InvalidData);
     }
 }

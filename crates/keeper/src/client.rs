@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::process::PidfdFlags;
 
 use crate::protocol::{SOCKET, Sandbox};
 use crate::{Channel, spawner, sys};
@@ -18,6 +19,8 @@ use crate::{Channel, spawner, sys};
 pub struct Spawner {
     channel: Channel,
     process: Child,
+    program: OwnedFd,
+    cgroup: String,
 }
 
 impl Spawner {
@@ -30,8 +33,17 @@ impl Spawner {
         let sealed = open_tree(CWD, program, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
         let read_only = sys::MountChange::set(MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOSUID);
         sys::change_mount(sealed.as_fd(), read_only, false)?;
+        Self::run(sealed, cgroup)
+    }
+
+    /// Starts a spawner like this one, from the same file even if its path has another by now.
+    pub fn start_another(&self) -> io::Result<Self> {
+        Self::run(self.program.try_clone()?, &self.cgroup)
+    }
+
+    fn run(program: OwnedFd, cgroup: &str) -> io::Result<Self> {
         let (channel, theirs) = Channel::pair()?;
-        let process = Command::new(format!("/proc/self/fd/{}", sealed.as_raw_fd()))
+        let process = Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()))
             .arg0(spawner::PROGRAM_NAME)
             .arg(cgroup)
             .env_clear()
@@ -41,7 +53,7 @@ impl Spawner {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self { channel, process })
+        Ok(Self { channel, process, program, cgroup: cgroup.to_owned() })
     }
 
     /// Asks for a keeper. Its answer arrives on the channel returned. `WouldBlock` means that the spawner is behind:
@@ -83,4 +95,19 @@ pub fn connect(directory: &Path) -> io::Result<Channel> {
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
     rustix::net::connect(&socket, &address)?;
     Ok(socket.into())
+}
+
+/// The process id and a pidfd of the keeper that listens in `directory`, if one does. It need not answer.
+pub fn find(directory: &Path) -> io::Result<Option<(i32, OwnedFd)>> {
+    let open = || -> io::Result<_> {
+        let pid = rustix::net::sockopt::socket_peercred(connect(directory)?)?.pid;
+        let pidfd = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
+        // It still listens, so the id had not passed to another process.
+        connect(directory)?;
+        Ok((pid.as_raw_pid(), pidfd))
+    };
+    match open() {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ECONNREFUSED | libc::ESRCH)) => Ok(None),
+        found => found.map(Some),
+    }
 }

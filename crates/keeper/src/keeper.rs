@@ -3,11 +3,12 @@
 //! It is one `poll` loop. Whatever can be slow, such as reading a configuration or mounting a volume, happens in a
 //! launcher, so one container never holds up another's output.
 
+mod attachers;
 mod log;
 mod namespaces;
 mod process;
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -16,11 +17,11 @@ use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::PidfdFlags;
 
-use self::process::{Process, Source};
+use self::process::{NOT_RUNNING, Process, Source};
 use crate::protocol::{Reply, Request, SOCKET, Sandbox};
 use crate::reaper::{self, Reaper};
 use crate::spawner::Machine;
-use crate::{Channel, sys};
+use crate::{Channel, Received, sys};
 
 /// A client sends its request as soon as it has connected.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -104,36 +105,53 @@ impl<'a> Keeper<'a> {
         let outcome = sockopt::set_socket_timeout(&client, Timeout::Recv, Some(REQUEST_TIMEOUT))
             .map_err(Into::into)
             .and_then(|()| client.receive()?.context("no request came"))
-            .and_then(|request| self.carry_out(request.message));
-        // A client that has gone needs no reply.
-        match outcome {
-            Ok(Some(process)) => self.processes.push(process.reporting_to(client)),
-            Ok(None) => drop(client.send(&Reply::Done, &[])),
-            Err(error) => drop(client.send(&Reply::failed(&error), &[])),
+            .and_then(|request| self.carry_out(request, &client));
+        if let Err(error) = outcome {
+            // A client that has gone needs no reply.
+            let _ = client.send(&Reply::failed(&error), &[]);
         }
     }
 
-    /// Returns the process that the request began, if any.
-    fn carry_out(&mut self, request: Request) -> Result<Option<Process>> {
+    /// Answers, or leaves that to the process concerned.
+    fn carry_out(&mut self, Received { message, fds }: Received<Request>, client: &Channel) -> Result<()> {
         let machine = self.machine;
-        match request {
-            Request::Start(container) => Process::start(machine, container).map(Some),
-            Request::Exec { container, command } => {
-                self.container(&container).context("the container is not running")?.exec(machine, &command).map(Some)
+        let done = |fds: &[BorrowedFd<'_>]| Ok(client.send(&Reply::Done, fds)?);
+        match message {
+            Request::Start(container) => {
+                let target = self.processes.iter().find(|it| container.pids_of.as_ref().is_some_and(|id| it.is(id)));
+                let process = Process::start(machine, container, target, fds, client.try_clone()?)?;
+                self.processes.push(process);
+                Ok(())
             }
+            Request::Watch { container } => match self.container(&container) {
+                Ok(process) => process.report_to(client.try_clone()?),
+                Err(_) => Ok(client.send(&Reply::Absent, &[])?),
+            },
+            Request::Exec { container, command } => {
+                let process = self.container(&container)?.exec(machine, &command, client.try_clone()?)?;
+                self.processes.push(process);
+                Ok(())
+            }
+            Request::Attach { container, input } => self.container(&container)?.attach(client.try_clone()?, fds, input),
+            Request::ReopenLog { container } => self.container(&container)?.reopen_log().and_then(|()| done(&[])),
             Request::Signal { container, signal } => {
                 self.container(&container).map_or(Ok(()), |process| process.signal(signal))?;
-                Ok(None)
+                done(&[])
+            }
+            Request::Socket { ipv6 } => {
+                let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+                let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+                done(&[rustix::net::socket_with(family, SocketType::STREAM, flags, None)?.as_fd()])
             }
             Request::Quit => {
                 self.quit();
-                Ok(None)
+                done(&[])
             }
         }
     }
 
-    fn container(&mut self, id: &str) -> Option<&mut Process> {
-        self.processes.iter_mut().find(|process| process.is_container(id))
+    fn container(&mut self, id: &str) -> Result<&mut Process> {
+        self.processes.iter_mut().find(|process| process.is(id)).context(NOT_RUNNING)
     }
 
     /// The loop goes on until every exit has been reported.

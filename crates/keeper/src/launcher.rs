@@ -5,39 +5,40 @@
 
 mod launch;
 mod namespaces;
-mod stdio;
+pub(crate) mod stdio;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use minke_cgroups::Cgroup;
 use oci_spec::runtime::{Linux, Process, Spec};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::launch::{Launch, Launched};
 pub(crate) use self::namespaces::CgroupNamespace;
-pub(crate) use self::stdio::ProgramEnds;
+pub(crate) use self::stdio::{KeeperEnds, ProgramEnds};
+use crate::child::is_readable;
 use crate::init::{Init, Program};
-use crate::protocol::{CONFIG, Container};
+use crate::protocol::{CONFIG, Command, Container};
 use crate::rootfs::Sources;
 use crate::spawner::Machine;
 use crate::sys::{self, Fork, Forked};
 use crate::{Channel, cgroup};
 
+pub(crate) const NO_TARGET: &str = "the container whose processes it is to share is not running";
+
+/// Who else is concerned is given by a pidfd.
 #[derive(Clone, Copy)]
 pub(crate) enum Task<'a> {
-    Container(&'a Container),
-    /// A command beside the container whose pidfd this is.
-    Exec {
-        beside: BorrowedFd<'a>,
-        command: &'a [String],
-    },
+    Container { pids_of: Option<BorrowedFd<'a>> },
+    Exec { beside: BorrowedFd<'a>, command: &'a Command },
 }
 
-/// From the launcher or the init to the keeper. The channel closes when the program is executed.
+/// From the launcher, the init or a supervisor to the keeper. The channel closes when the program is executed.
 #[derive(Serialize, Deserialize)]
-enum Report {
+pub(crate) enum Report {
     /// Comes with the keeper's ends of the program's outputs, and then of its input.
     Forked {
         pid: i32,
@@ -47,28 +48,40 @@ enum Report {
     Failed(String),
 }
 
-fn report_failure(keeper: &Channel, error: &anyhow::Error) {
+pub(crate) fn report_failure(keeper: &Channel, error: &anyhow::Error) {
     // If this fails too, the keeper still sees the process exit.
     let _ = keeper.send(&Report::Failed(format!("{error:#}")), &[]);
 }
 
-fn launch(machine: &Machine, bundle: &Path, task: Task<'_>, keeper: &Channel) -> Result<()> {
+pub(crate) fn report_fork(keeper: &Channel, pid: Pid, cgroup: &Cgroup, ends: &KeeperEnds) -> Result<()> {
+    let fds: Vec<_> = ends.outputs.iter().chain(&ends.input).map(AsFd::as_fd).collect();
+    let (pid, cgroup) = (pid.as_raw_pid(), cgroup.path().to_owned());
+    Ok(keeper.send(&Report::Forked { pid, cgroup, outputs: ends.outputs.len() }, &fds)?)
+}
+
+/// For after a process namespace has been joined by the id of the process whose pidfd this is.
+pub(crate) fn check_target(pids_of: Option<BorrowedFd<'_>>) -> Result<()> {
+    ensure!(!pids_of.is_some_and(is_readable), NO_TARGET);
+    Ok(())
+}
+
+fn launch(machine: &Machine, container: &Container, task: Task<'_>, keeper: &Channel) -> Result<()> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    let spec = read_config(bundle).context("reading the container's configuration")?;
+    let spec = read_config(&container.bundle, task)?;
     let (process, linux) = supported_parts(&spec)?;
     if let Some(score) = process.oom_score_adj() {
         std::fs::write("/proc/self/oom_score_adj", score.to_string()).context("setting the OOM score")?;
     }
 
-    let (cgroup, entrance, namespaces, last_mounts, arguments, streams);
+    let (cgroup, entrance, namespaces, last_mounts, streams);
     match task {
-        Task::Container(container) => {
+        Task::Container { pids_of } => {
             cgroup = cgroup::create(&machine.cgroups, linux)?;
             entrance = cgroup.entrance()?;
             let sources = Sources::open(&spec, &container.overlay, &cgroup)?;
             namespaces = namespaces::enter(linux)?;
+            check_target(pids_of)?;
             last_mounts = Some(sources.build_root(machine.empty_mounts.as_fd(), process.cwd())?);
-            arguments = process.args().as_deref().unwrap_or_default();
             streams =
                 stdio::for_container(process, container.stdin).context("making the program's input and output")?;
         }
@@ -77,32 +90,40 @@ fn launch(machine: &Machine, bundle: &Path, task: Task<'_>, keeper: &Channel) ->
             entrance = cgroup.entrance()?;
             namespaces = namespaces::enter_those_of(beside)?;
             last_mounts = None;
-            arguments = command;
-            streams = stdio::for_exec(process).context("making the command's input and output")?;
+            streams = stdio::for_exec(process, command.terminal).context("making the command's input and output")?;
         }
     }
-    let program = Program::prepare(process, arguments, linux.seccomp().as_ref())?;
+    let program = Program::prepare(process, linux.seccomp().as_ref())?;
 
     sys::block_signals();
     let fork = Fork { sibling: true, own_pids: namespaces.own_pids, cgroup: entrance.clone_into() };
     let pid = match sys::fork(fork).context("forking the container's process")? {
-        Forked::Parent(pid) => pid.as_raw_pid(),
+        Forked::Parent(pid) => pid,
         Forked::Child(child) => child.run(|| {
             let init = Init { entrance, cgroup_namespace: namespaces.cgroup, last_mounts, stdio: &streams.program };
             let Err(error) = init.become_program(&program, keeper);
             report_failure(keeper, &error);
         }),
     };
-    let ends: Vec<_> = streams.outputs.iter().chain(&streams.input).map(AsFd::as_fd).collect();
-    Ok(keeper.send(&Report::Forked { pid, cgroup: cgroup.path().to_owned(), outputs: streams.outputs.len() }, &ends)?)
+    report_fork(keeper, pid, &cgroup, &streams.keeper)
 }
 
-fn read_config(bundle: &Path) -> Result<Spec> {
-    Ok(serde_json::from_slice(&std::fs::read(bundle.join(CONFIG))?)?)
+/// For a command, the process is described as that command's.
+pub(crate) fn read_config(bundle: &Path, task: Task<'_>) -> Result<Spec> {
+    let read = || -> Result<Spec> { Ok(serde_json::from_slice(&std::fs::read(bundle.join(CONFIG))?)?) };
+    let mut spec = read().context("reading the container's configuration")?;
+    if let (Task::Exec { command, .. }, Some(process)) = (task, spec.process_mut()) {
+        process.set_args(Some(command.arguments.clone())).set_terminal(Some(command.terminal.is_some()));
+        let environment = process.env_mut().get_or_insert_default();
+        if command.terminal.is_some() && !environment.iter().any(|entry| entry.starts_with("TERM=")) {
+            environment.push("TERM=xterm".to_owned());
+        }
+    }
+    Ok(spec)
 }
 
 /// A container never starts without a restriction that it asked for.
-fn supported_parts(spec: &Spec) -> Result<(&Process, &Linux)> {
+pub(crate) fn supported_parts(spec: &Spec) -> Result<(&Process, &Linux)> {
     let process = spec.process().as_ref().context("the configuration has no process")?;
     let linux = spec.linux().as_ref().context("the configuration has no linux section")?;
     ensure!(process.apparmor_profile().is_none(), "AppArmor profiles are not supported");

@@ -3,9 +3,10 @@
 //! Each process has one role, and one file:
 //!
 //! ```text
-//! runtime ── spawner ── keeper (one per pod) ─┬─ reaper    PID 1 of a shared process namespace
-//!                                             ├─ launcher  builds one container's surroundings, then exits
-//!                                             └─ init      drops its privileges and becomes the program
+//! runtime ── spawner ── keeper (one per pod) ─┬─ reaper      PID 1 of a shared process namespace
+//!                                             ├─ launcher    builds one container's surroundings, then exits
+//!                                             ├─ init        drops its privileges and becomes the program
+//!                                             └─ supervisor  in place of those two, has an OCI runtime do their work
 //! ```
 //!
 //! All of them are forks of the spawner, so all are single-threaded and share its pages. The runtime holds a
@@ -20,11 +21,15 @@ mod keeper;
 mod launcher;
 pub mod protocol;
 mod reaper;
+mod record;
 mod rootfs;
 mod spawner;
+mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
 
+pub use cgroup::limits;
 pub use channel::{Channel, Received};
-pub use client::{Spawner, connect};
+pub use client::{Spawner, connect, find};
+pub use record::last_report;
 pub use spawner::take_over_if_spawner;

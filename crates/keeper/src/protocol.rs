@@ -3,15 +3,27 @@
 //! A connection carries one request and its replies, so nothing is multiplexed, and hanging up cancels.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+/// The first byte of every message and record. A keeper can be older than the runtime that talks to it.
+pub const VERSION: u8 = 2;
 
 /// A keeper's socket, within its directory.
 pub(crate) const SOCKET: &str = "keeper.sock";
 
 /// A container's OCI runtime configuration, within its bundle.
 pub const CONFIG: &str = "config.json";
+
+/// The root that the configuration names, within the bundle. It is mounted there only for a [`Handler`], and whoever
+/// removes the bundle must unmount it first.
+pub const ROOT: &str = "rootfs";
+
+/// How much of each output may wait for an attached client, before that client is cut off.
+pub const MAX_SPOOLED_BYTES: u64 = 32 << 20;
 
 /// The first message to a new keeper. It answers [`Reply::Ready`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,13 +42,27 @@ pub struct Sandbox {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Answered by [`Reply::Started`], and later [`Reply::Exited`]. The container outlives the connection.
+    /// Answered by [`Reply::Started`], and later [`Reply::Exited`]. The container outlives the connection. Any
+    /// descriptor that comes with this is held for as long as it runs.
     Start(Container),
-    /// Answered by [`Reply::Started`] with the command's stdout and stderr, and later [`Reply::Exited`].
+    /// Takes the place of the connection that started a container. Answered at once by [`Reply::Absent`], or by
+    /// [`Reply::Done`] and then as that one was.
+    Watch { container: String },
+    /// Answered by [`Reply::Started`] with the command's outputs and then its input, and later [`Reply::Exited`].
     /// Hanging up kills the command.
-    Exec { container: String, command: Vec<String> },
-    /// Answered by [`Reply::Done`], also when the container has exited.
+    Exec { container: String, command: Command },
+    /// Comes with an empty file for stdout, one for stderr, and an eventfd. The output from now on is written to the
+    /// files, and the eventfd is raised each time. A file's offset says how far the client has read.
+    ///
+    /// Answered by [`Reply::Done`], with the container's input if it is asked for and there is one. A second
+    /// [`Reply::Done`] follows the last of the output.
+    Attach { container: String, input: bool },
+    /// Answered by [`Reply::Done`] once the output goes to a file opened anew.
+    ReopenLog { container: String },
+    /// Answered by [`Reply::Done`], also when the container has exited. Under a [`Handler`] every signal kills.
     Signal { container: String, signal: i32 },
+    /// Answered by [`Reply::Done`] with a non-blocking TCP socket of the pod's network.
+    Socket { ipv6: bool },
     /// Kills every process, and ends the keeper.
     Quit,
 }
@@ -46,14 +72,51 @@ pub struct Container {
     pub id: String,
     /// The directory that holds [`CONFIG`].
     pub bundle: PathBuf,
-    /// Mounted, for the container alone, as the root that the configuration names.
+    /// Mounted as the root that the configuration names.
     pub overlay: Overlay,
     /// `None` discards the output.
     pub log: Option<PathBuf>,
     /// The output is not read while more than this follows the hole at the log's start.
     pub max_unread_log_bytes: Option<u64>,
-    /// Gives the program an input that stays open, in place of /dev/null.
-    pub stdin: bool,
+    pub stdin: Stdin,
+    /// The container whose process namespace the configuration names by a process id. It must still run once that
+    /// namespace is joined, which proves that the id was still its own.
+    pub pids_of: Option<String>,
+    /// `None` is the keeper's own launcher.
+    pub handler: Option<Handler>,
+    /// Keeps the last reply in the bundle, for [`last_report`](crate::last_report).
+    pub keep_record: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stdin {
+    Empty,
+    /// It never ends.
+    Open,
+    /// It is handed to the first client that attaches to it, and ends when that one closes it.
+    Once,
+}
+
+/// A program with the command line of an OCI runtime, such as crun.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handler {
+    /// An absolute path.
+    pub program: PathBuf,
+    /// The directory that it is given as `--root`.
+    pub state: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub arguments: Vec<String>,
+    /// Asks for a terminal, which is then both its input and its one output.
+    pub terminal: Option<TerminalSize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TerminalSize {
+    pub columns: u16,
+    pub rows: u16,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,9 +135,15 @@ pub enum Reply {
         reaper_pid: Option<i32>,
     },
     /// The program has been executed.
-    Started,
+    Started {
+        pid: i32,
+        /// Nanoseconds since the Unix epoch, as are the other times.
+        at: i64,
+    },
     Exited(Exit),
     Done,
+    /// No such container is running or being launched.
+    Absent,
     Failed(String),
 }
 
@@ -82,7 +151,7 @@ pub enum Reply {
 pub struct Exit {
     /// The program's own, or 128 plus the signal that killed it.
     pub code: i32,
-    /// Nanoseconds since the Unix epoch.
+    pub started_at: i64,
     pub at: i64,
     pub out_of_memory: bool,
     /// Why some output is missing from the log.
@@ -92,5 +161,30 @@ pub struct Exit {
 impl Reply {
     pub(crate) fn failed(error: &anyhow::Error) -> Self {
         Self::Failed(format!("{error:#}"))
+    }
+}
+
+impl Handler {
+    /// All of the program's environment.
+    pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+}
+
+impl TerminalSize {
+    pub fn apply_to(self, terminal: impl std::os::fd::AsFd) -> io::Result<()> {
+        let size = rustix::termios::Winsize { ws_col: self.columns, ws_row: self.rows, ws_xpixel: 0, ws_ypixel: 0 };
+        Ok(rustix::termios::tcsetwinsize(terminal, size)?)
+    }
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![VERSION];
+    serde_json::to_writer(&mut bytes, message)?;
+    Ok(bytes)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    match bytes.split_first() {
+        Some((&VERSION, json)) => Ok(serde_json::from_slice(json)?),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the peer speaks another version of the keeper protocol")),
     }
 }

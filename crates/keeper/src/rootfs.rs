@@ -17,8 +17,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
 use oci_spec::runtime::{Linux, Spec};
-use rustix::fs::FileType;
-use rustix::mount::MountAttrFlags;
+use rustix::fs::{CWD, FileType};
+use rustix::mount::{MountAttrFlags, MoveMountFlags};
 
 pub(crate) use self::devices::{bind_console, open_null, open_terminal_master};
 use self::mount::Mount;
@@ -67,6 +67,17 @@ impl<'a> Sources<'a> {
         stage::pivot(&root).context("changing to the container's root")?;
         Ok(LastMounts { spec: self.spec, under_proc })
     }
+}
+
+/// Mounts the bare root at `target` on the host, for another runtime to build on.
+pub(crate) fn mount_on_host(overlay: &Overlay, empty_mounts: BorrowedFd<'_>, target: &Path) -> Result<()> {
+    let layers = Layers::open(overlay).context("opening the image's layers")?;
+    let host = std::fs::File::open("/proc/self/ns/mnt")?;
+    stage::enter(empty_mounts).context("making a mount namespace")?;
+    let tree = mount::clone_tree(layers.mount().context("mounting the image")?, Path::new(""), false)?;
+    stage::join(host.as_fd())?;
+    rustix::fs::mkdir(target, 0o755.into())?;
+    Ok(rustix::mount::move_mount(&tree, "", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }
 
 impl LastMounts<'_> {

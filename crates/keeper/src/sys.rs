@@ -62,10 +62,14 @@ pub(crate) struct NewProcess(());
 impl NewProcess {
     /// Exits when `role` returns, with no destructor run: what is on the stack above it belongs to the parent.
     pub(crate) fn run(self, role: impl FnOnce()) -> ! {
-        let code = i32::from(catch_unwind(AssertUnwindSafe(role)).is_err());
-        // SAFETY: `_exit` has no precondition.
-        unsafe { libc::_exit(code) }
+        exit(i32::from(catch_unwind(AssertUnwindSafe(role)).is_err()))
     }
+}
+
+/// Ends a [`NewProcess::run`] with a code of its own.
+pub(crate) fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(code) }
 }
 
 pub(crate) fn fork(how: Fork<'_>) -> io::Result<Forked> {
@@ -150,6 +154,15 @@ fn set_blocked_signals(set: u64) {
     unsafe {
         syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const set, ptr::null_mut::<u8>(), SIGSET_BYTES)
     };
+}
+
+/// Sleeps until one of `signals`, which must be blocked, is pending, and takes it.
+pub(crate) fn await_signal(signals: &[i32]) -> io::Result<i32> {
+    let set = signals.iter().fold(0u64, |set, signal| set | 1 << (signal - 1));
+    let (no_details, no_timeout) = (ptr::null_mut::<u8>(), ptr::null::<u8>());
+    // SAFETY: `set` is a kernel signal set of the size given, and the other pointers may be null.
+    check(unsafe { syscall(libc::SYS_rt_sigtimedwait, &raw const set, no_details, no_timeout, SIGSET_BYTES) })
+        .map(|signal| signal as i32)
 }
 
 /// Takes a number, since an image's stop signal may be a real-time one.

@@ -30,7 +30,7 @@ pub(crate) struct OpenImage {
 }
 
 enum Backing {
-    Store { _lease: Lease },
+    Store(Lease),
     Host(Arc<HostImage>),
 }
 
@@ -81,13 +81,26 @@ impl Images {
                 let host = made.take().map_or_else(|| HostImage::create(layer).map(Arc::new), Ok)?;
                 Backing::Host(made.insert(host).clone())
             }
-            None => Backing::Store { _lease: self.store.lease(&image)? },
+            None => Backing::Store(self.store.lease(&image)?),
         };
         Ok(OpenImage { image, backing })
+    }
+
+    /// For a container that was made earlier. Its image may have lost its names since, or be gone.
+    pub(crate) fn lease(&self, id: &str) -> Option<Lease> {
+        self.store.lease(&Image { id: id.to_owned(), ..Image::default() }).ok()
     }
 }
 
 impl OpenImage {
+    /// The built-in image needs none.
+    pub(crate) fn into_lease(self) -> Option<Lease> {
+        match self.backing {
+            Backing::Store(lease) => Some(lease),
+            Backing::Host(_) => None,
+        }
+    }
+
     pub(crate) fn view(&self) -> MergedView {
         MergedView::new(&self.layers)
     }
@@ -95,7 +108,7 @@ impl OpenImage {
     /// The host's files that are part of the image, each at its own path.
     pub(crate) fn host_paths(&self) -> &[PathBuf] {
         match &self.backing {
-            Backing::Store { .. } => &[],
+            Backing::Store(_) => &[],
             Backing::Host(host) => &host.mounts,
         }
     }
@@ -129,11 +142,11 @@ pub(crate) fn to_cri(image: Image) -> cri::Image {
         username: if uid.is_none() { user.to_owned() } else { String::new() },
         uid,
         pinned: image.id == HOST_IMAGE,
+        spec: Some(ImageSpec { image: image.id.clone(), ..Default::default() }),
         id: image.id,
         repo_tags: image.tags,
         repo_digests: image.digests,
         size: image.size,
-        ..Default::default()
     }
 }
 

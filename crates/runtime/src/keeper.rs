@@ -1,7 +1,9 @@
 //! Talks to the spawner and to keepers without blocking.
 
-use std::os::fd::OwnedFd;
+use std::io::ErrorKind;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -13,17 +15,19 @@ use tokio::io::unix::AsyncFd;
 use tokio::time::timeout;
 
 use crate::readiness::watch;
+use crate::shared::lock;
 
 /// For an answer that takes a keeper milliseconds, unless the machine or a filesystem is stuck.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(100);
 /// How long a keeper that was told to quit has, before it is killed.
 const QUIT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Keepers(AsyncFd<Spawner>);
+pub(crate) struct Keepers(Mutex<Arc<AsyncFd<Spawner>>>);
 
 pub(crate) struct Keeper {
     directory: PathBuf,
-    pidfd: AsyncFd<OwnedFd>,
+    /// `None` if it had died before this process began.
+    pidfd: Option<AsyncFd<OwnedFd>>,
     pid: i32,
     reaper_pid: Option<i32>,
 }
@@ -33,25 +37,57 @@ pub(crate) struct Call(AsyncFd<Channel>);
 
 impl Keepers {
     pub(crate) fn new(spawner: Spawner) -> std::io::Result<Self> {
-        watch(spawner, Interest::WRITABLE).map(Self)
+        Ok(Self(Arc::new(watch(spawner, Interest::WRITABLE)?).into()))
+    }
+
+    /// A spawner that has died is replaced.
+    async fn ask(&self, sandbox: &protocol::Sandbox) -> std::io::Result<Channel> {
+        let ask = async |spawner: &AsyncFd<Spawner>| spawner.async_io(Interest::WRITABLE, |it| it.spawn(sandbox)).await;
+        let first = lock(&self.0).clone();
+        match ask(&first).await {
+            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {}
+            answer => return answer,
+        }
+        let second = {
+            let mut current = lock(&self.0);
+            if Arc::ptr_eq(&current, &first) {
+                *current = Arc::new(watch(first.get_ref().start_another()?, Interest::WRITABLE)?);
+            }
+            current.clone()
+        };
+        ask(&second).await
     }
 
     /// Returns the keeper and its network namespace.
     pub(crate) async fn spawn(&self, sandbox: &protocol::Sandbox) -> Result<(Keeper, OwnedFd)> {
-        let asking = self.0.async_io(Interest::WRITABLE, |spawner| spawner.spawn(sandbox));
-        let channel = timeout(ANSWER_TIMEOUT, asking).await?.context("asking the spawner for a keeper")?;
+        let channel = timeout(ANSWER_TIMEOUT, self.ask(sandbox)).await?.context("asking the spawner for a keeper")?;
         rustix::io::ioctl_fionbio(&channel, true)?;
         let Received { message, fds } = Call::on(channel)?.answer().await?;
         let (Reply::Ready { keeper_pid: pid, reaper_pid }, Ok([pidfd, network])) = (message, <[_; 2]>::try_from(fds))
         else {
             bail!("the keeper's first answer made no sense");
         };
-        let pidfd = watch(pidfd, Interest::READABLE)?;
+        let pidfd = Some(watch(pidfd, Interest::READABLE)?);
         Ok((Keeper { directory: sandbox.directory.clone(), pidfd, pid, reaper_pid }, network))
     }
 }
 
 impl Keeper {
+    /// The keeper that an earlier process started in `directory`, alive or not.
+    pub(crate) fn find(directory: &Path, reaper_pid: Option<i32>) -> Result<Self> {
+        let (pid, pidfd) = minke_keeper::find(directory).context("reaching the pod's keeper")?.unzip();
+        let pidfd = pidfd.map(|pidfd| watch(pidfd, Interest::READABLE)).transpose()?;
+        Ok(Self { directory: directory.to_owned(), pidfd, pid: pid.unwrap_or(0), reaper_pid })
+    }
+
+    pub(crate) fn was_found(&self) -> bool {
+        self.pidfd.is_some()
+    }
+
+    pub(crate) fn reaper_pid(&self) -> Option<i32> {
+        self.reaper_pid
+    }
+
     pub(crate) fn pid(&self) -> i32 {
         self.pid
     }
@@ -67,23 +103,30 @@ impl Keeper {
 
     /// The keeper takes requests in the order of these calls.
     pub(crate) fn call(&self, request: &Request) -> Result<Call> {
+        self.call_with(request, &[])
+    }
+
+    pub(crate) fn call_with(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> Result<Call> {
         let channel = minke_keeper::connect(&self.directory).context("reaching the pod's keeper")?;
-        channel.send(request, &[])?;
+        channel.send(request, fds)?;
         Call::on(channel)
     }
 
     pub(crate) async fn exited(&self) {
-        // This fails only while the async runtime shuts down, when nobody is waiting.
-        let _ = self.pidfd.readable().await;
+        if let Some(pidfd) = &self.pidfd {
+            // This fails only while the async runtime shuts down, when nobody is waiting.
+            let _ = pidfd.readable().await;
+        }
     }
 
     /// Returns once the keeper has exited.
     pub(crate) async fn quit(&self) -> Result<()> {
+        let Some(pidfd) = &self.pidfd else { return Ok(()) };
         if self.call(&Request::Quit).is_ok() && timeout(QUIT_TIMEOUT, self.exited()).await.is_ok() {
             return Ok(());
         }
         // If it is dead already, the wait below says so.
-        let _ = rustix::process::pidfd_send_signal(self.pidfd.get_ref(), Signal::KILL);
+        let _ = rustix::process::pidfd_send_signal(pidfd.get_ref(), Signal::KILL);
         timeout(QUIT_TIMEOUT, self.exited()).await.context("the pod's keeper does not exit")
     }
 }

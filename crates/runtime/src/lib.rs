@@ -3,25 +3,35 @@
 //! A `sandbox` is a keeper, an address and a few files. A `container` is an `oci` configuration, which that keeper
 //! launches over the layers of one of the `images`. `service` offers all this as the CRI trait.
 //!
+//! `streams` connects clients to processes and ports, a `handler` is another OCI runtime that a sandbox may choose, and
+//! `resume` takes over from an earlier process by each `record` that it left.
+//!
 //! ```text
-//! <state>/<sandbox>/              hostname, resolv.conf, shm/, the keeper's socket
-//! <state>/<sandbox>/<container>/  config.json
+//! <state>/<sandbox>/              record.json, hostname, resolv.conf, shm/, handler/, the keeper's socket
+//! <state>/<sandbox>/<container>/  record.json, config.json, the keeper's last report, a handler's rootfs/
 //! <data>/<container>/             what the container writes: scratch/, volumes/
 //! ```
 
 mod container;
 mod error;
 mod exec;
+mod handler;
 mod images;
 mod keeper;
 mod network;
 mod oci;
+mod pipe;
 mod readiness;
+mod record;
+mod resume;
 mod sandbox;
 mod service;
 mod shared;
 mod stats;
+mod streams;
+mod unsupported;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -51,4 +61,6 @@ pub struct Config {
     /// Whether pods may use [`HOST_IMAGE`].
     pub host_image: bool,
     pub watch_pull: WatchPull,
+    /// For each RuntimeClass handler, the program of an OCI runtime: a path, or a name to look for in `PATH`.
+    pub handlers: BTreeMap<String, PathBuf>,
 }

@@ -4,7 +4,7 @@ mod capabilities;
 mod devices;
 mod mounts;
 mod process;
-mod resources;
+pub(crate) mod resources;
 mod seccomp;
 mod user;
 
@@ -13,8 +13,9 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use minke_cgroups::{Cgroup, Version};
 use minke_cri::{
-    ContainerConfig, ContainerUser, LinuxContainerSecurityContext, Mount, MountPropagation, NamespaceMode, ProfileType,
+    ContainerConfig, ContainerUser, LinuxContainerSecurityContext, Mount, MountPropagation, NamespaceMode,
 };
+use minke_keeper::protocol::ROOT;
 use oci_spec::runtime::{
     Linux, LinuxNamespace, LinuxNamespaceBuilder, LinuxNamespaceType as Kind, RootBuilder, Spec, SpecBuilder,
 };
@@ -30,6 +31,8 @@ pub(crate) struct Request<'a> {
     pub(crate) image: &'a OpenImage,
     pub(crate) image_volumes: Vec<Mount>,
     pub(crate) cgroup: &'a Cgroup,
+    /// The first process of the container whose process namespace it joins.
+    pub(crate) target_pid: Option<i32>,
 }
 
 impl Request<'_> {
@@ -37,47 +40,38 @@ impl Request<'_> {
     pub(crate) fn to_spec(&self) -> Result<(Spec, ContainerUser)> {
         let linux = self.config.linux.clone().unwrap_or_default();
         let (security, limits) = (linux.security_context.unwrap_or_default(), linux.resources.unwrap_or_default());
-        self.refuse_what_cannot_be_given(&security)?;
         let identity =
             Identity::resolve(&security, &self.image.config.user, &user::Accounts::read(&self.image.view())?)?;
         let capabilities = capabilities::choose(&security, &capabilities::held()?)?;
+
+        let (nodes, rules) = devices::for_container(&self.config.devices, security.privileged)?;
+        let mut resources = resources::to_oci(&limits, &self.sandbox.shared.config.cgroups)?;
+        resources.set_devices(Some(rules));
 
         let mut linux = Linux::default();
         linux
             .set_cgroups_path(Some(self.cgroup.path().into()))
             .set_namespaces(Some(self.namespaces(&security)?))
-            .set_resources(Some(resources::for_container(&limits, devices::rules(security.privileged))?))
+            .set_resources(Some(resources))
+            .set_devices((!nodes.is_empty()).then_some(nodes))
             .set_rootfs_propagation(self.root_propagation());
         if security.privileged {
-            linux.set_devices(Some(devices::of_host()?)).set_masked_paths(None).set_readonly_paths(None);
+            linux.set_masked_paths(None).set_readonly_paths(None);
         } else {
             linux
                 .set_masked_paths(Some(security.masked_paths.clone()))
                 .set_readonly_paths(Some(security.readonly_paths.clone()))
-                .set_seccomp(seccomp::profile(security.seccomp.as_ref(), &capabilities)?);
+                .set_seccomp(seccomp::profile(&security, &capabilities.all)?);
         }
 
         let mut spec = SpecBuilder::default()
-            .root(RootBuilder::default().path("rootfs").readonly(security.readonly_rootfs).build()?)
+            .root(RootBuilder::default().path(ROOT).readonly(security.readonly_rootfs).build()?)
             .process(process::describe(self, &security, &identity, capabilities, limits.oom_score_adj)?)
             .mounts(mounts::list(self, &security)?)
             .linux(linux)
             .build()?;
         spec.set_hostname(None);
         Ok((spec, identity.to_cri()))
-    }
-
-    fn refuse_what_cannot_be_given(&self, security: &LinuxContainerSecurityContext) -> Result<()> {
-        if security.privileged && !self.sandbox.is_privileged() {
-            return Err(invalid("a privileged container needs a privileged sandbox"));
-        }
-        if security.apparmor.as_ref().is_some_and(|profile| profile.profile_type() != ProfileType::Unconfined) {
-            return Err(invalid("AppArmor profiles are not supported"));
-        }
-        if security.selinux_options.as_ref().is_some_and(|label| *label != Default::default()) {
-            return Err(invalid("SELinux labels are not supported"));
-        }
-        Ok(())
     }
 
     fn cgroup_version(&self) -> Version {
@@ -98,9 +92,11 @@ impl Request<'_> {
             (NamespaceMode::Node, _) => {}
             (NamespaceMode::Container, _) => wanted.push((Kind::Pid, None)),
             (NamespaceMode::Pod, Some(shared)) => wanted.push((Kind::Pid, Some(shared))),
+            (NamespaceMode::Pod, None) if pod.pid() == NamespaceMode::Node => {}
             (NamespaceMode::Pod, None) => return Err(invalid("the sandbox has no process namespace to share")),
             (NamespaceMode::Target, _) => {
-                return Err(invalid("joining another container's processes is not supported"));
+                let pid = self.target_pid.ok_or_else(|| invalid("no container is named to share processes with"))?;
+                wanted.push((Kind::Pid, Some(format!("/proc/{pid}/ns/pid").into())));
             }
         }
         if self.cgroup_version() == Version::V2 && !security.privileged {

@@ -1,9 +1,9 @@
 //! A pod's sandbox: its keeper, its address, and the containers in it.
 
 mod files;
+mod start;
 mod sysctls;
 
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -12,62 +12,76 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use minke_cgroups::Cgroup;
 use minke_cri::{
-    ContainerEventResponse, ContainerEventType, NamespaceMode, NamespaceOption, PodSandboxConfig,
-    PodSandboxNetworkStatus, PodSandboxState, PodSandboxStatus,
+    ContainerEventResponse, ContainerEventType, LinuxPodSandboxStatus, Namespace, NamespaceOption, PodSandboxConfig,
+    PodSandboxState, PodSandboxStatus,
 };
-use minke_keeper::protocol;
+use serde::{Deserialize, Serialize};
 
 pub use self::files::remove_state_directory;
-pub(crate) use self::files::{Files, hostname};
+pub(crate) use self::files::{Files, hostname, unmount};
 use crate::container::Container;
+use crate::handler::Handler;
 use crate::keeper::Keeper;
 use crate::network::Attachment;
-use crate::shared::{Shared, blocking, lock, new_id, now};
+use crate::record;
+use crate::shared::{Shared, blocking, lock, now};
 
 pub(crate) struct Sandbox {
     pub(crate) id: String,
     pub(crate) config: PodSandboxConfig,
+    /// `None` is the keeper's own launcher.
+    pub(crate) handler: Option<Handler>,
     pub(crate) keeper: Keeper,
     pub(crate) files: Files,
     pub(crate) shared: Arc<Shared>,
     /// The pod's cgroup. Each container's is below it.
     pub(crate) cgroup_parent: Cgroup,
-    created_at: i64,
-    addresses: PodSandboxNetworkStatus,
+    pub(crate) created_at: i64,
+    /// `None` on the host's network.
+    pub(crate) attachment: Option<Attachment>,
     ready: AtomicBool,
-    /// Taken by the first stop that succeeds, and locked while a stop lasts.
-    attachment: tokio::sync::Mutex<Option<Attachment>>,
+    /// Locked while a stop lasts.
+    stage: tokio::sync::Mutex<Stage>,
     containers: Mutex<Vec<Arc<Container>>>,
 }
 
+/// How far the runtime has taken a sandbox. Its keeper can die at any of them.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Stage {
+    Making,
+    Made,
+    Stopping,
+    Stopped,
+}
+
+/// All that a later process needs to take a sandbox over.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    stage: Stage,
+    #[serde(with = "record::message")]
+    config: PodSandboxConfig,
+    handler: Option<Handler>,
+    cgroup_parent: String,
+    created_at: i64,
+    reaper_pid: Option<i32>,
+    attachment: Option<Attachment>,
+}
+
 impl Sandbox {
-    /// After a failure nothing is left.
-    pub(crate) async fn run(shared: &Arc<Shared>, config: &PodSandboxConfig) -> Result<Arc<Self>> {
-        let id = new_id()?;
-        let parent = config.linux.as_ref().map(|linux| &linux.cgroup_parent).filter(|parent| !parent.is_empty());
-        let cgroup_parent = shared.config.cgroups.cgroup(parent.unwrap_or(&shared.config.default_cgroup_parent))?;
-        let own_cgroup = cgroup_parent.child(&id)?;
-        let files = Files::at(shared.config.state_directory.join(&id));
-        let (keeper, attachment) = match start_keeper(shared, &id, config, &files, &own_cgroup).await {
-            Ok(started) => started,
-            Err(error) => {
-                if let Err(left) = blocking(move || remove_traces(&files, &own_cgroup)).await {
-                    tracing::warn!("cleaning up after a sandbox that failed to start: {left:#}");
-                }
-                return Err(error);
-            }
-        };
+    fn assemble(shared: &Arc<Shared>, id: String, record: Record, cgroup_parent: Cgroup, keeper: Keeper) -> Arc<Self> {
+        let Record { stage, config, handler, created_at, attachment, .. } = record;
         let sandbox = Arc::new(Self {
+            files: Files::at(shared.config.state_directory.join(&id)),
+            ready: AtomicBool::new(stage == Stage::Made && keeper.was_found()),
             id,
-            config: config.clone(),
+            config,
+            handler,
             keeper,
-            files,
             shared: shared.clone(),
             cgroup_parent,
-            created_at: now(),
-            addresses: attachment.as_ref().map(Attachment::status).unwrap_or_default(),
-            ready: AtomicBool::new(true),
-            attachment: attachment.into(),
+            created_at,
+            attachment,
+            stage: stage.into(),
             containers: Mutex::default(),
         });
         let watched = sandbox.clone();
@@ -75,7 +89,25 @@ impl Sandbox {
             watched.keeper.exited().await;
             watched.mark_not_ready();
         });
-        Ok(sandbox)
+        sandbox
+    }
+
+    /// A failure is no reason not to stop, which may be what frees the space.
+    fn advance(&self, stage: &mut Stage, to: Stage) {
+        *stage = to;
+        if self.shared.keeps_records
+            && let Err(error) = record::amend(self.files.directory(), |record: &mut Record| record.stage = to)
+        {
+            tracing::warn!("stopping the sandbox {}: {error:#}", self.id);
+        }
+    }
+
+    pub(crate) fn handler_name(&self) -> &str {
+        self.handler.as_ref().map_or("", |handler| &handler.name)
+    }
+
+    pub(crate) fn state(&self) -> PodSandboxState {
+        if self.is_ready() { PodSandboxState::Ready } else { PodSandboxState::NotReady }
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -113,12 +145,21 @@ impl Sandbox {
         Ok(())
     }
 
+    /// For a container that an earlier process had admitted.
+    pub(crate) fn readmit(&self, container: Arc<Container>) {
+        lock(&self.containers).push(container);
+    }
+
     pub(crate) fn forget(&self, id: &str) {
         lock(&self.containers).retain(|container| container.id != id);
     }
 
     pub(crate) async fn stop(&self) -> Result<()> {
-        let mut attachment = self.attachment.lock().await;
+        let mut stage = self.stage.lock().await;
+        if *stage == Stage::Stopped {
+            return Ok(());
+        }
+        self.advance(&mut stage, Stage::Stopping);
         self.mark_not_ready();
         // A pod holds its address and ports for as long as anything in it runs.
         join_all(self.containers().iter().map(|container| container.kill()))
@@ -126,41 +167,44 @@ impl Sandbox {
             .into_iter()
             .collect::<Result<()>>()?;
         let detach = async {
-            if let Some(attachment) = &*attachment {
-                self.shared.config.network.detach(attachment).await.context("disconnecting the pod")?;
-            }
-            *attachment = None;
-            anyhow::Ok(())
+            let Some(attachment) = &self.attachment else { return Ok(()) };
+            self.shared.config.network.detach(attachment).await.context("disconnecting the pod")
         };
         let (detached, quit) = tokio::join!(detach, self.keeper.quit());
-        detached.and(quit)
+        detached.and(quit).map(|()| self.advance(&mut stage, Stage::Stopped))
+    }
+
+    /// Whether a stop was begun and has not succeeded.
+    pub(crate) async fn is_half_stopped(&self) -> bool {
+        *self.stage.lock().await == Stage::Stopping
     }
 
     /// For a sandbox that has stopped and has no containers.
-    pub(crate) async fn remove(self: Arc<Self>) -> Result<()> {
-        let sandbox = self.clone();
-        blocking(move || remove_traces(&sandbox.files, &sandbox.cgroup_parent.child(&sandbox.id)?)).await?;
+    pub(crate) async fn remove(&self) -> Result<()> {
+        remove_traces(&self.files, Some(self.cgroup_parent.child(&self.id)?)).await?;
         self.announce(&self.id, ContainerEventType::Deleted);
         Ok(())
     }
 
     pub(crate) fn status(&self) -> PodSandboxStatus {
-        let state = if self.is_ready() { PodSandboxState::Ready } else { PodSandboxState::NotReady };
         PodSandboxStatus {
             id: self.id.clone(),
             metadata: self.config.metadata.clone(),
-            state: state.into(),
+            state: self.state().into(),
             created_at: self.created_at,
-            network: Some(self.addresses.clone()),
+            network: Some(self.attachment.as_ref().map(Attachment::status).unwrap_or_default()),
             labels: self.config.labels.clone(),
             annotations: self.config.annotations.clone(),
-            runtime_handler: String::new(),
-            ..Default::default()
+            runtime_handler: self.handler_name().to_owned(),
+            linux: Some(LinuxPodSandboxStatus { namespaces: Some(Namespace { options: Some(self.namespaces()) }) }),
         }
     }
 
     /// Tells subscribers of a change to the container or sandbox `id`.
     pub(crate) fn announce(&self, id: &str, change: ContainerEventType) {
+        if self.shared.events.receiver_count() == 0 {
+            return;
+        }
         // Sent under the lock, so that a later event never carries an earlier state.
         let containers = lock(&self.containers);
         let event = ContainerEventResponse {
@@ -170,7 +214,7 @@ impl Sandbox {
             pod_sandbox_status: Some(self.status()),
             containers_statuses: containers.iter().map(|container| container.status()).collect(),
         };
-        // It fails when there is no subscriber.
+        // It fails when the last subscriber has just left.
         let _ = self.shared.events.send(Arc::new(event));
     }
 }
@@ -180,36 +224,11 @@ fn namespaces(config: &PodSandboxConfig) -> NamespaceOption {
     context.and_then(|context| context.namespace_options.clone()).unwrap_or_default()
 }
 
-async fn start_keeper(
-    shared: &Shared,
-    id: &str,
-    config: &PodSandboxConfig,
-    files: &Files,
-    own_cgroup: &Cgroup,
-) -> Result<(Keeper, Option<Attachment>)> {
-    let namespaces = namespaces(config);
-    let (own_network, own_ipc) = (namespaces.network() != NamespaceMode::Node, namespaces.ipc() != NamespaceMode::Node);
-    let asked_sysctls = config.linux.iter().flat_map(|linux| &linux.sysctls);
-    let request = protocol::Sandbox {
-        directory: files.directory().to_owned(),
-        own_network,
-        own_ipc,
-        hostname: own_network.then(|| hostname(config)),
-        sysctls: sysctls::for_sandbox(asked_sysctls, own_network, own_ipc)?,
-        reaper_cgroup: (namespaces.pid() == NamespaceMode::Pod).then(|| own_cgroup.path().to_owned()),
-    };
-    files.create(config, own_ipc)?;
-    let (keeper, network) = shared.keepers.spawn(&request).await?;
-    if !own_network {
-        return Ok((keeper, None));
-    }
-    match shared.config.network.attach(id, config, network.as_fd()).await {
-        Ok(attachment) => Ok((keeper, Some(attachment))),
-        Err(error) => keeper.quit().await.and(Err(error).context("connecting the pod")),
-    }
-}
-
-fn remove_traces(files: &Files, own_cgroup: &Cgroup) -> Result<()> {
-    own_cgroup.remove()?;
-    files.remove()
+async fn remove_traces(files: &Files, own_cgroup: Option<Cgroup>) -> Result<()> {
+    let files = files.clone();
+    blocking(move || {
+        own_cgroup.as_ref().map(Cgroup::remove).transpose()?;
+        files.remove()
+    })
+    .await
 }

@@ -1,7 +1,11 @@
 //! The CRI trait: finds what an id names, and passes the call on.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+mod describe;
+mod index;
+mod listing;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -11,14 +15,18 @@ use minke_cri::{self as cri, ContainerEventType, Error, ErrorKind, Result};
 use minke_keeper::Spawner;
 use tokio::sync::broadcast;
 
+pub(crate) use self::index::Index;
+use self::listing::{has_labels, is_wanted};
 use crate::container::Container;
 use crate::error::to_cri;
+use crate::handler::Handlers;
 use crate::images::{self, Images};
 use crate::keeper::Keepers;
 use crate::sandbox::Sandbox;
-use crate::shared::{Shared, blocking, lock};
+use crate::shared::{Shared, blocking};
 use crate::stats::Stats;
-use crate::{Config, exec};
+use crate::streams::Streams;
+use crate::{Config, exec, resume};
 
 /// A subscriber that falls further behind than this is told so, and lists.
 const EVENT_BACKLOG: usize = 1024;
@@ -28,14 +36,41 @@ pub struct BuiltinRuntime {
     sandboxes: Index<Sandbox>,
     containers: Index<Container>,
     stats: Arc<Stats>,
+    streams: Streams,
 }
 
 impl BuiltinRuntime {
-    /// Must be called within a tokio runtime.
+    /// A runtime that no other will take over from, and so keeps no records. Must be called within a tokio runtime.
     pub fn new(config: Config, spawner: Spawner) -> std::io::Result<Self> {
-        let (images, keepers) = (Images::new(&config), Keepers::new(spawner)?);
-        let shared = Arc::new(Shared { config, images, keepers, events: broadcast::Sender::new(EVENT_BACKLOG) });
-        Ok(Self { shared, sandboxes: Index::of("sandbox"), containers: Index::of("container"), stats: Arc::default() })
+        Self::assemble(config, spawner, false)
+    }
+
+    /// Takes over whatever the last runtime to be started this way left in the same directories, however it ended.
+    /// The caller must know that it has ended.
+    pub async fn resume(config: Config, spawner: Spawner) -> anyhow::Result<Self> {
+        let runtime = Self::assemble(config, spawner, true)?;
+        for sandbox in resume::take_over(&runtime.shared).await? {
+            for container in sandbox.containers() {
+                let name = index::container_name(&sandbox.id, container.status().metadata.as_ref())?;
+                runtime.containers.reserve(name)?.give_to(&container.id, &container);
+            }
+            runtime.sandboxes.reserve(index::sandbox_name(&sandbox.config)?)?.give_to(&sandbox.id, &sandbox);
+        }
+        Ok(runtime)
+    }
+
+    fn assemble(config: Config, spawner: Spawner, keeps_records: bool) -> std::io::Result<Self> {
+        let (images, keepers, handlers) = (Images::new(&config), Keepers::new(spawner)?, Handlers::new(&config));
+        let events = broadcast::Sender::new(EVENT_BACKLOG);
+        let shared = Arc::new(Shared { config, images, keepers, handlers, keeps_records, events });
+        let (sandboxes, containers) = (Index::of("sandbox"), Index::of("container"));
+        let streams = Streams::new(sandboxes.clone(), containers.clone());
+        Ok(Self { shared, sandboxes, containers, stats: Arc::default(), streams })
+    }
+
+    /// Exec, attach and port-forward for a caller in this process, with no URL or socket between.
+    pub fn streams(&self) -> Arc<dyn minke_streams::Backend> {
+        self.streams.backend()
     }
 
     async fn with_images<T: Send + 'static>(
@@ -65,28 +100,26 @@ impl cri::Runtime for BuiltinRuntime {
     }
 
     async fn run_pod_sandbox(&self, config: &cri::PodSandboxConfig, handler: &str) -> Result<String> {
-        if !handler.is_empty() {
-            return Err(Error::new(ErrorKind::InvalidArgument, format!("there is no runtime handler {handler:?}")));
-        }
-        let sandbox = Sandbox::run(&self.shared, config).await.map_err(to_cri)?;
-        self.sandboxes.insert(&sandbox.id, &sandbox);
+        let name = self.sandboxes.reserve(index::sandbox_name(config)?)?;
+        let sandbox = Sandbox::run(&self.shared, config, handler).await.map_err(to_cri)?;
+        name.give_to(&sandbox.id, &sandbox);
         sandbox.announce(&sandbox.id, ContainerEventType::Started);
         Ok(sandbox.id.clone())
     }
 
     async fn stop_pod_sandbox(&self, id: &str) -> Result<()> {
-        let Ok(sandbox) = self.sandboxes.get(id) else { return Ok(()) };
+        let Some(sandbox) = self.sandboxes.find(id)? else { return Ok(()) };
         sandbox.stop().await.map_err(to_cri)
     }
 
     async fn remove_pod_sandbox(&self, id: &str) -> Result<()> {
-        let Ok(sandbox) = self.sandboxes.get(id) else { return Ok(()) };
+        let Some(sandbox) = self.sandboxes.find(id)? else { return Ok(()) };
         sandbox.stop().await.map_err(to_cri)?;
         let containers = sandbox.containers();
         let removals = containers.iter().map(|container| self.remove_container(&container.id));
         join_all(removals).await.into_iter().collect::<Result<()>>()?;
         sandbox.remove().await.map_err(to_cri)?;
-        self.sandboxes.remove(id);
+        self.sandboxes.remove(&sandbox.id);
         Ok(())
     }
 
@@ -95,19 +128,7 @@ impl cri::Runtime for BuiltinRuntime {
     }
 
     async fn list_pod_sandboxes(&self, filter: &cri::PodSandboxFilter) -> Result<Vec<cri::PodSandbox>> {
-        let statuses = self.sandboxes.all().into_iter().map(|sandbox| sandbox.status());
-        let wanted = statuses
-            .filter(|status| is_wanted(&filter.id, &status.id) && has_labels(&filter.label_selector, &status.labels));
-        let row = |status: cri::PodSandboxStatus| cri::PodSandbox {
-            id: status.id,
-            metadata: status.metadata,
-            state: status.state,
-            created_at: status.created_at,
-            labels: status.labels,
-            annotations: status.annotations,
-            runtime_handler: status.runtime_handler,
-        };
-        Ok(wanted.map(row).collect())
+        Ok(self.sandboxes.all().iter().filter_map(|sandbox| listing::sandbox_row(sandbox, filter)).collect())
     }
 
     async fn create_container(
@@ -116,8 +137,15 @@ impl cri::Runtime for BuiltinRuntime {
         config: &cri::ContainerConfig,
         _: &cri::PodSandboxConfig,
     ) -> Result<String> {
-        let container = Container::create(self.sandboxes.get(sandbox_id)?, config.clone()).await.map_err(to_cri)?;
-        self.containers.insert(&container.id, &container);
+        let sandbox = self.sandboxes.get(sandbox_id)?;
+        let name = self.containers.reserve(index::container_name(&sandbox.id, config.metadata.as_ref())?)?;
+        let target = Container::target_of(config).map(|id| self.containers.get(id)).transpose()?;
+        let container = Container::create(sandbox, config.clone(), target).await.map_err(to_cri)?;
+        // In this order, a sandbox's removal can find every container that the sandbox holds.
+        name.give_to(&container.id, &container);
+        if let Err(error) = container.sandbox.admit(&container) {
+            return self.remove_container(&container.id).await.and(Err(to_cri(error)));
+        }
         container.sandbox.announce(&container.id, ContainerEventType::Created);
         Ok(container.id.clone())
     }
@@ -127,14 +155,14 @@ impl cri::Runtime for BuiltinRuntime {
     }
 
     async fn stop_container(&self, id: &str, timeout: Duration) -> Result<()> {
-        let Ok(container) = self.containers.get(id) else { return Ok(()) };
+        let Some(container) = self.containers.find(id)? else { return Ok(()) };
         container.stop(timeout).await.map_err(to_cri)
     }
 
     async fn remove_container(&self, id: &str) -> Result<()> {
-        let Ok(container) = self.containers.get(id) else { return Ok(()) };
+        let Some(container) = self.containers.find(id)? else { return Ok(()) };
         container.remove().await.map_err(to_cri)?;
-        self.containers.remove(id);
+        self.containers.remove(&container.id);
         Ok(())
     }
 
@@ -143,25 +171,7 @@ impl cri::Runtime for BuiltinRuntime {
     }
 
     async fn list_containers(&self, filter: &cri::ContainerFilter) -> Result<Vec<cri::Container>> {
-        let row = |container: Arc<Container>| {
-            let (status, pod_sandbox_id) = (container.status(), container.sandbox.id.clone());
-            let wanted = is_wanted(&filter.id, &status.id)
-                && is_wanted(&filter.pod_sandbox_id, &pod_sandbox_id)
-                && has_labels(&filter.label_selector, &status.labels);
-            wanted.then_some(cri::Container {
-                id: status.id,
-                pod_sandbox_id,
-                metadata: status.metadata,
-                image: status.image,
-                image_ref: status.image_ref,
-                state: status.state,
-                created_at: status.created_at,
-                labels: status.labels,
-                annotations: status.annotations,
-                image_id: status.image_id,
-            })
-        };
-        Ok(self.containers.all().into_iter().filter_map(row).collect())
+        Ok(self.containers.all().iter().filter_map(|container| listing::container_row(container, filter)).collect())
     }
 
     async fn exec_sync(
@@ -170,7 +180,47 @@ impl cri::Runtime for BuiltinRuntime {
         command: &[String],
         timeout: Option<Duration>,
     ) -> Result<cri::ExecSyncResponse> {
-        exec::run(&*self.containers.get(id)?, command, timeout).await.map_err(to_cri)
+        exec::collect(&*self.containers.get(id)?, command, timeout).await.map_err(to_cri)
+    }
+
+    async fn update_container_resources(&self, id: &str, resources: &cri::LinuxContainerResources) -> Result<()> {
+        self.containers.get(id)?.resize(resources).await.map_err(to_cri)
+    }
+
+    async fn reopen_container_log(&self, id: &str) -> Result<()> {
+        self.containers.get(id)?.reopen_log().await.map_err(to_cri)
+    }
+
+    async fn exec(&self, request: &cri::ExecRequest) -> Result<String> {
+        self.streams.exec_url(request).await.map_err(to_cri)
+    }
+
+    async fn attach(&self, request: &cri::AttachRequest) -> Result<String> {
+        self.streams.attach_url(request).await.map_err(to_cri)
+    }
+
+    async fn port_forward(&self, request: &cri::PortForwardRequest) -> Result<String> {
+        self.streams.port_forward_url(request).await.map_err(to_cri)
+    }
+
+    async fn version(&self) -> Result<cri::VersionResponse> {
+        Ok(describe::version(self.name()))
+    }
+
+    async fn status(&self) -> Result<cri::StatusResponse> {
+        Ok(describe::status(&self.shared).await)
+    }
+
+    async fn cgroup_driver(&self) -> Result<cri::CgroupDriver> {
+        Ok(cri::CgroupDriver::Cgroupfs)
+    }
+
+    async fn container_info(&self, id: &str) -> Result<BTreeMap<String, String>> {
+        describe::container(&*self.containers.get(id)?).map_err(to_cri)
+    }
+
+    async fn pod_sandbox_info(&self, id: &str) -> Result<BTreeMap<String, String>> {
+        Ok(describe::sandbox(&*self.sandboxes.get(id)?))
     }
 
     async fn set_pod_cidr(&self, ranges: &str) -> Result<()> {
@@ -215,42 +265,5 @@ impl cri::Runtime for BuiltinRuntime {
     async fn image_fs_info(&self) -> Result<cri::ImageFsInfoResponse> {
         let (stats, shared, containers) = (self.stats.clone(), self.shared.clone(), self.containers.all());
         blocking(move || stats.of_filesystems(&shared.config, &containers)).await.map_err(to_cri)
-    }
-}
-
-fn is_wanted(filter: &str, id: &str) -> bool {
-    filter.is_empty() || filter == id
-}
-
-fn has_labels(selector: &BTreeMap<String, String>, labels: &BTreeMap<String, String>) -> bool {
-    selector.iter().all(|(key, value)| labels.get(key) == Some(value))
-}
-
-/// Sandboxes or containers, by id.
-struct Index<T> {
-    noun: &'static str,
-    items: Mutex<HashMap<String, Arc<T>>>,
-}
-
-impl<T> Index<T> {
-    fn of(noun: &'static str) -> Self {
-        Self { noun, items: Mutex::default() }
-    }
-
-    fn get(&self, id: &str) -> Result<Arc<T>> {
-        let missing = || Error::new(ErrorKind::NotFound, format!("there is no {} {id}", self.noun));
-        lock(&self.items).get(id).cloned().ok_or_else(missing)
-    }
-
-    fn all(&self) -> Vec<Arc<T>> {
-        lock(&self.items).values().cloned().collect()
-    }
-
-    fn insert(&self, id: &str, item: &Arc<T>) {
-        lock(&self.items).insert(id.to_owned(), item.clone());
-    }
-
-    fn remove(&self, id: &str) {
-        lock(&self.items).remove(id);
     }
 }

@@ -26,11 +26,8 @@ pub(crate) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub(crate) fn prepare(
-        process: &'a Process,
-        arguments: &'a [String],
-        seccomp: Option<&LinuxSeccomp>,
-    ) -> Result<Self> {
+    pub(crate) fn prepare(process: &'a Process, seccomp: Option<&LinuxSeccomp>) -> Result<Self> {
+        let arguments = process.args().as_deref().unwrap_or_default();
         let environment = process.env().as_deref().unwrap_or_default();
         Ok(Self {
             process,

@@ -13,6 +13,8 @@ use rustix::buffer::spare_capacity;
 use rustix::fs::SeekFrom;
 use rustix::io::Errno;
 
+use super::attachers::Attachers;
+
 const MAX_RECORD_TEXT: usize = 16 << 10;
 const READ_BYTES: usize = 64 << 10;
 /// More than a pipe holds. It ends the last drain even if another container was handed the pipe and keeps writing.
@@ -29,6 +31,8 @@ impl ReadBuffer {
 
 pub(super) struct Log {
     file: Option<File>,
+    /// They get the output as it comes, and not cut into records.
+    pub(super) attachers: Attachers,
     streams: Vec<Stream>,
     max_unread: Option<u64>,
     /// At least as many bytes as the reader has yet to read.
@@ -46,15 +50,19 @@ struct Stream {
 
 impl Log {
     pub(super) fn open(path: Option<&Path>, max_unread: Option<u64>) -> Result<Self> {
-        let open = |path: &Path| {
-            let file = OpenOptions::new().append(true).create(true).mode(0o640).open(path);
-            file.with_context(|| format!("opening the log {}", path.display()))
-        };
-        Ok(Self { file: path.map(open).transpose()?, streams: Vec::new(), max_unread, unread: 0, error: None })
+        let (file, attachers) = (path.map(open).transpose()?, Attachers::default());
+        Ok(Self { file, attachers, streams: Vec::new(), max_unread, unread: 0, error: None })
+    }
+
+    /// The start of a line whose end has not come is still pending, so it goes whole to the new file.
+    pub(super) fn reopen(&mut self, path: &Path) -> Result<()> {
+        self.file = Some(open(path)?);
+        self.unread = 0;
+        Ok(())
     }
 
     /// Takes stdout and stderr, or a terminal alone. They must not block.
-    pub(super) fn attach(&mut self, outputs: Vec<OwnedFd>) {
+    pub(super) fn read_from(&mut self, outputs: Vec<OwnedFd>) {
         let stream = |(source, name)| Stream { source, ended: false, records: Records::new(name) };
         self.streams = outputs.into_iter().zip(["stdout", "stderr"]).map(stream).collect();
     }
@@ -89,7 +97,10 @@ impl Log {
             Err(Errno::AGAIN | Errno::INTR) => {}
             // A terminal ends with EIO.
             Ok(0) | Err(_) => self.end(index),
-            Ok(_) => self.write(index, |records, out, time| records.push(out, time, buffer)),
+            Ok(_) => {
+                self.write(index, |records, out, time| records.push(out, time, buffer));
+                self.attachers.pass_on(index, buffer);
+            }
         }
         buffer.len()
     }
@@ -103,6 +114,7 @@ impl Log {
             }
             self.end(index);
         }
+        self.attachers.finish();
         self.error.take()
     }
 
@@ -119,6 +131,11 @@ impl Log {
             self.error.get_or_insert(error);
         }
     }
+}
+
+fn open(path: &Path) -> Result<File> {
+    let file = OpenOptions::new().append(true).create(true).mode(0o640).open(path);
+    file.with_context(|| format!("opening the log {}", path.display()))
 }
 
 struct Counted<'a> {
@@ -211,7 +228,7 @@ mod tests {
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut log = Log::open(Some(file.path()), Some(3 << 20)).unwrap();
-        log.attach(vec![reader]);
+        log.read_from(vec![reader]);
         while !log.check_reader() {
             rustix::io::write(&writer, &[b'x'; 4096]).unwrap();
             assert_eq!(log.copy(0, &mut ReadBuffer::new()), 4096);
@@ -228,7 +245,7 @@ mod tests {
     fn a_full_disk_is_reported_and_the_output_is_still_drained() {
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
         let mut log = Log::open(Some(Path::new("/dev/full")), None).unwrap();
-        log.attach(vec![reader]);
+        log.read_from(vec![reader]);
         rustix::io::write(&writer, b"lost\n").unwrap();
         assert_eq!(log.finish(&mut ReadBuffer::new()).unwrap().kind(), io::ErrorKind::StorageFull);
         assert_eq!(rustix::io::ioctl_fionread(&writer), Ok(0));

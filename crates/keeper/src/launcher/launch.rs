@@ -1,52 +1,59 @@
 //! A launch in flight, as the keeper sees it.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result, anyhow};
 use minke_cgroups::{Cgroup, Hierarchies};
 use rustix::process::Pid;
 
-use super::{Report, Task, launch, report_failure};
+use super::{KeeperEnds, Report, Task, launch, report_failure};
 use crate::child::Child;
+use crate::protocol::Container;
 use crate::spawner::Machine;
 use crate::sys::{self, Fork, Forked};
-use crate::{Channel, Received};
+use crate::{Channel, Received, supervisor};
 
 /// Readable when there is a report to read.
 pub(crate) struct Launch {
     launcher: Child,
+    /// Whether the launcher is a supervisor, which stays.
+    is_supervised: bool,
     reports: Channel,
     cgroups: Hierarchies,
-    launched: Option<Launched>,
+    /// The init, unless it is a supervisor's.
+    init: Option<Child>,
+    program: Option<Launched>,
     failure: Option<anyhow::Error>,
 }
 
 pub(crate) struct Launched {
-    pub(crate) child: Child,
+    pub(crate) pid: i32,
     pub(crate) cgroup: Cgroup,
-    /// Stdout and stderr, or a terminal. They do not block.
-    pub(crate) outputs: Vec<OwnedFd>,
-    pub(crate) stdin: Option<OwnedFd>,
+    pub(crate) ends: KeeperEnds,
 }
 
 impl Launch {
-    pub(crate) fn begin(machine: &Machine, bundle: &Path, task: Task<'_>) -> Result<Self> {
+    pub(crate) fn begin(machine: &Machine, container: &Container, task: Task<'_>) -> Result<Self> {
         let (reports, keeper) = Channel::pair()?;
         let launcher = match sys::fork(Fork::default()).context("forking a launcher")? {
             Forked::Parent(pid) => Child::adopt(pid)?,
             Forked::Child(process) => process.run(|| {
                 let needed = match task {
-                    Task::Container(_) => machine.empty_mounts.as_fd(),
-                    Task::Exec { beside, .. } => beside,
+                    Task::Container { pids_of } => [Some(machine.empty_mounts.as_fd()), pids_of],
+                    Task::Exec { beside, .. } => [Some(beside), None],
                 };
-                let closed = sys::close_all_except(&[keeper.as_fd(), needed]).map_err(Into::into);
-                if let Err(error) = closed.and_then(|()| launch(machine, bundle, task, &keeper)) {
+                let needed: Vec<_> = needed.into_iter().flatten().chain([keeper.as_fd()]).collect();
+                if let Err(error) = sys::close_all_except(&needed) {
+                    report_failure(&keeper, &error.into());
+                } else if let Some(handler) = &container.handler {
+                    supervisor::run(machine, handler, container, task, keeper);
+                } else if let Err(error) = launch(machine, container, task, &keeper) {
                     report_failure(&keeper, &error);
                 }
             }),
         };
-        Ok(Self { launcher, reports, cgroups: machine.cgroups.clone(), launched: None, failure: None })
+        let (is_supervised, cgroups) = (container.handler.is_some(), machine.cgroups.clone());
+        Ok(Self { launcher, is_supervised, reports, cgroups, init: None, program: None, failure: None })
     }
 
     /// Returns whether more may come.
@@ -70,12 +77,16 @@ impl Launch {
         match message {
             Report::Failed(cause) => Err(anyhow!(cause)),
             Report::Forked { pid, cgroup, outputs } => {
-                let child = Child::adopt(Pid::from_raw(pid).context("the launcher reported no process")?)?;
-                if self.failure.is_some() {
-                    child.kill();
+                if !self.is_supervised {
+                    let init = Child::adopt(Pid::from_raw(pid).context("the launcher reported no process")?)?;
+                    if self.failure.is_some() {
+                        init.kill();
+                    }
+                    self.init = Some(init);
                 }
-                let stdin = if fds.len() > outputs { fds.pop() } else { None };
-                self.launched = Some(Launched { child, cgroup: self.cgroups.cgroup(&cgroup)?, outputs: fds, stdin });
+                let input = if fds.len() > outputs { fds.pop() } else { None };
+                let ends = KeeperEnds { outputs: fds, input };
+                self.program = Some(Launched { pid, cgroup: self.cgroups.cgroup(&cgroup)?, ends });
                 Ok(())
             }
         }
@@ -86,22 +97,26 @@ impl Launch {
         // Not SIGKILL: a launcher that has forked an init must live to report it, or nothing would know to reap it.
         // So it blocks this signal from just before the fork.
         let _ = self.launcher.signal(libc::SIGTERM);
-        if let Some(launched) = &self.launched {
-            launched.child.kill();
-        }
+        self.init.iter().for_each(Child::kill);
     }
 
-    /// For when [`Launch::read_report`] has returned false. After a failure no process is left.
-    pub(crate) fn outcome(self) -> Result<Launched> {
-        let code = self.launcher.wait();
-        match (self.launched, self.failure) {
-            (Some(launched), None) => Ok(launched),
-            (launched, failure) => {
-                if let Some(Launched { child, .. }) = launched {
+    /// For when [`Launch::read_report`] has returned false. Returns the child whose exit is the program's. After a
+    /// failure no process is left.
+    pub(crate) fn outcome(self) -> Result<(Child, Launched)> {
+        let child = if self.is_supervised {
+            Some(self.launcher.into_supervisor())
+        } else {
+            self.launcher.wait();
+            self.init
+        };
+        match (child, self.program, self.failure) {
+            (Some(child), Some(program), None) => Ok((child, program)),
+            (child, _, failure) => {
+                if let Some(child) = child {
                     child.kill();
                     child.wait();
                 }
-                Err(failure.unwrap_or_else(|| anyhow!("the launcher ended with code {code}")))
+                Err(failure.unwrap_or_else(|| anyhow!("the launcher was killed")))
             }
         }
     }

@@ -56,7 +56,7 @@ pub(super) fn pivot(root: &Root) -> Result<()> {
     Ok(rustix::process::chdir("/")?)
 }
 
-fn join(namespace: BorrowedFd<'_>) -> rustix::io::Result<()> {
+pub(super) fn join(namespace: BorrowedFd<'_>) -> rustix::io::Result<()> {
     move_into_link_name_space(namespace, Some(LinkNameSpaceType::Mount))
 }
 

@@ -140,6 +140,7 @@ impl Session<'_> {
             max_unread_log_bytes: Some(MAX_UNREAD_LOG_BYTES),
             host_image: !self.options.no_host_image,
             watch_pull: Box::new(terminal::progress_bars),
+            handlers: Default::default(),
         })
     }
 

@@ -6,33 +6,40 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
 use minke_cri::{ContainerConfig, ContainerUser, Mount};
-use minke_keeper::protocol::{CONFIG, Overlay};
+use minke_keeper::protocol::{CONFIG, Overlay, ROOT};
+use oci_spec::runtime::Spec;
 
+use super::Container;
 use crate::images::OpenImage;
-use crate::oci;
-use crate::sandbox::Sandbox;
-use crate::shared::{make_private_directory, remove_directory};
+use crate::sandbox::{Sandbox, unmount};
+use crate::shared::{blocking, make_private_directory, remove_directory};
+use crate::{oci, record};
 
+#[derive(Clone)]
 pub(super) struct Bundle {
     /// Holds the OCI configuration, and so the environment's secrets, which stay off the disk.
     pub(super) state: PathBuf,
     pub(super) data: PathBuf,
     pub(super) cgroup: Cgroup,
-    pub(super) image: OpenImage,
 }
 
 impl Bundle {
-    pub(super) fn locate(sandbox: &Sandbox, id: &str, image: OpenImage) -> Result<Self> {
+    pub(super) fn locate(sandbox: &Sandbox, id: &str) -> Result<Self> {
         Ok(Self {
             state: sandbox.files.directory().join(id),
             data: sandbox.shared.config.data_directory.join(id),
             cgroup: sandbox.cgroup_parent.child(id)?,
-            image,
         })
     }
 
-    pub(super) fn write(&self, sandbox: &Sandbox, config: &ContainerConfig) -> Result<(Overlay, ContainerUser)> {
-        let mut overlay = Overlay { layers: self.image.layers.clone(), scratch: self.data.join("scratch") };
+    pub(super) fn write(
+        &self,
+        sandbox: &Sandbox,
+        config: &ContainerConfig,
+        image: &OpenImage,
+        target: Option<&Container>,
+    ) -> Result<(Overlay, ContainerUser)> {
+        let mut overlay = Overlay { layers: image.layers.clone(), scratch: self.data.join("scratch") };
         make_private_directory(&overlay.scratch)?;
         if overlay.layers.is_empty() {
             // An image may have no layers, and an overlay may not.
@@ -42,8 +49,8 @@ impl Bundle {
         if let Some(directory) = sandbox.log_path(&config.log_path).as_deref().and_then(Path::parent) {
             std::fs::create_dir_all(directory).with_context(|| format!("making {}", directory.display()))?;
         }
-        let image_volumes = self.make_image_volumes(config)?;
-        let request = oci::Request { sandbox, config, image: &self.image, image_volumes, cgroup: &self.cgroup };
+        let (image_volumes, target_pid) = (self.make_image_volumes(config, image)?, target.map(Container::pid));
+        let request = oci::Request { sandbox, config, image, image_volumes, cgroup: &self.cgroup, target_pid };
         let (spec, user) = request.to_spec()?;
         // Without its parents: if the sandbox has been removed meanwhile, it must stay so.
         std::fs::create_dir(&self.state).context("making the container's bundle")?;
@@ -51,16 +58,25 @@ impl Bundle {
         Ok((overlay, user))
     }
 
+    pub(super) fn read_spec(&self) -> Result<Spec> {
+        Ok(serde_json::from_slice(&std::fs::read(self.state.join(CONFIG)).context("reading the configuration")?)?)
+    }
+
+    /// In one step, since a launcher may be reading it.
+    pub(super) fn replace_spec(&self, spec: &Spec) -> Result<()> {
+        record::replace(&self.state.join(CONFIG), &serde_json::to_vec(spec)?)
+    }
+
     /// Each `VOLUME` that the pod mounts nothing on gets a directory, which starts as a copy of the image's.
-    fn make_image_volumes(&self, config: &ContainerConfig) -> Result<Vec<Mount>> {
-        let declared = self.image.config.volumes.iter().map(|path| oci::clean_path(path));
+    fn make_image_volumes(&self, config: &ContainerConfig, image: &OpenImage) -> Result<Vec<Mount>> {
+        let declared = image.config.volumes.iter().map(|path| oci::clean_path(path));
         let unclaimed =
             declared.filter(|path| !config.mounts.iter().any(|mount| oci::clean_path(&mount.container_path) == *path));
         let make = |(index, path): (usize, PathBuf)| {
             let directory = self.data.join("volumes").join(index.to_string());
             make_private_directory(&directory)?;
             std::fs::set_permissions(&directory, PermissionsExt::from_mode(0o755))?;
-            self.image
+            image
                 .view()
                 .copy_dir(&path, &directory)
                 .with_context(|| format!("filling the volume {}", path.display()))?;
@@ -70,17 +86,26 @@ impl Bundle {
         unclaimed.enumerate().map(make).collect()
     }
 
-    pub(super) fn remove(&self) -> Result<()> {
-        self.cgroup.kill()?;
-        self.cgroup.remove()?;
-        remove_directory(&self.data)?;
-        remove_directory(&self.state)
-    }
-
-    /// For when another error is on its way to the caller.
-    pub(super) fn discard(&self) {
-        if let Err(error) = self.remove() {
-            tracing::warn!("cleaning up after a container that could not be created: {error:#}");
+    /// The record goes first, so that a later process finishes a removal that was cut short.
+    pub(super) async fn remove(&self, sandbox: &Sandbox, id: &str) -> Result<()> {
+        if sandbox.shared.keeps_records {
+            record::remove(&self.state)?;
         }
+        let root = Some(self.state.join(ROOT)).filter(|root| sandbox.handler.is_some() && root.exists());
+        if let Some(handler) = sandbox.handler.as_ref().filter(|_| root.is_some()) {
+            // What matters is removed below, even if the program is no longer installed.
+            if let Err(error) = handler.delete(id).await {
+                tracing::warn!("removing the container {id}: {error:#}");
+            }
+        }
+        let Self { state, data, cgroup } = self.clone();
+        blocking(move || {
+            cgroup.kill()?;
+            cgroup.remove()?;
+            root.as_deref().map(unmount).transpose()?;
+            remove_directory(&data)?;
+            remove_directory(&state)
+        })
+        .await
     }
 }

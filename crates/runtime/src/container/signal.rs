@@ -1,4 +1,4 @@
-//! Reads an image's stop signal.
+//! Reads a stop signal.
 
 use anyhow::Result;
 use rustix::process::Signal;
@@ -14,6 +14,7 @@ macro_rules! named {
     (@ $name:ident $signal:ident) => { Signal::$signal };
 }
 
+/// In the order in which CRI numbers them, from 1. The real-time signals follow.
 const NAMES: &[(&str, Signal)] = &named![
     ABRT = ABORT,
     ALRM = ALARM,
@@ -34,6 +35,7 @@ const NAMES: &[(&str, Signal)] = &named![
     PWR = POWER,
     QUIT,
     SEGV,
+    STKFLT,
     STOP,
     SYS,
     TERM,
@@ -50,8 +52,18 @@ const NAMES: &[(&str, Signal)] = &named![
     XFSZ
 ];
 
+/// `asked` is the container's, as CRI numbers it, and 0 leaves the choice to the image.
+pub(super) fn choose(asked: i32, of_image: &str) -> Result<i32> {
+    if asked == 0 {
+        return parse(of_image);
+    }
+    let mut all = NAMES.iter().map(|(_, signal)| signal.as_raw()).chain(REAL_TIME);
+    let signal = usize::try_from(asked).ok().and_then(|position| all.nth(position - 1));
+    signal.ok_or_else(|| invalid(format!("{asked} is not one of CRI's stop signals")))
+}
+
 /// Takes `SIGQUIT`, `quit`, `3` or `SIGRTMIN+3`. Nothing means SIGTERM.
-pub(super) fn parse(text: &str) -> Result<i32> {
+fn parse(text: &str) -> Result<i32> {
     let upper = text.to_ascii_uppercase();
     let name = upper.strip_prefix("SIG").unwrap_or(&upper);
     let real_time = |base: &str, number: &i32| {
@@ -78,6 +90,13 @@ mod tests {
         {
             assert_eq!(parse(text).unwrap(), number, "{text}");
         }
+    }
+
+    #[test]
+    fn a_containers_own_signal_is_numbered_as_in_cri_and_wins() {
+        let chosen = [0, 1, 13, 18, 23, 29, 34, 35, 50, 65].map(|asked| choose(asked, "SIGHUP").unwrap());
+        assert_eq!(chosen, [1, 6, 9, 3, 15, 10, 25, 34, 49, 64]);
+        assert!(choose(66, "").is_err() && choose(-1, "").is_err());
     }
 
     #[test]

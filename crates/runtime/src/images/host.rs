@@ -43,13 +43,22 @@ pub(super) fn describe(layer: &Path) -> Image {
 }
 
 impl HostImage {
+    /// A layer that is there is left alone, since an earlier process's containers may run on it.
     pub(super) fn create(layer: &Path) -> Result<Self> {
-        remove_directory(layer)?;
-        make_private_directory(layer)?;
-        Self::fill(layer).with_context(|| format!("making the built-in image in {}", layer.display()))
+        if !layer.exists() {
+            let draft = layer.with_extension("new");
+            remove_directory(&draft)?;
+            make_private_directory(&draft)?;
+            Self::fill(&draft)
+                .and_then(|()| fs::rename(&draft, layer))
+                .with_context(|| format!("making the built-in image in {}", layer.display()))?;
+        }
+        let directories = PROGRAM_DIRECTORIES.into_iter().map(|name| Path::new("/").join(name));
+        let mounts = directories.filter(|path| !path.is_symlink()).chain(INDEXES.map(PathBuf::from));
+        Ok(Self { mounts: mounts.filter(|path| path.exists()).collect() })
     }
 
-    fn fill(layer: &Path) -> std::io::Result<Self> {
+    fn fill(layer: &Path) -> std::io::Result<()> {
         for (name, mode) in DIRECTORIES {
             fs::create_dir(layer.join(name))?;
             fs::set_permissions(layer.join(name), Permissions::from_mode(mode))?;
@@ -58,16 +67,11 @@ impl HostImage {
             fs::write(layer.join(name), text)?;
             fs::set_permissions(layer.join(name), Permissions::from_mode(0o644))?;
         }
-        let mut mounts = Vec::new();
         for name in PROGRAM_DIRECTORIES {
-            let on_host = Path::new("/").join(name);
-            match fs::read_link(&on_host) {
-                Ok(target) => symlink(target, layer.join(name))?,
-                Err(_) => mounts.push(on_host),
+            if let Ok(target) = fs::read_link(Path::new("/").join(name)) {
+                symlink(target, layer.join(name))?;
             }
         }
-        mounts.extend(INDEXES.map(PathBuf::from));
-        mounts.retain(|path| path.exists());
-        Ok(Self { mounts })
+        Ok(())
     }
 }

@@ -29,24 +29,37 @@ pub(super) fn held() -> Result<Capabilities> {
     Ok(permitted.iter_names().filter_map(|(name, _)| name.parse().ok()).collect())
 }
 
+#[derive(Debug)]
+pub(super) struct Chosen {
+    pub(super) all: Capabilities,
+    /// Those that a user other than root keeps too.
+    pub(super) ambient: Capabilities,
+}
+
 /// `ALL` is applied before single names, and a drop wins over an add.
-pub(super) fn choose(security: &LinuxContainerSecurityContext, held: &Capabilities) -> Result<Capabilities> {
-    if security.privileged {
-        return Ok(held.clone());
-    }
+pub(super) fn choose(security: &LinuxContainerSecurityContext, held: &Capabilities) -> Result<Chosen> {
     let asked = security.capabilities.clone().unwrap_or_default();
-    let ((add_all, added), (drop_all, dropped)) = (parse(&asked.add_capabilities)?, parse(&asked.drop_capabilities)?);
-    let base = match (drop_all, add_all) {
-        (true, _) => Capabilities::new(),
-        (_, true) => held.clone(),
-        _ => &Capabilities::from(DEFAULT) & held,
+    let ambient = match parse(&asked.add_ambient_capabilities)? {
+        (true, _) => held.clone(),
+        (false, named) => named,
     };
-    let chosen = &(&base | &added) - &dropped;
+    let chosen = if security.privileged {
+        held | &ambient
+    } else {
+        let (add_all, added) = parse(&asked.add_capabilities)?;
+        let (drop_all, dropped) = parse(&asked.drop_capabilities)?;
+        let base = match (drop_all, add_all) {
+            (true, _) => Capabilities::new(),
+            (_, true) => held.clone(),
+            _ => &Capabilities::from(DEFAULT) & held,
+        };
+        &(&(&base | &added) | &ambient) - &dropped
+    };
     match chosen.difference(held).next() {
         Some(missing) => {
             Err(invalid(format!("the container asks for CAP_{missing}, which minke itself does not have")))
         }
-        None => Ok(chosen),
+        None => Ok(Chosen { ambient: &ambient & &chosen, all: chosen }),
     }
 }
 
@@ -73,7 +86,7 @@ mod tests {
         });
         let held = [Capability::Chown, Capability::Kill, Capability::NetAdmin].into();
         let chosen = choose(&LinuxContainerSecurityContext { capabilities, ..Default::default() }, &held)?;
-        let mut names: Vec<_> = chosen.iter().map(Capability::to_string).collect();
+        let mut names: Vec<_> = chosen.all.iter().map(Capability::to_string).collect();
         names.sort();
         Ok(names.join(" "))
     }

@@ -1,11 +1,16 @@
 //! Which devices a container has, and which it may use.
 
+use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use minke_cri::Device;
 use oci_spec::runtime::{LinuxDevice, LinuxDeviceBuilder, LinuxDeviceCgroup, LinuxDeviceType};
 use rustix::fs::{major, minor};
+
+use super::clean_path;
+use crate::error::invalid;
 
 /// By major and minor number: null, zero, full, random, urandom, tty, ptmx, and every pseudo-terminal.
 const HARMLESS: [(i64, Option<i64>); 8] =
@@ -13,12 +18,42 @@ const HARMLESS: [(i64, Option<i64>); 8] =
 /// Entries of the host's /dev that a container has its own of, or that belong to other container software.
 const NOT_SHARED: [&str; 9] = ["console", "fd", "mqueue", "ptmx", "pts", "shm", ".lxc", ".lxd-mounts", ".udev"];
 
-pub(super) fn rules(privileged: bool) -> Vec<LinuxDeviceCgroup> {
-    let rule = |allow, kind, major, minor, access: &str| {
-        let mut rule = LinuxDeviceCgroup::default();
-        rule.set_allow(allow).set_typ(kind).set_major(major).set_minor(minor).set_access(Some(access.to_owned()));
-        rule
-    };
+/// Returns the nodes to make besides the standard ones, and the rules of access.
+pub(super) fn for_container(asked: &[Device], privileged: bool) -> Result<(Vec<LinuxDevice>, Vec<LinuxDeviceCgroup>)> {
+    let (mut nodes, mut rules) = (Vec::new(), standard_rules(privileged));
+    for device in asked {
+        let access = if device.permissions.is_empty() { "rwm" } else { &device.permissions };
+        if !access.chars().all(|letter| "rwm".contains(letter)) {
+            return Err(invalid(format!("a device's permissions are any of r, w and m, and not {access:?}")));
+        }
+        let found = named(device).with_context(|| format!("finding the device {}", device.host_path))?;
+        if !privileged {
+            rules.extend(found.iter().map(|it| rule(true, Some(it.typ()), Some(it.major()), Some(it.minor()), access)));
+        }
+        nodes.extend(found);
+    }
+    if privileged {
+        let mut of_host = Vec::new();
+        collect(Path::new("/dev"), Path::new("/dev"), &mut of_host).context("listing the host's devices")?;
+        of_host.retain(|device| nodes.iter().all(|own| own.path() != device.path()));
+        nodes.extend(of_host);
+    }
+    Ok((nodes, rules))
+}
+
+fn rule(
+    allow: bool,
+    kind: Option<LinuxDeviceType>,
+    major: Option<i64>,
+    minor: Option<i64>,
+    access: &str,
+) -> LinuxDeviceCgroup {
+    let mut rule = LinuxDeviceCgroup::default();
+    rule.set_allow(allow).set_typ(kind).set_major(major).set_minor(minor).set_access(Some(access.to_owned()));
+    rule
+}
+
+fn standard_rules(privileged: bool) -> Vec<LinuxDeviceCgroup> {
     let mut rules = vec![rule(privileged, None, None, None, "rwm")];
     if !privileged {
         let (block, character) = (Some(LinuxDeviceType::B), Some(LinuxDeviceType::C));
@@ -29,31 +64,35 @@ pub(super) fn rules(privileged: bool) -> Vec<LinuxDeviceCgroup> {
     rules
 }
 
-/// For a privileged container.
-pub(super) fn of_host() -> Result<Vec<LinuxDevice>> {
-    let mut devices = Vec::new();
-    collect(Path::new("/dev"), &mut devices).context("listing the host's devices")?;
-    Ok(devices)
+/// A directory stands for all the devices below it.
+fn named(device: &Device) -> Result<Vec<LinuxDevice>> {
+    let inside = clean_path(if device.container_path.is_empty() { &device.host_path } else { &device.container_path });
+    let mut found = Vec::new();
+    add(Path::new(&device.host_path), &std::fs::metadata(&device.host_path)?, &inside, &mut found)?;
+    if found.is_empty() { Err(invalid("it is not a device, and holds none")) } else { Ok(found) }
 }
 
-fn collect(directory: &Path, devices: &mut Vec<LinuxDevice>) -> Result<()> {
+fn collect(directory: &Path, inside: &Path, devices: &mut Vec<LinuxDevice>) -> Result<()> {
     for entry in std::fs::read_dir(directory)? {
         let entry = entry?;
         // One that cannot be examined has just been unplugged.
         let Ok(metadata) = entry.metadata() else { continue };
-        let kind = match metadata.file_type() {
-            _ if NOT_SHARED.iter().any(|name| entry.file_name() == *name) => continue,
-            kind if kind.is_block_device() => LinuxDeviceType::B,
-            kind if kind.is_char_device() => LinuxDeviceType::C,
-            kind if kind.is_dir() => {
-                collect(&entry.path(), devices)?;
-                continue;
-            }
-            _ => continue,
-        };
-        let device = LinuxDeviceBuilder::default().path(entry.path()).typ(kind);
-        let device = device.major(major(metadata.rdev())).minor(minor(metadata.rdev()));
-        devices.push(device.file_mode(metadata.mode() & 0o7777).uid(metadata.uid()).gid(metadata.gid()).build()?);
+        if !NOT_SHARED.iter().any(|name| entry.file_name() == *name) {
+            add(&entry.path(), &metadata, &inside.join(entry.file_name()), devices)?;
+        }
     }
+    Ok(())
+}
+
+fn add(on_host: &Path, metadata: &Metadata, inside: &Path, devices: &mut Vec<LinuxDevice>) -> Result<()> {
+    let kind = match metadata.file_type() {
+        kind if kind.is_block_device() => LinuxDeviceType::B,
+        kind if kind.is_char_device() => LinuxDeviceType::C,
+        kind if kind.is_dir() => return collect(on_host, inside, devices),
+        _ => return Ok(()),
+    };
+    let device = LinuxDeviceBuilder::default().path(inside).typ(kind);
+    let device = device.major(major(metadata.rdev())).minor(minor(metadata.rdev()));
+    devices.push(device.file_mode(metadata.mode() & 0o7777).uid(metadata.uid()).gid(metadata.gid()).build()?);
     Ok(())
 }

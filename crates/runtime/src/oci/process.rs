@@ -5,11 +5,11 @@ use std::sync::Once;
 use anyhow::{Context, Result};
 use minke_cri::{ContainerConfig, LinuxContainerSecurityContext};
 use oci_spec::runtime::{
-    Capabilities, Capability, LinuxCapabilitiesBuilder, PosixRlimit, PosixRlimitBuilder, PosixRlimitType, Process,
-    ProcessBuilder,
+    Capability, LinuxCapabilitiesBuilder, PosixRlimit, PosixRlimitBuilder, PosixRlimitType, Process, ProcessBuilder,
 };
 use rustix::process::Resource;
 
+use super::capabilities::Chosen;
 use super::user::Identity;
 use super::{Request, capabilities, clean_path};
 use crate::error::invalid;
@@ -24,17 +24,17 @@ pub(super) fn describe(
     request: &Request<'_>,
     security: &LinuxContainerSecurityContext,
     identity: &Identity,
-    capabilities: Capabilities,
+    Chosen { all, ambient }: Chosen,
     oom_score: i64,
 ) -> Result<Process> {
     let (config, image) = (request.config, &request.image.config);
     let may_raise_limits = capabilities::held()?.contains(&Capability::SysResource);
     let capabilities = LinuxCapabilitiesBuilder::default()
-        .bounding(capabilities.clone())
-        .effective(capabilities.clone())
-        .permitted(capabilities)
-        .inheritable([])
-        .ambient([]);
+        .bounding(all.clone())
+        .effective(all.clone())
+        .permitted(all)
+        .inheritable(ambient.clone())
+        .ambient(ambient);
     Ok(ProcessBuilder::default()
         .args(command(config, image)?)
         .env(environment(config, image, &sandbox::hostname(&request.sandbox.config), &identity.home))
@@ -44,7 +44,7 @@ pub(super) fn describe(
         .capabilities(capabilities.build()?)
         .no_new_privileges(security.no_new_privs)
         .rlimits([open_files(may_raise_limits)?])
-        .oom_score_adj(attainable_oom_score(oom_score.try_into()?, may_raise_limits)?)
+        .oom_score_adj(attainable_oom_score(oom_score, may_raise_limits)?)
         .build()?)
 }
 
@@ -86,8 +86,10 @@ fn open_files(may_raise: bool) -> Result<PosixRlimit> {
 }
 
 /// A low score protects a container and restricts nothing, so one that is out of reach does not stop it from running.
-fn attainable_oom_score(asked: i32, may_lower: bool) -> Result<i32> {
+fn attainable_oom_score(asked: i64, may_lower: bool) -> Result<i32> {
     static WARNING: Once = Once::new();
+    let in_range = i32::try_from(asked).ok().filter(|score| (-1000..=1000).contains(score));
+    let asked = in_range.ok_or_else(|| invalid(format!("the OOM score {asked} is not between -1000 and 1000")))?;
     if may_lower {
         return Ok(asked);
     }

@@ -1,15 +1,20 @@
 //! Which seccomp profile a container gets.
 
 use anyhow::{Context, Result, ensure};
-use minke_cri::{ProfileType, SecurityProfile};
+use minke_cri::{LinuxContainerSecurityContext, ProfileType, SecurityProfile};
 use oci_spec::runtime::{Capabilities, LinuxSeccomp};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::error::invalid;
+
 const MAX_PROFILE_BYTES: u64 = 4 << 20;
 
-pub(super) fn profile(asked: Option<&SecurityProfile>, capabilities: &Capabilities) -> Result<Option<LinuxSeccomp>> {
-    let Some(asked) = asked else { return Ok(None) };
+pub(super) fn profile(
+    security: &LinuxContainerSecurityContext,
+    capabilities: &Capabilities,
+) -> Result<Option<LinuxSeccomp>> {
+    let asked = security.seccomp.clone().map_or_else(|| from_older_form(&security.seccomp_profile_path), Ok)?;
     match asked.profile_type() {
         ProfileType::Unconfined => Ok(None),
         ProfileType::RuntimeDefault => Ok(Some(minke_seccomp::default_profile(capabilities))),
@@ -18,6 +23,16 @@ pub(super) fn profile(asked: Option<&SecurityProfile>, capabilities: &Capabiliti
             read(path).map(Some).with_context(|| format!("reading the seccomp profile {path}"))
         }
     }
+}
+
+fn from_older_form(name: &str) -> Result<SecurityProfile> {
+    let (kind, path) = match (name, name.strip_prefix("localhost/")) {
+        (_, Some(path)) => (ProfileType::Localhost, path),
+        ("" | "unconfined", _) => (ProfileType::Unconfined, ""),
+        ("runtime/default" | "docker/default", _) => (ProfileType::RuntimeDefault, ""),
+        _ => return Err(invalid(format!("{name:?} is not unconfined, runtime/default or localhost/<path>"))),
+    };
+    Ok(SecurityProfile { profile_type: kind.into(), localhost_ref: path.to_owned() })
 }
 
 fn read(path: &str) -> Result<LinuxSeccomp> {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use minke_cri::{DnsConfig, PodSandboxConfig};
+use minke_keeper::protocol::ROOT;
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
 use crate::error::invalid;
-use crate::shared::{make_private_directory, remove_directory};
+use crate::shared::{ids_in, make_private_directory, remove_directory};
 
 #[derive(Clone)]
 pub(crate) struct Files(PathBuf);
@@ -31,6 +32,11 @@ impl Files {
 
     pub(crate) fn resolv_conf(&self) -> PathBuf {
         self.0.join("resolv.conf")
+    }
+
+    /// Where the sandbox's handler keeps its own state.
+    pub(super) fn handler_state(&self) -> PathBuf {
+        self.0.join("handler")
     }
 
     pub(crate) fn shm(&self) -> PathBuf {
@@ -55,10 +61,20 @@ impl Files {
     }
 
     pub(super) fn remove(&self) -> Result<()> {
-        match rustix::mount::unmount(self.shm(), UnmountFlags::DETACH | UnmountFlags::NOFOLLOW) {
-            // The last two say that nothing is mounted there.
-            Ok(()) | Err(Errno::INVAL | Errno::NOENT) => remove_directory(&self.0),
-            Err(error) => Err(error).with_context(|| format!("unmounting {}", self.shm().display())),
+        unmount(&self.shm())?;
+        // A removal must never walk into a container's root, where volumes may be mounted.
+        ids_in(&self.0)?.iter().try_for_each(|container| unmount(&self.0.join(container).join(ROOT)))?;
+        remove_directory(&self.0)
+    }
+}
+
+/// Detaches all that is mounted on `path`, which may be nothing.
+pub(crate) fn unmount(path: &Path) -> Result<()> {
+    loop {
+        match rustix::mount::unmount(path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW) {
+            Ok(()) => {}
+            Err(Errno::INVAL | Errno::NOENT) => return Ok(()),
+            Err(error) => return Err(error).with_context(|| format!("unmounting {}", path.display())),
         }
     }
 }

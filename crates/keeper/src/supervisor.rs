@@ -1,0 +1,133 @@
+//! The supervisor: has an OCI runtime's program start one process, and stands for that process until it exits.
+//!
+//! Such a program leaves its process, and perhaps others, as orphans. The supervisor takes them in, so the keeper has
+//! one child for each process, as with its own launcher. It kills the process on SIGTERM, and exits with its code.
+
+mod console;
+mod invocation;
+
+use std::fs;
+use std::os::fd::AsFd;
+
+use anyhow::{Context, Result};
+use minke_cgroups::Cgroup;
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use self::console::Console;
+use self::invocation::Workspace;
+use crate::child::{UNKNOWN_CODE, exit_code};
+use crate::launcher::{self, KeeperEnds, Task, stdio};
+use crate::protocol::{Container, Handler, ROOT, Stdin};
+use crate::spawner::Machine;
+use crate::{Channel, cgroup, rootfs, sys};
+
+pub(crate) fn run(machine: &Machine, handler: &Handler, container: &Container, task: Task<'_>, keeper: Channel) -> ! {
+    sys::block_signals();
+    let mut process = None;
+    let started = start(machine, handler, container, task, &mut process)
+        .and_then(|(pid, cgroup, ends)| launcher::report_fork(&keeper, pid, &cgroup, &ends));
+    if let Err(error) = started {
+        process.into_iter().for_each(kill);
+        launcher::report_failure(&keeper, &error);
+        sys::exit(UNKNOWN_CODE);
+    }
+    drop(keeper);
+    sys::exit(process.map_or(UNKNOWN_CODE, |pid| wait(pid, Reap::AnyChild).code))
+}
+
+/// `made` is set as soon as there is a process, which a later failure must not leave behind.
+fn start(
+    machine: &Machine,
+    handler: &Handler,
+    container: &Container,
+    task: Task<'_>,
+    made: &mut Option<Pid>,
+) -> Result<(Pid, Cgroup, KeeperEnds)> {
+    rustix::thread::set_name(c"minke-handler")?;
+    rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let spec = launcher::read_config(&container.bundle, task)?;
+    let (process, linux) = launcher::supported_parts(&spec)?;
+    let cgroup = cgroup::locate(&machine.cgroups, linux)?;
+
+    let workspace = Workspace::make(handler, &container.bundle)?;
+    let (mut invocation, keep_input_open) = match task {
+        Task::Container { .. } => {
+            rootfs::mount_on_host(&container.overlay, machine.empty_mounts.as_fd(), &container.bundle.join(ROOT))?;
+            // In every hierarchy, though the program may leave some out: it is killed and measured by this name.
+            cgroup.create()?;
+            (workspace.invoke("create").option("--bundle", &container.bundle), container.stdin != Stdin::Empty)
+        }
+        Task::Exec { .. } => {
+            let description = workspace.file("process.json");
+            fs::write(&description, serde_json::to_vec(process)?)?;
+            (workspace.invoke("exec").word("--detach").option("--process", description), true)
+        }
+    };
+    let console = (process.terminal() == Some(true)).then(|| Console::listen(&workspace)).transpose()?;
+    if let Some(console) = &console {
+        invocation = invocation.option("--console-socket", console.address());
+    }
+    let streams = stdio::pipes(process, keep_input_open)?;
+    let ran = invocation.option("--pid-file", workspace.pid_file()).word(&container.id).run(&streams);
+    *made = workspace.process();
+    ran?;
+    let pid = made.with_context(|| format!("{} left no process", handler.program.display()))?;
+
+    let terminal = console.map(Console::receive).transpose().context("receiving the terminal")?;
+    match task {
+        Task::Container { pids_of } => {
+            launcher::check_target(pids_of)?;
+            workspace.invoke("start").word(&container.id).run(&stdio::pipes(process, false)?)?;
+        }
+        Task::Exec { command, .. } => {
+            if let Some((size, terminal)) = command.terminal.zip(terminal.as_ref()) {
+                size.apply_to(terminal)?;
+            }
+        }
+    }
+    Ok((pid, cgroup, terminal.map_or(Ok(streams.keeper), KeeperEnds::of_terminal)?))
+}
+
+#[derive(Clone, Copy)]
+enum Reap {
+    ItAlone,
+    AnyChild,
+}
+
+struct Ended {
+    code: i32,
+    /// Whether the keeper asked for it to be killed.
+    on_request: bool,
+}
+
+fn wait(pid: Pid, reap: Reap) -> Ended {
+    let mut on_request = false;
+    loop {
+        let reaped = match reap {
+            Reap::ItAlone => rustix::process::waitpid(Some(pid), WaitOptions::NOHANG),
+            Reap::AnyChild => rustix::process::wait(WaitOptions::NOHANG),
+        };
+        match reaped {
+            Ok(Some((child, status))) if child == pid => {
+                return Ended { code: exit_code(status.exit_status(), status.terminating_signal()), on_request };
+            }
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Err(_) => return Ended { code: UNKNOWN_CODE, on_request },
+            Ok(None) => {
+                if sys::await_signal(&[libc::SIGCHLD, libc::SIGTERM]).is_ok_and(|signal| signal == libc::SIGTERM) {
+                    on_request = true;
+                    kill(pid);
+                }
+            }
+        }
+    }
+}
+
+/// For a child that has not been reaped, so its id is still its own. It may lead a process group.
+fn kill(pid: Pid) {
+    // Either fails only when there is nothing left to kill.
+    let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+    let _ = rustix::process::kill_process(pid, Signal::KILL);
+}

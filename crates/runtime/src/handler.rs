@@ -1,0 +1,144 @@
+//! RuntimeClass handlers: other OCI runtimes, driven through their command line.
+//!
+//! What starts a process is run by the pod's keeper, which must be its ancestor. The rest is run from here.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use minke_keeper::protocol;
+use oci_spec::runtime::LinuxResources;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use crate::Config;
+use crate::error::invalid;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_OUTPUT_BYTES: u64 = 256 << 10;
+
+pub(crate) struct Handlers(BTreeMap<String, Configured>);
+
+struct Configured {
+    program: PathBuf,
+    /// Asked of the program once it is installed, which may be after this process has started.
+    has_recursive_read_only: OnceCell<bool>,
+}
+
+/// One sandbox's. It stays the same if the runtime is started again with other handlers.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Handler {
+    pub(crate) name: String,
+    pub(crate) invocation: protocol::Handler,
+    pub(crate) has_recursive_read_only: bool,
+}
+
+impl Handlers {
+    pub(crate) fn new(config: &Config) -> Self {
+        let configured =
+            |program: &PathBuf| Configured { program: program.clone(), has_recursive_read_only: OnceCell::new() };
+        Self(config.handlers.iter().map(|(name, program)| (name.clone(), configured(program))).collect())
+    }
+
+    /// The empty name is the default: the keeper's own launcher. `state` is a directory for the program.
+    pub(crate) async fn choose(&self, name: &str, state: PathBuf) -> Result<Option<Handler>> {
+        if name.is_empty() {
+            return Ok(None);
+        }
+        let Some(configured) = self.0.get(name) else {
+            let known: Vec<_> = self.0.keys().collect();
+            return Err(invalid(format!("there is no runtime handler {name:?}; those configured are {known:?}")));
+        };
+        let program = configured.locate().with_context(|| format!("the runtime handler {name:?} cannot be used"))?;
+        let has_recursive_read_only = configured.has_recursive_read_only().await;
+        Ok(Some(Handler {
+            name: name.to_owned(),
+            invocation: protocol::Handler { program, state },
+            has_recursive_read_only,
+        }))
+    }
+
+    /// Each name, with whether it has recursively read-only mounts.
+    pub(crate) async fn list(&self) -> Vec<(String, bool)> {
+        let mut all = vec![(String::new(), true)];
+        for (name, configured) in &self.0 {
+            all.push((name.clone(), configured.has_recursive_read_only().await));
+        }
+        all
+    }
+}
+
+impl Configured {
+    fn locate(&self) -> Result<PathBuf> {
+        let found = if self.program.components().count() > 1 {
+            Some(self.program.clone()).filter(|path| path.is_file())
+        } else {
+            let search = std::env::var_os("PATH").unwrap_or_else(|| protocol::Handler::PATH.into());
+            std::env::split_paths(&search).map(|directory| directory.join(&self.program)).find(|path| path.is_file())
+        };
+        Ok(std::path::absolute(found.with_context(|| format!("{} is not installed", self.program.display()))?)?)
+    }
+
+    /// A program that does not know the option would pass over it, and leave the mount writable.
+    async fn has_recursive_read_only(&self) -> bool {
+        let ask = || async {
+            let printed = run(&self.locate()?, &["features".as_ref()]).await.unwrap_or_default();
+            let features: Value = serde_json::from_slice(&printed).unwrap_or_default();
+            anyhow::Ok(features["mountOptions"].as_array().is_some_and(|options| options.contains(&"rro".into())))
+        };
+        self.has_recursive_read_only.get_or_try_init(ask).await.is_ok_and(|has| *has)
+    }
+}
+
+impl Handler {
+    pub(crate) async fn signal(&self, id: &str, signal: i32) -> Result<()> {
+        self.run("kill", &[id.as_ref(), signal.to_string().as_ref()]).await
+    }
+
+    pub(crate) async fn update(&self, id: &str, bundle: &Path, resources: &LinuxResources) -> Result<()> {
+        let file = bundle.join("resources.json");
+        std::fs::write(&file, serde_json::to_vec(resources)?).with_context(|| format!("writing {}", file.display()))?;
+        self.run("update", &["--resources".as_ref(), file.as_ref(), id.as_ref()]).await
+    }
+
+    pub(crate) async fn delete(&self, id: &str) -> Result<()> {
+        self.run("delete", &["--force".as_ref(), id.as_ref()]).await
+    }
+
+    async fn run(&self, verb: &str, rest: &[&OsStr]) -> Result<()> {
+        let protocol::Handler { program, state } = &self.invocation;
+        let ran = run(program, &[&["--root".as_ref(), state.as_ref(), verb.as_ref()], rest].concat()).await;
+        ran.map(drop).with_context(|| format!("running `{} {verb}`", program.display()))
+    }
+}
+
+/// Returns what it printed. If the future is dropped, the program still does its work.
+async fn run(program: &Path, arguments: &[&OsStr]) -> Result<Vec<u8>> {
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().env("PATH", protocol::Handler::PATH);
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (stdout, stderr) = (read(child.stdout.take()), read(child.stderr.take()));
+    let finished = tokio::time::timeout(TIMEOUT, async { tokio::try_join!(child.wait(), stdout, stderr) }).await;
+    let Ok(finished) = finished else {
+        // It fails if the program has exited, and something else holds its output open.
+        let _ = child.start_kill();
+        bail!("it did not finish within {TIMEOUT:?}");
+    };
+    let (status, printed, errors) = finished?;
+    ensure!(status.success(), "{} ({status})", String::from_utf8_lossy(&errors).trim());
+    Ok(printed)
+}
+
+async fn read(output: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(output) = output {
+        output.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,13 @@
+//! Real containers, driven through the CRI trait on a throwaway machine.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test's helper fails")]
+
+mod calls;
+mod client;
+mod confinement;
+mod handlers;
+mod harness;
+mod limits;
+mod requests;
+mod restarts;
+mod streams;
