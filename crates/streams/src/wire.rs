@@ -3,6 +3,8 @@
 //! A decoder passes a payload on as it arrives. So a frame of any length costs no more memory than a short one.
 
 mod channels;
+#[cfg(test)]
+mod fuzz;
 mod spdy;
 mod tunnel;
 mod websocket;

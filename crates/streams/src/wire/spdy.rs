@@ -1,6 +1,6 @@
 //! SPDY/3.1's frames, as Kubernetes uses them: only the client opens streams, and nobody heeds a window.
 
-mod dictionary;
+pub(super) mod dictionary;
 mod headers;
 
 use bytes::{Buf, BufMut, BytesMut};
