@@ -7,4 +7,6 @@ mod forwarding;
 mod host_ports;
 mod instances;
 mod reachability;
+mod restarts;
+mod services;
 mod trouble;
