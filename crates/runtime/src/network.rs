@@ -12,6 +12,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 use anyhow::Result;
 use minke_cri::{PodIp, PodSandboxConfig, PodSandboxNetworkStatus, PortMapping, RuntimeCondition};
+use minke_network::DEFAULT_RANGE;
 use serde::{Deserialize, Serialize};
 
 pub use self::cni::CniNetwork;
@@ -96,7 +97,10 @@ impl PodNetwork {
         let ranges = self.ranges.get();
         let (addresses, link) = match &self.provider {
             Provider::Own(own) => {
-                own.readiness(&ranges)?;
+                // A node does not ask while the network is not ready, but someone with crictl and no node may.
+                if own.readiness(&ranges).is_err() {
+                    tracing::warn!("no podCIDR is known, so sandbox {id} gets an address of {DEFAULT_RANGE}");
+                }
                 let link = own.attach(id, config, netns).await?;
                 (vec![link.address().into()], Some(link))
             }

@@ -39,7 +39,6 @@ impl Own {
     }
 
     pub(super) fn new(OwnNetwork { owner, range, shared_dir, .. }: OwnNetwork, node_ranges: &[IpNet]) -> Self {
-        // No pod gets an address from the default: without another range the network is not ready.
         let first_range = range.or(first_ipv4(node_ranges)).unwrap_or(DEFAULT_RANGE);
         let network = Network::new(minke_network::Config { owner, range: first_range, shared_dir });
         Self { network, follows_the_node: range.is_none(), attached: Mutex::default() }
