@@ -31,10 +31,14 @@ struct Entry {
 
 impl Footprints {
     pub fn of(&self, path: &Path) -> io::Result<Footprint> {
-        self.of_at(path, Instant::now)
+        self.no_older_than(KEPT_AT_MOST, path)
     }
 
-    fn of_at(&self, path: &Path, now: impl Fn() -> Instant) -> io::Result<Footprint> {
+    pub fn no_older_than(&self, age: Duration, path: &Path) -> io::Result<Footprint> {
+        self.of_at(path, age.min(KEPT_AT_MOST), Instant::now)
+    }
+
+    fn of_at(&self, path: &Path, max_age: Duration, now: impl Fn() -> Instant) -> io::Result<Footprint> {
         let slot = {
             let mut kept = lock(&self.0);
             kept.prune(now());
@@ -46,7 +50,7 @@ impl Footprints {
         }
         let footprint = Footprint::of(path)?;
         let life = KEPT_PER_INODE.saturating_mul(footprint.inodes.try_into().unwrap_or(u32::MAX));
-        *slot = Some(Entry { footprint, expires: now() + life.min(KEPT_AT_MOST) });
+        *slot = Some(Entry { footprint, expires: now() + life.min(max_age) });
         Ok(footprint)
     }
 }
@@ -68,14 +72,18 @@ mod tests {
     fn a_footprint_is_kept_by_its_size_and_then_forgotten() {
         let (directory, footprints, start) = (tempfile::tempdir().unwrap(), Footprints::default(), Instant::now());
         let add = |name: u32| std::fs::write(directory.path().join(name.to_string()), "").unwrap();
-        let inodes_after = |time| footprints.of_at(directory.path(), || start + time).unwrap().inodes;
+        let inodes_after = |time| footprints.of_at(directory.path(), KEPT_AT_MOST, || start + time).unwrap().inodes;
         (1..10).for_each(add);
         assert_eq!(inodes_after(Duration::ZERO), 10);
         add(10);
         assert_eq!(inodes_after(KEPT_PER_INODE * 9), 10);
         assert_eq!(inodes_after(KEPT_PER_INODE * 10), 11);
+        let afresh = || footprints.of_at(directory.path(), Duration::ZERO, || start + KEPT_AT_MOST / 2).unwrap().inodes;
+        assert_eq!(afresh(), 11);
+        add(11);
+        assert_eq!(afresh(), 12);
 
-        assert!(footprints.of_at(&directory.path().join("absent"), || start + KEPT_AT_MOST).is_err());
+        assert!(footprints.of_at(&directory.path().join("absent"), KEPT_AT_MOST, || start + KEPT_AT_MOST).is_err());
         assert!(!lock(&footprints.0).entries.contains_key(directory.path()));
     }
 }

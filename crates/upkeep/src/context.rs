@@ -13,6 +13,7 @@ use tokio::sync::{OnceCell, watch};
 use crate::Config;
 use crate::images::Ledger;
 
+pub(crate) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
 /// The grace period of a pod that must go at once.
 pub(crate) const LEAST_GRACE: Duration = Duration::from_secs(1);
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(120);

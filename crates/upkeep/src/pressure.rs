@@ -9,9 +9,11 @@ mod monitor;
 mod ranking;
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use minke_cri::ContainerFilter;
 use minke_node::{Eviction, PodView, Pressure};
 use minke_usage::PodViewExt;
 use tokio::task::JoinSet;
@@ -19,7 +21,7 @@ use tokio::time::{sleep, timeout};
 
 use self::levels::{Contents, Levels};
 use self::monitor::{Level, Monitor};
-use crate::context::{Context, LEAST_GRACE};
+use crate::context::{Context, LEAST_GRACE, POD_UID_LABEL};
 use crate::{Threshold, images, leftovers};
 
 /// How long past its grace period an evicted pod is waited for, before the next one goes.
@@ -112,8 +114,13 @@ async fn cleaned_up(context: &Context, pod: &PodView) {
     if view.wait_for(|view| view.has_finished() && view.sandbox_id.is_none()).await.is_err() {
         return;
     }
-    let volumes = pod.directory.join("volumes");
-    while fs::read_dir(&volumes).is_ok_and(|mut entries| entries.next().is_some()) {
+    let has_files = |directory: &Path| fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
+    let own =
+        ContainerFilter { label_selector: [(POD_UID_LABEL.into(), pod.uid().into())].into(), ..Default::default() };
+    while has_files(&pod.directory.join("volumes"))
+        || has_files(&pod.log_directory)
+        || context.usage.runtime.list_containers(&own).await.is_ok_and(|left| !left.is_empty())
+    {
         sleep(CLEAN_UP_POLL).await;
     }
 }

@@ -1,9 +1,9 @@
 //! What pods and images take of the disk.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use minke_cri::{ContainerStatsFilter, FilesystemUsage};
 use minke_meters::{Filesystem, Footprint};
@@ -119,7 +119,9 @@ impl Usage {
         let disk = Filesystem::of(&pod.directory).ok().map(|filesystem| filesystem.device);
         let kinds = LOCAL_KINDS.iter().map(|kind| pod.directory.join(format!("volumes/kubernetes.io~{kind}")));
         let volumes = kinds.flat_map(fs::read_dir).flatten().flatten().filter_map(|entry| {
-            let (footprint, filesystem) = (self.walk(&entry.path())?, Filesystem::of(&entry.path()).ok()?);
+            let (path, max_age) = (entry.path(), self.config.volume_stats_period?);
+            let footprint = reported(&path, self.footprints.no_older_than(max_age, &path))?;
+            let filesystem = Filesystem::of(&path).ok()?;
             let (name, is_on_disk) = (entry.file_name().into_string().ok()?, Some(filesystem.device) == disk);
             Some(VolumeStorage { name, footprint, filesystem, is_on_disk })
         });
@@ -132,12 +134,16 @@ impl Usage {
     }
 
     fn walk(&self, path: &Path) -> Option<Footprint> {
-        let footprint = self.footprints.of(path);
-        if let Some(error) = footprint.as_ref().err().filter(|error| error.kind() != std::io::ErrorKind::NotFound) {
-            tracing::warn!("cannot measure {}: {error}", path.display());
-        }
-        footprint.ok()
+        reported(path, self.footprints.of(path))
     }
+}
+
+/// What is not there needs no word: pods come and go.
+fn reported(path: &Path, footprint: io::Result<Footprint>) -> Option<Footprint> {
+    if let Some(error) = footprint.as_ref().err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+        tracing::warn!("cannot measure {}: {error}", path.display());
+    }
+    footprint.ok()
 }
 
 fn footprint(usage: &FilesystemUsage) -> Option<Footprint> {

@@ -29,6 +29,8 @@ pub struct Config {
     pub pods_cgroup: Cgroup,
     /// Of Kubernetes, as in `v1.34.0`.
     pub version: String,
+    /// The longest that a volume's size is reused. With `None` volumes are not measured, and count as empty.
+    pub volume_stats_period: Option<Duration>,
 }
 
 #[derive(Debug, thiserror::Error)]

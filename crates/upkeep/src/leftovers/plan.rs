@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use minke_cri::{Container, ContainerState, PodSandbox, PodSandboxState};
 
-const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
+use crate::context::POD_UID_LABEL;
 
 /// Whose dead containers may go.
 pub(super) struct Owners {

@@ -97,13 +97,17 @@ fn pods_go_one_at_a_time_until_the_minimum_is_reclaimed() {
         for uid in ["first", "important"] {
             expected.push(uid);
             wait_until("an eviction", || node.evicted().len() >= expected.len());
+            node.add_container(uid, "image", ContainerState::Exited);
             node.await_rounds();
             node.stage.finish(uid);
             node.await_rounds();
             assert_eq!(node.evicted(), expected);
-            // The file first, or the space could come back after the directory has gone.
-            fs::remove_file(on_disk(&format!("{}/data/file", volumes(uid)))).unwrap();
-            fs::remove_dir_all(on_disk(&volumes(uid))).unwrap();
+            for directory in [volumes(uid), format!("logs/ns_{uid}_{uid}")] {
+                fs::remove_dir_all(on_disk(&directory)).unwrap();
+            }
+            node.await_rounds();
+            assert_eq!(node.evicted(), expected);
+            node.stage.state().containers.clear();
         }
         wait_until("the condition to clear", || !upkeep.pressure().borrow().disk);
         assert_eq!(node.evicted(), expected);

@@ -45,8 +45,8 @@ impl Stage {
         let cgroups = Hierarchies::discover().unwrap();
         let pods_cgroup = cgroups.cgroup("/kubepods").unwrap();
         pods_cgroup.create().unwrap();
-        let (node_name, version) = ("node".into(), "v1.34.0".into());
-        let config = Config { node_name, root_dir: DISK.into(), cgroups, pods_cgroup, version };
+        let (node_name, version, volume_stats_period) = ("node".into(), "v1.34.0".into(), Some(Duration::ZERO));
+        let config = Config { node_name, root_dir: DISK.into(), cgroups, pods_cgroup, version, volume_stats_period };
         (stage.clone(), Arc::new(Usage::new(config, stage.clone(), tallies.metered(stage), tallies)))
     }
 
