@@ -1,8 +1,12 @@
 //! `minke image`: pull, import, list and remove.
 
+mod cancellable;
+
 use std::fs::File;
-use std::io::{IsTerminal, Read, Write};
+use std::io::{BufReader, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
@@ -10,8 +14,10 @@ use indicatif::DecimalBytes;
 use minke_images::{Image, Store};
 use minke_runtime::{HOST_IMAGE, is_host_image};
 
+use self::cancellable::Cancellable;
+use crate::interrupts::Interrupts;
 use crate::machine::{Directories, require_root};
-use crate::terminal;
+use crate::terminal::{self, Transfers};
 
 const SHORT_ID_DIGITS: usize = 12;
 
@@ -44,16 +50,59 @@ pub(crate) enum Command {
     },
 }
 
-pub(crate) fn run(command: Command, directories: &Directories) -> Result<()> {
+pub(crate) fn run(command: Command, directories: &Directories) -> Result<ExitCode> {
     require_root("use the image store")?;
     let store = directories.store()?;
     sweep(&store);
     match command {
-        Command::Pull { names } => pull(&store, &names),
-        Command::Import { archive, name } => import(&store, &archive, name.as_deref()),
-        Command::List => list(&store),
-        Command::Remove { names } => names.iter().try_for_each(|name| remove(&store, name)),
+        Command::Pull { names } => until_interrupted(async |transfers| {
+            let mut code = ExitCode::SUCCESS;
+            for name in &names {
+                go_on(pull(&store, name, transfers).await, &mut code);
+            }
+            Ok(code)
+        }),
+        Command::Import { archive, name } => {
+            name.as_deref().map_or(Ok(()), refuse_built_in_name)?;
+            let archive = open(&archive)?;
+            until_interrupted(async |transfers| import(&store, archive, name, transfers).await)
+        }
+        Command::List => list(&store).map(|()| ExitCode::SUCCESS),
+        Command::Remove { names } => {
+            let mut code = ExitCode::SUCCESS;
+            names.iter().for_each(|name| go_on(remove(&store, name), &mut code));
+            Ok(code)
+        }
     }
+}
+
+/// One name's failure fails the command, but only after the other names have had their turn.
+fn go_on(outcome: Result<()>, code: &mut ExitCode) {
+    if let Err(error) = outcome {
+        terminal::error(format_args!("{error:#}"));
+        *code = ExitCode::FAILURE;
+    }
+}
+
+/// At a signal `work` is dropped, and has until the next one to delete its files.
+fn until_interrupted(work: impl AsyncFnOnce(&Transfers) -> Result<ExitCode>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let (mut interrupts, transfers) = (Interrupts::catch()?, Transfers::default());
+        let signal = tokio::select! {
+            outcome = work(&transfers) => return outcome,
+            signal = interrupts.next() => signal,
+        };
+        terminal::note("stopping; press Ctrl-C again to leave the tidying to the next command");
+        tokio::select! {
+            () = transfers.ended() => {}
+            _ = interrupts.next() => {}
+        }
+        // As a shell reports a death by that signal.
+        Ok(u8::try_from(128 + signal.as_raw_value()).map_or(ExitCode::FAILURE, ExitCode::from))
+    });
+    runtime.shutdown_background();
+    outcome
 }
 
 /// Frees what a killed pull left, and removed images that no container uses any more.
@@ -63,31 +112,50 @@ pub(crate) fn sweep(store: &Store) {
     }
 }
 
-fn pull(store: &Store, names: &[String]) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    for name in names {
-        if is_host_image(name) {
-            print(&format!("{HOST_IMAGE} is built in\n"))?;
-            continue;
-        }
-        let image = runtime.block_on(store.pull(name, None, terminal::progress_bars(name)))?;
-        print(&format!("pulled {} {}\n", minke_images::Reference::parse(name)?, short_id(&image.id)))?;
+async fn pull(store: &Store, name: &str, transfers: &Transfers) -> Result<()> {
+    if is_host_image(name) {
+        return print(&format!("{HOST_IMAGE} is built in\n"));
     }
-    Ok(())
+    let image = store.pull(name, None, transfers.bars(name)).await?;
+    print(&format!("pulled {} {}\n", minke_images::Reference::parse(name)?, short_id(&image.id)))
 }
 
-fn import(store: &Store, archive: &Path, name: Option<&str>) -> Result<()> {
-    let input: Box<dyn Read> = if archive != Path::new("-") {
-        Box::new(File::open(archive).with_context(|| format!("cannot open {}", archive.display()))?)
+fn open(archive: &Path) -> Result<File> {
+    if archive != Path::new("-") {
+        File::open(archive).with_context(|| format!("cannot open {}", archive.display()))
     } else if std::io::stdin().is_terminal() {
         bail!("name an archive, or pipe one in: docker save NAME | sudo minke image import -");
     } else {
-        Box::new(std::io::stdin())
-    };
-    for image in store.import(input, name, terminal::progress_bars("import"))? {
-        for name in names(&image) {
-            print(&format!("imported {name} {}\n", short_id(&image.id)))?;
+        Ok(std::io::stdin().as_fd().try_clone_to_owned().context("reading standard input")?.into())
+    }
+}
+
+async fn import(store: &Store, archive: File, name: Option<String>, transfers: &Transfers) -> Result<ExitCode> {
+    let (archive, _cancel_when_dropped) = Cancellable::new(archive)?;
+    let (store, bars) = (store.clone(), transfers.bars("import"));
+    // An import that has read all its input goes on to the end, even after a signal, so it reports for itself.
+    let importing = tokio::task::spawn_blocking(move || {
+        let mut code = ExitCode::SUCCESS;
+        for image in store.import(BufReader::new(archive), name.as_deref(), bars.clone())? {
+            names(&image).into_iter().for_each(|name| go_on(accept(&store, &image, name), &mut code));
         }
+        Ok(code)
+    });
+    importing.await?
+}
+
+/// An archive's names are known only once it has been imported.
+fn accept(store: &Store, image: &Image, name: &str) -> Result<()> {
+    if let Err(refusal) = refuse_built_in_name(name) {
+        store.remove(name)?;
+        return Err(refusal);
+    }
+    print(&format!("imported {name} {}\n", short_id(&image.id)))
+}
+
+fn refuse_built_in_name(name: &str) -> Result<()> {
+    if is_host_image(name) {
+        bail!("cannot import an image as {HOST_IMAGE}, which is the built-in image: give another name with --name");
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 mod daemon;
 mod image;
+mod interrupts;
 mod machine;
+mod pod_range;
 mod run;
 mod terminal;
 
@@ -44,7 +46,7 @@ fn main() -> ExitCode {
     rustix::process::umask(0o022.into());
     let outcome = match command {
         Command::Run(options) => run::run(&options, &directories),
-        Command::Image(command) => image::run(command, &directories).map(|()| ExitCode::SUCCESS),
+        Command::Image(command) => image::run(command, &directories),
     };
     outcome.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));

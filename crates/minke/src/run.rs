@@ -2,7 +2,6 @@
 
 mod input;
 mod instance;
-mod interrupts;
 mod narrator;
 mod screen;
 mod session;
@@ -18,7 +17,8 @@ use crate::BAD_INPUT;
 use crate::machine::{Directories, allow_many_open_files, require_root};
 
 const AFTER_HELP: &str = "\
-Ctrl-C deletes the pods gracefully. A second one cuts their grace to two seconds, and a third kills them.
+Ctrl-C deletes the pods gracefully. After a second one, hooks get one more second, and containers two seconds
+from their stop signal. A third kills them at once.
 
 Exit status: 0 if every pod succeeded; else the code of the first container that failed, or 1; 2 for bad input.
 
@@ -43,7 +43,7 @@ pub(crate) struct Options {
     #[arg(long)]
     no_host_image: bool,
     /// The range that pods' addresses come from
-    #[arg(long, value_name = "CIDR", default_value_t = DEFAULT_RANGE)]
+    #[arg(long, value_name = "CIDR", default_value_t = DEFAULT_RANGE, value_parser = crate::pod_range::parse)]
     pod_cidr: Ipv4Net,
     /// The most processes and threads in one pod [default: no limit]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

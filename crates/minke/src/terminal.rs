@@ -10,22 +10,30 @@ use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-pub(crate) use self::progress::{progress_bars, without_bars};
+pub(crate) use self::progress::{Transfers, without_bars};
 
 pub(crate) fn note(message: impl Display) {
-    say(style("note:").cyan(), message);
+    say(&note_line(message));
+}
+
+/// For whoever has to print it later.
+pub(crate) fn note_line(message: impl Display) -> String {
+    line(style("note:").cyan(), message)
 }
 
 pub(crate) fn warning(message: impl Display) {
-    say(style("warning:").yellow(), message);
+    say(&line(style("warning:").yellow(), message));
 }
 
 pub(crate) fn error(message: impl Display) {
-    say(style("error:").red(), message);
+    say(&line(style("error:").red(), message));
 }
 
-fn say(label: StyledObject<&str>, message: impl Display) {
-    let line = format!("{} {}\n", label.bold().for_stderr(), printable(&message.to_string()));
+fn line(label: StyledObject<&str>, message: impl Display) -> String {
+    format!("{} {}\n", label.bold().for_stderr(), printable(&message.to_string()))
+}
+
+fn say(line: &str) {
     // With standard error closed there is nowhere to complain.
     let _ = without_bars(|| std::io::stderr().write_all(line.as_bytes()));
 }

@@ -1,5 +1,7 @@
 //! The run's source of pods: manifests, checked in full before anything starts.
 
+mod namespaces;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -27,6 +29,7 @@ pub(super) fn read(paths: &[PathBuf], node_name: &str) -> Result<Option<Input>> 
         }
     };
     manifests.notes.iter().for_each(terminal::note);
+    namespaces::out_of_reach(&manifests).iter().for_each(terminal::warning);
     if manifests.pods.iter().map(count_refusals).sum::<usize>() > 0 {
         return Ok(None);
     }

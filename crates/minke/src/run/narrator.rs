@@ -5,6 +5,7 @@ mod wording;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
@@ -30,6 +31,7 @@ pub(super) struct Narrator {
     milestones: mpsc::Sender<Milestone>,
     /// By uid.
     stories: Mutex<HashMap<String, Story>>,
+    is_killing: AtomicBool,
 }
 
 /// What has been said of one pod, so that only changes are told.
@@ -62,30 +64,44 @@ impl Narrator {
         });
         // Room for them all, so none is ever refused.
         let (milestones, receiver) = mpsc::channel(2 * pods.len() + 1);
-        (Self { screen, milestones, stories: Mutex::new(stories.collect()) }, receiver)
+        (
+            Self { screen, milestones, stories: Mutex::new(stories.collect()), is_killing: AtomicBool::new(false) },
+            receiver,
+        )
+    }
+
+    /// The user has asked for everything to be killed, so what dies of that is not to be told as a fault.
+    pub(super) fn expect_kill(&self) {
+        self.is_killing.store(true, Ordering::Relaxed);
+    }
+
+    fn is_killing(&self) -> bool {
+        self.is_killing.load(Ordering::Relaxed)
     }
 
     fn stories(&self) -> MutexGuard<'_, HashMap<String, Story>> {
         self.stories.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn tell_container(&self, strand: &mut Strand, status: &ContainerStatus, has_readiness_probe: bool) {
+    fn tell_container(&self, strand: &mut Strand, container: &Container, status: &ContainerStatus) {
         // A restart can be so quick that the exit is only ever seen as the last state.
         let latest_exit =
             [&status.state, &status.last_state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref());
         if let Some(exit) = latest_exit.filter(|exit| strand.ended.as_ref() != Some(exit)) {
             let tone = if exit.exit_code == 0 { Tone::Plain } else { Tone::Bad };
             self.screen.end_log(&strand.label);
-            self.screen.say(&strand.label, tone, wording::exit(exit));
+            self.screen.say(&strand.label, tone, wording::exit(exit, self.is_killing()));
             (strand.ended, strand.is_ready) = (Some(exit.clone()), false);
         }
 
         let waiting = status.state.as_ref().and_then(|state| state.waiting.as_ref());
-        if let Some(text) = waiting.and_then(wording::trouble).filter(|text| is_new(&mut strand.waiting, text)) {
+        let trouble = waiting.and_then(|waiting| wording::trouble(waiting, has_host_image(container)));
+        if let Some(text) = trouble.filter(|text| is_new(&mut strand.waiting, text)) {
             self.screen.say(&strand.label, Tone::Bad, text);
         }
 
-        if has_readiness_probe && std::mem::replace(&mut strand.is_ready, status.ready) != status.ready {
+        if container.readiness_probe.is_some() && std::mem::replace(&mut strand.is_ready, status.ready) != status.ready
+        {
             self.screen.say(&strand.label, Tone::Plain, if status.ready { "Ready" } else { "Not ready" }.to_owned());
         }
     }
@@ -115,7 +131,7 @@ impl Sink for Narrator {
         let Some(story) = stories.get_mut(uid(pod)) else { return };
         for (container, status) in containers(pod).zip(container_statuses(status)) {
             if let Some(strand) = story.containers.get_mut(&status.name) {
-                self.tell_container(strand, status, container.readiness_probe.is_some());
+                self.tell_container(strand, container, status);
             }
         }
         self.tell_pod(story, pod, status);
@@ -153,6 +169,7 @@ impl Sink for Narrator {
         match event.severity {
             Severity::Normal if event.reason == "Pulling" && uses_host_image(pod, event.container.as_deref()) => {}
             Severity::Normal => self.screen.say(label, Tone::Plain, text),
+            Severity::Warning if self.is_killing() && !wording::is_of_cleaning_up(&event) => {}
             // A probe that keeps failing says so once.
             Severity::Warning if is_new(last_warning, &text) => self.screen.say(label, Tone::Bad, text),
             Severity::Warning => {}
@@ -207,7 +224,11 @@ fn exit_code(pod: &Pod, status: &PodStatus) -> u8 {
 }
 
 fn uses_host_image(pod: &Pod, container: Option<&str>) -> bool {
-    containers(pod).any(|it| Some(it.name.as_str()) == container && it.image.as_deref().is_some_and(is_host_image))
+    containers(pod).any(|it| Some(it.name.as_str()) == container && has_host_image(it))
+}
+
+fn has_host_image(container: &Container) -> bool {
+    container.image.as_deref().is_some_and(is_host_image)
 }
 
 fn uid(pod: &Pod) -> &str {

@@ -18,11 +18,15 @@ use tokio::sync::mpsc;
 use super::Options;
 use super::input::Input;
 use super::instance::Instance;
-use super::interrupts::Interrupts;
 use super::narrator::{Milestone, Narrator};
 use super::screen::{MAX_UNREAD_LOG_BYTES, Screen};
+use crate::image;
+use crate::interrupts::Interrupts;
 use crate::machine::{Directories, STATE_DIRECTORY};
-use crate::{image, terminal};
+use crate::terminal::Transfers;
+
+/// How long cancelled pulls get to delete their files. What is left then falls to the next command.
+const TIDYING_LIMIT: Duration = Duration::from_secs(30);
 
 struct Session<'a> {
     options: &'a Options,
@@ -32,6 +36,7 @@ struct Session<'a> {
     network: Network,
     screen: Screen,
     interrupts: Interrupts,
+    pulls: Transfers,
 }
 
 pub(super) async fn run(
@@ -49,14 +54,16 @@ pub(super) async fn run(
         range: options.pod_cidr,
         shared_dir: Path::new(STATE_DIRECTORY).join("network"),
     });
-    let mut session = Session { options, directories, cgroups, instance, network, screen, interrupts };
+    let pulls = Transfers::default();
+    let mut session = Session { options, directories, cgroups, instance, network, screen, interrupts, pulls };
     let outcome = session.run_pods(node_name, input).await;
     let closed = session.close().await;
-    outcome.and_then(|code| closed.map(|()| code))
+    let (code, is_all_printed) = (outcome?, closed?);
+    Ok(if code == 0 && !is_all_printed { ExitCode::FAILURE } else { code.into() })
 }
 
 impl Session<'_> {
-    async fn run_pods(&mut self, node_name: String, Input { pods, objects }: Input) -> Result<ExitCode> {
+    async fn run_pods(&mut self, node_name: String, Input { pods, objects }: Input) -> Result<u8> {
         // These two work in the background while the rest is set up.
         let spawner = Spawner::start(Path::new("/proc/self/exe"), &self.instance.keepers_cgroup())
             .context("starting the keepers' parent")?;
@@ -67,20 +74,22 @@ impl Session<'_> {
 
         let runtime = Arc::new(BuiltinRuntime::new(self.runtime_config()?, spawner)?);
         let (narrator, milestones) = Narrator::new(&pods, self.screen.handle());
-        let node = Node::start(self.node_config(node_name)?, runtime, Arc::new(objects), Arc::new(narrator))?;
+        let narrator = Arc::new(narrator);
+        let node = Node::start(self.node_config(node_name)?, runtime, Arc::new(objects), narrator.clone())?;
         for pod in &pods {
             node.update(pod.clone())?;
         }
-        self.supervise(&node, &pods, milestones).await
+        self.supervise(&node, &narrator, &pods, milestones).await
     }
 
     /// Deletes each pod when it ends, or all of them when asked to, and returns once all are gone.
     async fn supervise(
         &mut self,
         node: &Node,
+        narrator: &Narrator,
         pods: &[Arc<Pod>],
         mut milestones: mpsc::Receiver<Milestone>,
-    ) -> Result<ExitCode> {
+    ) -> Result<u8> {
         let uids = || pods.iter().filter_map(|pod| pod.metadata.uid.as_deref());
         let delete_all = |grace| uids().for_each(|uid| node.delete(uid, grace));
         let (mut codes, mut remaining) = (HashMap::new(), pods.len());
@@ -98,7 +107,7 @@ impl Session<'_> {
                     output_is_open = false;
                     delete_all(None);
                 }
-                () = self.interrupts.next() => {
+                _ = self.interrupts.next() => {
                     interrupts += 1;
                     match interrupts {
                         1 => {
@@ -109,27 +118,34 @@ impl Session<'_> {
                             self.screen.note("stopping within seconds; press Ctrl-C again to kill at once");
                             delete_all(Some(Duration::ZERO));
                         }
-                        _ => self.instance.kill(&self.cgroups)?,
+                        _ => {
+                            self.screen.note("killing the pods");
+                            narrator.expect_kill();
+                            self.instance.kill(&self.cgroups)?;
+                        }
                     }
                 }
             }
         }
         let mut codes = uids().map(|uid| codes.get(uid).copied().unwrap_or(1));
-        Ok(codes.find(|code| *code != 0).unwrap_or(0).into())
+        Ok(codes.find(|code| *code != 0).unwrap_or(0))
     }
 
-    async fn close(mut self) -> Result<()> {
-        let printed = self.screen.close();
+    /// Returns whether all the output was printed.
+    async fn close(mut self) -> Result<bool> {
+        self.screen.close();
         let removed = self.instance.remove(&self.cgroups, self.network.shutdown()).await;
-        image::sweep(&self.directories.store()?);
-        // Whoever reads the output may be slow, or asleep.
         tokio::select! {
-            printed = printed => removed.and(printed),
-            () = self.interrupts.next() => removed,
+            biased;
+            _ = tokio::time::timeout(TIDYING_LIMIT, self.pulls.ended()) => {}
+            _ = self.interrupts.next() => {}
         }
+        image::sweep(&self.directories.store()?);
+        removed.and(self.screen.drain(self.interrupts.next()).await)
     }
 
     fn runtime_config(&self) -> Result<minke_runtime::Config> {
+        let pulls = self.pulls.clone();
         Ok(minke_runtime::Config {
             state_directory: self.instance.runtime_state(),
             data_directory: self.instance.runtime_data(),
@@ -139,8 +155,8 @@ impl Session<'_> {
             network: PodNetwork::borrowed(self.network.clone()),
             max_unread_log_bytes: Some(MAX_UNREAD_LOG_BYTES),
             host_image: !self.options.no_host_image,
-            watch_pull: Box::new(terminal::progress_bars),
             handlers: Default::default(),
+            watch_pull: Box::new(move |name| pulls.bars(name)),
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use minke_images::Progress;
+use tokio::sync::watch;
 
 const TEMPLATE: &str =
     "{prefix} {msg} [{wide_bar}] {decimal_bytes:>9} / {decimal_total_bytes:<9} {decimal_bytes_per_sec:>11}";
@@ -19,14 +20,26 @@ pub(crate) fn without_bars<T>(print: impl FnOnce() -> T) -> T {
     }
 }
 
-/// The bars go when this is dropped.
-pub(crate) fn progress_bars(title: &str) -> Arc<dyn Progress> {
-    Arc::new(Bars { title: super::printable(title), layers: Mutex::default() })
+/// The pulls and imports in progress.
+#[derive(Clone, Default)]
+pub(crate) struct Transfers(watch::Sender<()>);
+
+impl Transfers {
+    /// The bars go when this is dropped.
+    pub(crate) fn bars(&self, title: &str) -> Arc<dyn Progress> {
+        Arc::new(Bars { title: super::printable(title), layers: Mutex::default(), _in_progress: self.0.subscribe() })
+    }
+
+    /// One that was cancelled keeps its bars until it has deleted its files.
+    pub(crate) async fn ended(&self) {
+        self.0.closed().await;
+    }
 }
 
 struct Bars {
     title: String,
     layers: Mutex<HashMap<usize, ProgressBar>>,
+    _in_progress: watch::Receiver<()>,
 }
 
 impl Bars {

@@ -1,6 +1,7 @@
 //! Standard output and standard error, written in large pieces and in order.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use minke_cri::Stream;
 
@@ -8,6 +9,7 @@ use crate::terminal;
 
 pub(super) struct Output {
     pub(super) with_names: bool,
+    stdout_is_terminal: bool,
     /// The one that `pending` is for.
     stream: Stream,
     pending: Vec<u8>,
@@ -17,7 +19,13 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(with_names: bool) -> Self {
-        Self { with_names, stream: Stream::Stdout, pending: Vec::new(), error: None }
+        Self {
+            with_names,
+            stdout_is_terminal: io::stdout().is_terminal(),
+            stream: Stream::Stdout,
+            pending: Vec::new(),
+            error: None,
+        }
     }
 
     pub(super) fn line(&mut self, prefixes: Option<&[String; 2]>, stream: Stream, text: &[u8], ends_line: bool) {
@@ -25,7 +33,7 @@ impl Output {
         self.write(stream, &[prefix.as_bytes(), text, if ends_line || self.with_names { b"\n" } else { b"" }]);
     }
 
-    pub(super) fn write(&mut self, stream: Stream, parts: &[&[u8]]) {
+    fn write(&mut self, stream: Stream, parts: &[&[u8]]) {
         if stream != self.stream {
             self.flush();
             self.stream = stream;
@@ -37,11 +45,24 @@ impl Output {
         if self.pending.is_empty() {
             return;
         }
-        let written = terminal::without_bars(|| match self.stream {
+        let write = || match self.stream {
             Stream::Stdout => io::stdout().write_all(&self.pending).and_then(|()| io::stdout().flush()),
             Stream::Stderr => io::stderr().write_all(&self.pending),
-        });
-        self.error = self.error.take().or(written.err());
+        };
+        // While the bars are off the screen, pulls and all else that is printed wait. A pipe could make that for ever.
+        let is_among_bars = self.stream == Stream::Stderr || self.stdout_is_terminal;
+        let written = if is_among_bars { terminal::without_bars(write) } else { write() };
+        self.record(written);
         self.pending.clear();
     }
+
+    pub(super) fn record(&mut self, written: io::Result<()>) {
+        self.error = self.error.take().or(written.err());
+    }
+}
+
+/// Whether standard output and standard error lead to the same place.
+pub(super) fn is_one_file() -> bool {
+    let identity = |fd: BorrowedFd| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
+    identity(io::stdout().as_fd()) == identity(io::stderr().as_fd())
 }

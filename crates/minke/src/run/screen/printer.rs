@@ -7,7 +7,6 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use anyhow::{Context, Result};
-use console::style;
 use jiff::Timestamp;
 use minke_cri::Stream;
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -15,7 +14,7 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 use super::follower::{Follower, Left};
 use super::output::Output;
-use super::{Inbox, Label, Message, Shared, Tone};
+use super::{Inbox, Label, Message, Shared};
 use crate::terminal;
 
 /// How often logs are read when the machine has no inotify watches left.
@@ -79,19 +78,9 @@ impl<'a> Printer<'a> {
 
     fn take(&mut self, message: Message) {
         match message {
-            Message::Say { label, tone, text, at } => {
-                let prefix = label.prefix('*', Stream::Stderr);
-                let text = terminal::printable(&text).replace('\n', &format!("\n{prefix}"));
-                let text = match tone {
-                    Tone::Plain => style(text).dim(),
-                    Tone::Bad => style(text).red(),
-                };
-                let time = style(format!("[{:.3}s]", at.as_secs_f64())).dim().for_stderr();
-                self.output.write(Stream::Stderr, &[format!("{prefix}{} {time}\n", text.for_stderr()).as_bytes()]);
-            }
-            Message::Note(text) => {
+            Message::Tell(added) => {
                 self.output.flush();
-                terminal::note(text);
+                self.output.record(self.shared.remarks.tell_until(added));
             }
             Message::OpenLog(label, file) => self.open_log(&label, file),
             Message::ShowLog(label) => {

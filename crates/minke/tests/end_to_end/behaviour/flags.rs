@@ -52,9 +52,13 @@ fn a_data_dir_that_cannot_be_made_is_named() {
 #[test]
 fn no_host_image_turns_the_built_in_image_off() {
     on_machine(|| {
-        let mut run = start(&["--no-host-image"], &Pod::of(script("app", "true").set("image", "minke.invalid/host")));
-        run.wait_for("minke.invalid/host is turned off");
-        assert_eq!(run.interrupt().count("Started"), 0);
+        for policy in ["Always", "Never"] {
+            let app = script("app", "true").set("image", "minke.invalid/host").set("imagePullPolicy", policy);
+            let mut run = start(&["--no-host-image"], &Pod::of(app));
+            let line = run.wait_for("app * ErrImage");
+            assert!(line.contains("minke.invalid/host") && line.contains("leave out --no-host-image"), "{line}");
+            assert_eq!(run.interrupt().count("Started"), 0);
+        }
     });
 }
 
@@ -64,6 +68,23 @@ fn pod_cidr_is_where_addresses_come_from() {
         let run = start(&["--pod-cidr", "10.9.8.0/24"], &Pod::of(script("app", "ip -4 -o address show eth0")));
         run.finish().assert_code(0).assert_in_order(&["inet 10.9.8."]);
     });
+}
+
+#[test]
+fn a_pod_cidr_that_touches_reserved_addresses_is_refused() {
+    for (range, cause) in [
+        ("127.0.0.0/8", "loopback"),
+        ("127.9.0.0/16", "loopback"),
+        ("96.0.0.0/3", "loopback"),
+        ("0.1.0.0/16", "0.0.0.0/8"),
+        ("0.0.0.0/0", "0.0.0.0/8"),
+        ("169.254.7.0/24", "link-local"),
+        ("239.1.0.0/16", "multicast"),
+        ("fd00::/64", "IPv4 range"),
+    ] {
+        let run = Run::of(minke(&["run", "-", "--pod-cidr", range]), b"");
+        run.finish().assert_code(2).assert_in_order(&[cause]);
+    }
 }
 
 #[test]

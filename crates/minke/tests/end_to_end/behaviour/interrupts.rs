@@ -90,6 +90,25 @@ fn after_a_third_ctrl_c_nothing_restarts_and_nothing_is_left() {
 }
 
 #[test]
+fn the_kill_at_a_third_ctrl_c_is_not_told_as_a_crash() {
+    on_machine(|| {
+        let app = script("app", "note app runs; idle").hook("preStop", &exec("note hook runs; idle"));
+        let mut run = Pod::of(app).start();
+        await_note("app runs");
+        run.signal(Signal::INT);
+        await_note("hook runs");
+        run.signal(Signal::INT);
+        run.wait_for("to kill at once");
+        let transcript = run.interrupt();
+        transcript.assert_code(137).assert_in_order(&["(exit code 137)", "pod test * Failed"]);
+        // On a slow machine the second Ctrl-C may have done it first.
+        let mut later = transcript.lines.iter().skip_while(|line| !line.contains("killing the pods"));
+        assert!(!later.any(|line| ["keeper", "Error", "failed"].iter().any(|it| line.contains(it))), "{transcript}");
+        assert_eq!(transcript.count("keeper"), 0, "{transcript}");
+    });
+}
+
+#[test]
 fn a_sidecar_that_dies_while_the_app_drains_is_restarted() {
     on_machine(|| {
         let app = script("app", "trap 'note app drains; await side serves; exit 0' TERM; note app runs; idle");

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use minke_testbed::{shell, wait_until};
+use rustix::process::{Pid, Signal};
 
 use super::journal::{SHARED, await_note, entries};
 use super::pods::{Pod, script};
@@ -151,5 +152,62 @@ fn output_that_cannot_be_written_fails_the_run() {
         let output = command(&[], Pod::of(script("app", "echo lost"))).stdout(full).output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && errors.contains("writing the output: No space left"), "{errors}");
+    });
+}
+
+/// Interrupts a run that has printed far more than a pipe holds.
+fn interrupt_flood(stdout: impl Into<Stdio>, stderr: impl Into<Stdio>) -> Child {
+    let pod = Pod::of(script("app", "seq 100000; serve app"));
+    let run = command(&["--no-prefix"], pod).stdout(stdout).stderr(stderr).spawn().unwrap();
+    await_note("app serves");
+    interrupt(&run);
+    run
+}
+
+fn interrupt(run: &Child) {
+    rustix::process::kill_process(Pid::from_child(run), Signal::INT).unwrap();
+}
+
+fn await_errors(texts: &[&str]) {
+    wait_until(&format!("{texts:?} on standard error, in that order"), || {
+        let errors = fs::read_to_string("/tmp/errors").unwrap();
+        let mut lines = errors.lines();
+        texts.iter().all(|text| lines.any(|line| line.contains(text)))
+    });
+}
+
+#[test]
+fn changes_of_state_overtake_output_that_is_not_read_and_are_told_once() {
+    on_machine(|| {
+        let run = interrupt_flood(Stdio::piped(), File::create("/tmp/errors").unwrap());
+        await_errors(&["* Started", "note: stopping", "* Killing", "* Succeeded", "waiting for the output"]);
+        let output = run.wait_with_output().unwrap();
+        assert!(output.status.success() && output.stdout.ends_with(b"\n100000\n"));
+        assert_eq!(fs::read_to_string("/tmp/errors").unwrap().matches("* Succeeded").count(), 1);
+    });
+}
+
+#[test]
+fn output_that_is_discarded_is_said_to_be_and_fails_the_run() {
+    on_machine(|| {
+        let mut run = interrupt_flood(Stdio::piped(), File::create("/tmp/errors").unwrap());
+        await_errors(&["waiting for the output"]);
+        interrupt(&run);
+        assert_eq!(run.wait().unwrap().code(), Some(1));
+        await_errors(&["* Succeeded", "has been discarded"]);
+    });
+}
+
+#[test]
+fn ctrl_c_ends_a_run_whose_two_streams_are_both_unread() {
+    on_machine(|| {
+        let (_unread, pipe) = std::io::pipe().unwrap();
+        let mut run = interrupt_flood(pipe.try_clone().unwrap(), pipe);
+        await_note("app stops");
+        wait_until("the run to end", || {
+            interrupt(&run);
+            run.try_wait().unwrap().is_some()
+        });
+        assert!(run.wait().unwrap().code().is_some_and(|code| code != 0));
     });
 }

@@ -51,6 +51,61 @@ fn a_container_that_cannot_be_configured_holds_back_only_itself() {
 }
 
 #[test]
+fn a_volume_that_can_never_be_set_up_comes_with_advice() {
+    on_machine(|| {
+        for (source, is_for_good) in [
+            ("secret: {secretName: absent}", true),
+            ("configMap: {name: absent}", true),
+            ("configMap: {name: map, items: [{key: absent, path: a}]}", true),
+            ("projected: {sources: [{secret: {name: absent}}]}", true),
+            ("hostPath: {path: /tmp/absent, type: Directory}", false),
+        ] {
+            let pod = Pod::of(script("app", "true").mount("v", "/v", "")).volume("v", source);
+            let mut run = Run::start(&format!("{}{pod}", object("ConfigMap", "map", "data: {present: x}")));
+            let line = run.wait_for("FailedMount");
+            assert_eq!(line.contains("manifests are read once"), is_for_good, "{line}");
+            run.interrupt();
+        }
+    });
+}
+
+#[test]
+fn an_object_in_another_namespace_is_pointed_out_before_the_start() {
+    on_machine(|| {
+        let app = script("app", "true")
+            .set("envFrom", "[{secretRef: {name: far}}, {configMapRef: {name: both}}]")
+            .set("env", "[{name: A, valueFrom: {configMapKeyRef: {name: far, key: k}}}]");
+        let pod = Pod::of(app)
+            .volume("a", "secret: {secretName: far}")
+            .volume("b", "projected: {sources: [{configMap: {name: far}}, {secret: {name: both}}]}")
+            .set("imagePullSecrets", "[{name: far}]");
+        let both = object("ConfigMap", "both", "");
+        let mut run = Run::start(
+            &[
+                pod.to_string().replace("metadata:", "metadata:\n  namespace: prod"),
+                both.replace("name: both", "name: both, namespace: prod"),
+                both,
+                object("ConfigMap", "far", ""),
+                object("Secret", "far", ""),
+            ]
+            .concat(),
+        );
+        for field in [
+            "spec.containers[0].envFrom[0].secretRef.name",
+            "spec.containers[0].env[0].valueFrom.configMapKeyRef.name",
+            "spec.volumes[1].secret.secretName",
+            "spec.volumes[2].projected.sources[0].configMap.name",
+            "spec.imagePullSecrets[0].name",
+        ] {
+            let line = run.wait_for(field);
+            assert!(line.starts_with("warning: <stdin>:8:") && line.contains("in namespace \"default\""), "{line}");
+        }
+        run.wait_for("Pending");
+        assert_eq!(run.interrupt().count("cannot use it"), 5);
+    });
+}
+
+#[test]
 fn a_stalled_pull_holds_back_neither_another_pod_nor_ctrl_c() {
     on_machine(|| {
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -103,6 +103,23 @@ fn an_image_is_imported_from_a_file_listed_run_and_removed() {
 }
 
 #[test]
+fn no_image_is_imported_under_the_built_in_images_name() {
+    on_machine(|| {
+        let before = (image(&["list"]).lines, entries(LAYERS));
+        let small = Image::new().layer(Layer::new().file("note", ""));
+        small.write_oci_archive("example.test/small:1", "/tmp/plain.tar");
+        small.write_oci_archive("minke.invalid/host:latest", "/tmp/named.tar");
+        for arguments in
+            [&["import", "/tmp/plain.tar", "--name", "minke.invalid/host"][..], &["import", "/tmp/named.tar"]]
+        {
+            image(arguments).assert_code(1).assert_in_order(&["built-in image"]);
+            assert_eq!((image(&["list"]).lines, entries(LAYERS)), before);
+        }
+        image(&["import", "/tmp/named.tar", "--name", "example.test/other"]).assert_code(0);
+    });
+}
+
+#[test]
 fn a_truncated_archive_is_refused_and_changes_nothing() {
     on_machine(|| {
         let before = (image(&["list"]).lines, entries(LAYERS));

@@ -1,11 +1,12 @@
 //! Pulling from a real registry, by `minke run` and by `minke image pull`.
 
-use std::io::{Read, copy};
+use std::io::{Read, Write, copy};
 use std::net::{TcpListener, TcpStream};
+use std::process::Stdio;
 use std::{fs, thread};
 
 use minke_testbed::{Compression, Image, Layer, Registry, RegistryOptions, shell, wait_until};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use super::images::{LAYERS, image};
@@ -132,6 +133,48 @@ fn ctrl_c_during_a_pull_leaves_the_store_as_it_was() {
         let (run, _) = stalled_pull(&registry, |reference| Run::start(&showing_version(reference, None)));
         run.interrupt().assert_in_order(&["Pulling", "pod test * Failed"]);
         assert_eq!((entries(LAYERS), entries(STAGING)), (layers, Vec::new()));
+    });
+}
+
+#[test]
+fn a_signal_to_image_pull_leaves_the_store_as_it_was() {
+    on_machine(|| {
+        let (registry, layers) = (Registry::start(), entries(LAYERS));
+        for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+            let (pull, _) = stalled_pull(&registry, |reference| Run::of(minke(&["image", "pull", reference]), b""));
+            pull.signal(signal);
+            pull.finish().assert_code(code);
+            assert_eq!((entries(LAYERS), entries(STAGING)), (layers.clone(), Vec::new()));
+        }
+    });
+}
+
+#[test]
+fn ctrl_c_during_an_import_from_a_silent_pipe_leaves_the_store_as_it_was() {
+    on_machine(|| {
+        let layers = entries(LAYERS);
+        let large = Layer::new().file("large", vec![b'x'; 8 << 20]).compression(Compression::Plain);
+        let archive = Image::new().layer(large).oci_archive("example.test/large:1");
+        let mut import = minke(&["image", "import"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut pipe = import.stdin.take().unwrap();
+        pipe.write_all(&archive[..4 << 20]).unwrap();
+        assert_eq!(entries(STAGING).len(), 1);
+        rustix::process::kill_process(Pid::from_child(&import), Signal::INT).unwrap();
+        assert_eq!(import.wait().unwrap().code(), Some(130));
+        assert_eq!((entries(LAYERS), entries(STAGING)), (layers, Vec::new()));
+    });
+}
+
+#[test]
+fn a_bad_name_among_several_fails_the_command_and_stops_no_other() {
+    on_machine(|| {
+        let registry = Registry::start();
+        let [first, last] = ["a", "c"].map(|name| registry.push(name, &version(name)));
+        let bad = format!("{}/absent", registry.address());
+        image(&["pull", &first, &bad, &last]).assert_code(1).assert_in_order(&[&first, "error:", &last]);
+        image(&["remove", &bad, &last]).assert_code(1).assert_in_order(&["error:", &format!("removed {last}")]);
+        let list = image(&["list"]);
+        assert_eq!((list.count(&first), list.count(&last)), (1, 0));
     });
 }
 

@@ -1,4 +1,4 @@
-//! The signals that ask a run to stop.
+//! The signals that ask a command to stop.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// `timeout` and service managers signal a process and then its whole group, which is one request.
 const ECHO: Duration = Duration::from_millis(100);
 
-pub(super) struct Interrupts {
+pub(crate) struct Interrupts {
     interrupt: Signal,
     terminate: Signal,
     hang_up: Option<Signal>,
@@ -17,7 +17,7 @@ pub(super) struct Interrupts {
 
 impl Interrupts {
     /// From here on they no longer kill the process.
-    pub(super) fn catch() -> io::Result<Self> {
+    pub(crate) fn catch() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
@@ -26,17 +26,17 @@ impl Interrupts {
         })
     }
 
-    pub(super) async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) -> SignalKind {
         loop {
-            let is_ctrl_c = tokio::select! {
-                _ = self.interrupt.recv() => true,
-                _ = self.terminate.recv() => false,
-                Some(()) = async { self.hang_up.as_mut()?.recv().await } => false,
+            let kind = tokio::select! {
+                _ = self.interrupt.recv() => SignalKind::interrupt(),
+                _ = self.terminate.recv() => SignalKind::terminate(),
+                Some(()) = async { self.hang_up.as_mut()?.recv().await } => SignalKind::hangup(),
             };
             let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
             // Ctrl-C has no echo, however quickly it is repeated, unless it is `timeout -s INT` that sends it.
-            if !is_echo || is_ctrl_c && !is_under_timeout() {
-                return;
+            if !is_echo || kind == SignalKind::interrupt() && !is_under_timeout() {
+                return kind;
             }
         }
     }
