@@ -1,24 +1,27 @@
 //! The server's side of the handshake.
 
+pub(crate) mod encoding;
+mod key_holder;
 mod reloaded;
 mod self_signed;
+mod version_1;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
-use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
-use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme, SupportedCipherSuite};
+use rustls::{ServerConfig, SupportedCipherSuite};
 use tokio_rustls::TlsAcceptor;
 
+use self::key_holder::KeyHolder;
 pub(crate) use self::reloaded::Reloaded;
+pub(crate) use self::version_1::Version1;
 use crate::{Certificate, Error, Https, TlsVersion};
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
@@ -96,6 +99,7 @@ fn certified_key([chain_path, key_path]: &[PathBuf; 2], [chain, key]: &[Vec<u8>;
         Err(rustls::Error::InconsistentKeys(_)) => {
             Err(Error::file(key_path, format_args!("it is not the key of {}", chain_path.display())))
         }
+        Err(_) if certified.cert.first().is_some_and(|leaf| Version1::parse(leaf).is_some()) => Ok(certified),
         Err(error) => Err(Error::file(chain_path, error)),
     }
 }
@@ -111,57 +115,5 @@ impl fmt::Debug for Identity {
 impl ResolvesServerCert for Identity {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
         Some(self.0.current())
-    }
-}
-
-/// Checks only that a client holds the key of its certificate. Whether that is to be trusted is decided for each
-/// request, so that the client gets an answer, and so that an expiry or a new CA also affects open connections.
-#[derive(Debug)]
-struct KeyHolder {
-    is_wanted: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-type Verdict = Result<HandshakeSignatureValid, rustls::Error>;
-
-/// It proves nothing, and need not: the same parser will refuse it as a credential.
-fn excuse_unreadable(certificate: &CertificateDer) -> Option<Verdict> {
-    webpki::EndEntityCert::try_from(certificate).is_err().then(|| Ok(HandshakeSignatureValid::assertion()))
-}
-
-impl ClientCertVerifier for KeyHolder {
-    fn offer_client_auth(&self) -> bool {
-        self.is_wanted
-    }
-
-    fn client_auth_mandatory(&self) -> bool {
-        false
-    }
-
-    fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        &[]
-    }
-
-    fn verify_client_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: UnixTime,
-    ) -> Result<ClientCertVerified, rustls::Error> {
-        Ok(ClientCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(&self, message: &[u8], leaf: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
-        excuse_unreadable(leaf)
-            .unwrap_or_else(|| crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms))
-    }
-
-    fn verify_tls13_signature(&self, message: &[u8], leaf: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
-        excuse_unreadable(leaf)
-            .unwrap_or_else(|| crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms))
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

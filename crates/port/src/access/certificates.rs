@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use der::asn1::AnyRef;
-use der::{Decode, Reader, SliceReader};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use sha2::{Digest, Sha256};
@@ -11,7 +9,8 @@ use webpki::{EndEntityCert, KeyUsage};
 
 use super::{Finding, User};
 use crate::Error;
-use crate::tls::{self, Reloaded};
+use crate::tls::encoding::{contents, members, values};
+use crate::tls::{self, Reloaded, Version1};
 
 // Object identifiers, as DER writes them.
 const COMMON_NAME: &[u8] = &[85, 4, 3];
@@ -28,9 +27,9 @@ pub(super) struct Issuers {
 
 impl Issuers {
     pub(super) fn new(file: PathBuf) -> Result<Self, Error> {
-        let anchors = Reloaded::new([file], |[path], [contents]| {
+        let anchors = Reloaded::new([file], |[path], [pem]| {
             let anchor = |it| webpki::anchor_from_trusted_cert(it).map(|anchor| anchor.to_owned());
-            let certificates = tls::certificates(path, contents)?;
+            let certificates = tls::certificates(path, pem)?;
             let anchors: Result<_, _> = certificates.iter().map(anchor).collect();
             anchors.map_err(|error| Error::file(path, format_args!("a certificate in it is malformed ({error})")))
         })?;
@@ -39,27 +38,38 @@ impl Issuers {
 
     pub(super) fn identify(&self, chain: &[CertificateDer]) -> Finding {
         let Some((leaf, intermediates)) = chain.split_first() else { return Ok(None) };
-        let refuse = |error: webpki::Error| format!("the client's certificate is not accepted: {error}");
-        let certificate = EndEntityCert::try_from(leaf).map_err(refuse)?;
-        let (anchors, now, usage) = (self.anchors.current(), UnixTime::now(), KeyUsage::client_auth());
-        certificate
-            .verify_for_usage(self.algorithms.all, &anchors, intermediates, now, usage, None, None)
-            .map_err(refuse)?;
-
-        let user = user_of(certificate.subject()).ok_or("the subject of the client's certificate is malformed")?;
+        let user = self.verify(leaf, intermediates);
+        let user = user.map_err(|cause| format!("the client's certificate is not accepted: {cause}"))?;
         let id = format!("X509SHA256={}", hex::encode(Sha256::digest(leaf)));
         Ok((!user.name.is_empty()).then(|| User { extra: Some([(CREDENTIAL_ID.into(), vec![id])].into()), ..user }))
+    }
+
+    fn verify(
+        &self,
+        leaf: &CertificateDer,
+        intermediates: &[CertificateDer],
+    ) -> Result<User, Box<dyn std::error::Error>> {
+        let (anchors, algorithms, now) = (self.anchors.current(), self.algorithms.all, UnixTime::now());
+        let user = if let Some(certificate) = Version1::parse(leaf) {
+            certificate.verify(&anchors, algorithms, now)?;
+            user_of(certificate.subject)
+        } else {
+            let (certificate, usage) = (EndEntityCert::try_from(leaf)?, KeyUsage::client_auth());
+            certificate.verify_for_usage(algorithms, &anchors, intermediates, now, usage, None, None)?;
+            user_of(certificate.subject())
+        };
+        Ok(user.ok_or("its subject is malformed")?)
     }
 }
 
 /// A subject is a row of sets of pairs, each of an object identifier and a string.
 fn user_of(subject: &[u8]) -> Option<User> {
     let mut user = User::default();
-    for set in items(subject)? {
-        for pair in items(set)? {
-            let [kind, value] = items(pair)?[..] else { return None };
-            let text = || String::from_utf8(value.into()).ok();
-            match kind {
+    for set in values(subject)? {
+        for pair in members(set)? {
+            let [kind, value] = members(pair)?[..] else { return None };
+            let text = || String::from_utf8(contents(value)?.into()).ok();
+            match contents(kind)? {
                 COMMON_NAME => user.name = text()?,
                 ORGANIZATION => user.groups.push(text()?),
                 KUBERNETES_UID => user.uid = Some(text()?),
@@ -68,13 +78,6 @@ fn user_of(subject: &[u8]) -> Option<User> {
         }
     }
     Some(user)
-}
-
-/// The contents of each DER value in a row of them.
-fn items(row: &[u8]) -> Option<Vec<&[u8]>> {
-    let mut reader = SliceReader::new(row).ok()?;
-    std::iter::from_fn(|| (!reader.is_finished()).then(|| AnyRef::decode(&mut reader).ok().map(AnyRef::value)))
-        .collect()
 }
 
 #[cfg(test)]

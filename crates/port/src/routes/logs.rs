@@ -93,7 +93,7 @@ fn query(parameters: &Parameters, now: Timestamp) -> Result<Query, Refusal> {
 struct Run<'a> {
     /// With the runtime's name in front.
     id: &'a str,
-    /// A status tells it only of its current run.
+    /// A status tells it only of its latest run.
     restart_count: Option<i32>,
     is_running: bool,
 }
@@ -101,16 +101,19 @@ struct Run<'a> {
 fn choose_run<'a>(status: Option<&'a ContainerStatus>, previous: bool, subject: &str) -> Result<Run<'a>, String> {
     let status = status.ok_or_else(|| format!("{subject} is not available"))?;
     let ended_id = |state: &'a Option<ContainerState>| state.as_ref()?.terminated.as_ref()?.container_id.as_deref();
-    let current = |id, is_running| Run { id, restart_count: Some(status.restart_count), is_running };
-    let last = ended_id(&status.last_state).map(|id| Run { id, restart_count: None, is_running: false });
+    let run = |id: &'a str, is_running| {
+        let is_latest = status.container_id.as_deref() == Some(id);
+        Run { id, restart_count: is_latest.then_some(status.restart_count), is_running }
+    };
+    let last = ended_id(&status.last_state).map(|id| run(id, false));
     if previous {
         return last.ok_or_else(|| format!("previous terminated {subject} not found"));
     }
     let state = status.state.clone().unwrap_or_default();
     if let (Some(_), Some(id)) = (&state.running, &status.container_id) {
-        return Ok(current(id.as_str(), true));
+        return Ok(run(id, true));
     }
-    ended_id(&status.state).map(|id| current(id, false)).or(last).ok_or_else(|| {
+    ended_id(&status.state).map(|id| run(id, false)).or(last).ok_or_else(|| {
         match state.waiting.and_then(|waiting| waiting.reason).as_deref() {
             Some("ErrImagePull") => format!("{subject} is waiting to start: image can't be pulled"),
             Some("ImagePullBackOff") => format!("{subject} is waiting to start: trying and failing to pull image"),

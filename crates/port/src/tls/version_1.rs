@@ -1,0 +1,74 @@
+//! Certificates of X.509's first version, which has no extensions.
+//!
+//! `openssl x509 -req` makes them by default, and the kubelet accepts them, but webpki does not read them.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use der::Decode;
+use der::asn1::{BitStringRef, GeneralizedTime, UtcTime};
+use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, TrustAnchor, UnixTime};
+use webpki::RawPublicKeyEntity;
+
+use super::encoding::{contents, members};
+
+type Algorithm = &'static dyn SignatureVerificationAlgorithm;
+
+pub(crate) struct Version1<'a> {
+    pub subject: &'a [u8],
+    key: SubjectPublicKeyInfoDer<'a>,
+    issuer: &'a [u8],
+    /// Since 1970.
+    validity: RangeInclusive<Duration>,
+    signed_part: &'a [u8],
+    algorithm: &'a [u8],
+    signature: &'a [u8],
+}
+
+impl<'a> Version1<'a> {
+    pub(crate) fn parse(certificate: &'a [u8]) -> Option<Self> {
+        let [signed_part, outer_algorithm, signature] = members(certificate)?[..] else { return None };
+        // Any later version has its number in front of these.
+        let [_serial, algorithm, issuer, validity, subject, key] = members(signed_part)?[..] else { return None };
+        let [from, until] = members(validity)?[..] else { return None };
+        let time = |value| match UtcTime::from_der(value) {
+            Ok(time) => Some(time.to_unix_duration()),
+            Err(_) => GeneralizedTime::from_der(value).ok().map(|time| time.to_unix_duration()),
+        };
+        Some(Self {
+            subject: contents(subject)?,
+            key: key.into(),
+            issuer: contents(issuer)?,
+            validity: time(from)?..=time(until)?,
+            signed_part,
+            algorithm: contents(algorithm).filter(|_| algorithm == outer_algorithm)?,
+            signature: BitStringRef::from_der(signature).ok()?.as_bytes()?,
+        })
+    }
+
+    /// Its issuer must be one of the anchors itself, and free of constraints.
+    pub(crate) fn verify(&self, anchors: &[TrustAnchor], algorithms: &[Algorithm], now: UnixTime) -> Result<(), &str> {
+        if !self.validity.contains(&Duration::from_secs(now.as_secs())) {
+            return Err("it has expired, or is not valid yet");
+        }
+        let named: Vec<_> = algorithms.iter().copied().filter(|it| *it.signature_alg_id() == *self.algorithm).collect();
+        let mut issuers = anchors.iter().filter(|it| *it.subject == *self.issuer && it.name_constraints.is_none());
+        match issuers
+            .any(|issuer| is_signed(&webpki::spki_for_anchor(issuer), &named, self.signed_part, self.signature))
+        {
+            true => Ok(()),
+            false => Err("it is of version 1, and not signed directly by a trusted CA"),
+        }
+    }
+
+    /// Whether the certificate's own key made `signature`.
+    pub(crate) fn has_signed(&self, algorithms: &[Algorithm], message: &[u8], signature: &[u8]) -> bool {
+        is_signed(&self.key, algorithms, message, signature)
+    }
+}
+
+fn is_signed(key: &SubjectPublicKeyInfoDer, algorithms: &[Algorithm], message: &[u8], signature: &[u8]) -> bool {
+    RawPublicKeyEntity::try_from(key).is_ok_and(|key| {
+        algorithms.iter().any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok())
+    })
+}
