@@ -10,4 +10,5 @@ mod harness;
 mod limits;
 mod requests;
 mod restarts;
+mod stats;
 mod streams;
