@@ -59,7 +59,15 @@ impl<'a> Keeper<'a> {
         let pid = rustix::process::getpid();
         let pidfd = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
         let reaper_pid = reaper.as_ref().map(|reaper| reaper.process.pid().as_raw_pid());
-        client.send(&Reply::Ready { keeper_pid: pid.as_raw_pid(), reaper_pid }, &[pidfd.as_fd(), network.as_fd()])?;
+        let ready = Reply::Ready { keeper_pid: pid.as_raw_pid(), reaper_pid };
+        if let Err(error) = client.send(&ready, &[pidfd.as_fd(), network.as_fd()]) {
+            // The runtime has died, and its successor may have looked for this sandbox's remains too early.
+            if let Some((reaper, cgroup)) = reaper.zip(sandbox.reaper_cgroup) {
+                reaper.end();
+                machine.cgroups.cgroup(&cgroup)?.remove()?;
+            }
+            return Err(error.into());
+        }
         Ok(Self { machine, listener: Some(listener), reaper, processes: Vec::new() })
     }
 
@@ -79,8 +87,7 @@ impl<'a> Keeper<'a> {
         }
         // Last, because a PID 1 cannot finish exiting until the other processes in its namespace have been reaped.
         if let Some(reaper) = self.reaper {
-            reaper.process.kill();
-            reaper.process.wait();
+            reaper.end();
         }
     }
 

@@ -25,6 +25,13 @@ pub(crate) struct Reaper {
     _lifeline: OwnedFd,
 }
 
+impl Reaper {
+    pub(crate) fn end(self) {
+        self.process.kill();
+        self.process.wait();
+    }
+}
+
 /// Returns once the reaper is confined, so that no container ever sees it otherwise.
 pub(crate) fn start(machine: &Machine, cgroup: &str) -> Result<Reaper> {
     let cgroup = machine.cgroups.cgroup(cgroup)?;

@@ -125,9 +125,11 @@ fn wait(pid: Pid, reap: Reap) -> Ended {
     }
 }
 
-/// For a child that has not been reaped, so its id is still its own. It may lead a process group.
+/// Kills a child that has not been reaped, so its id is still its own, and the process group that it is in.
 fn kill(pid: Pid) {
     // Either fails only when there is nothing left to kill.
-    let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+    if let Some(group) = rustix::process::getpgid(Some(pid)).ok().filter(|group| *group != rustix::process::getpgrp()) {
+        let _ = rustix::process::kill_process_group(group, Signal::KILL);
+    }
     let _ = rustix::process::kill_process(pid, Signal::KILL);
 }

@@ -82,6 +82,16 @@ impl BuiltinRuntime {
     }
 }
 
+/// Pods keep running.
+impl Drop for BuiltinRuntime {
+    fn drop(&mut self) {
+        // A sandbox and its containers hold each other.
+        for container in self.containers.all() {
+            container.sandbox.forget(&container.id);
+        }
+    }
+}
+
 #[async_trait]
 impl cri::Runtime for BuiltinRuntime {
     fn name(&self) -> &str {

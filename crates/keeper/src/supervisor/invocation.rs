@@ -111,7 +111,8 @@ impl Invocation<'_> {
             Forked::Child(child) => child.run(|| {
                 rustix::process::umask(0o022.into());
                 sys::unblock_signals();
-                if streams.program.install().is_ok() {
+                // Some leave a command in their own process group, from where it could signal the keeper.
+                if rustix::process::setsid().and_then(|_| streams.program.install()).is_ok() {
                     let error = sys::execute(&program, &CStrings::new(words), &environment);
                     let _ = rustix::io::write(rustix::stdio::stderr(), error.to_string().as_bytes());
                 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use minke_cri::{ContainerConfig, ContainerState, NamespaceMode, Runtime};
+use minke_cri::{ContainerConfig, ContainerState, NamespaceMode, Runtime, SecurityProfile};
 use minke_testbed::{require_tool, shell, wait_until};
 
-use crate::harness::{Daemon, OTHER_HANDLERS, assert_fails, lines, on_machine, with_each_handler};
+use crate::harness::{Daemon, OTHER_HANDLERS, assert_fails, lines, on_machine, sh, with_each_handler};
 use crate::requests::{IDLE, container, pod, pod_namespaces, security};
 
 /// Installs the program of the handler `script`.
@@ -48,6 +48,41 @@ fn a_container_is_in_its_pods_namespaces_and_its_output_and_exit_are_kept() {
                 (42, format!("pod minke-reaper {address}"))
             );
         }
+    });
+}
+
+#[test]
+fn a_container_is_confined_as_under_the_keepers_own_launcher() {
+    on_machine(|| {
+        let daemon = Daemon::start();
+        let script =
+            "grep -E '^(Uid|Groups|Cap|NoNewPrivs|Seccomp:)' /proc/self/status; wc -c </proc/version; ulimit -n
+            awk '$2 == \"/\" || $2 == \"/sys\" { print substr($4, 1, 2) }' /proc/mounts";
+        let (mut restricted, mut privileged) = (container("restricted", script), container("privileged", script));
+        security(&mut privileged).privileged = true;
+        let it = security(&mut restricted);
+        (it.run_as_username, it.no_new_privs, it.readonly_rootfs) = ("app".into(), true, true);
+        (it.seccomp, it.masked_paths) = (Some(SecurityProfile::default()), vec!["/proc/version".into()]);
+        let seen_with = |handler| {
+            let mut config = pod(&format!("pod-{handler}"));
+            config.linux.as_mut().unwrap().security_context.as_mut().unwrap().privileged = true;
+            let sandbox = daemon.sandbox_with(&config, handler);
+            [&restricted, &privileged].map(|config| daemon.output(&sandbox, config))
+        };
+        let ours = seen_with("");
+        assert!(ours[0].contains(&"Seccomp:\t2".into()) && ours[1].contains(&"rw".into()), "{ours:?}");
+        for handler in OTHER_HANDLERS {
+            assert_eq!(seen_with(handler), ours, "{handler}");
+        }
+    });
+}
+
+#[test]
+fn a_command_that_signals_its_process_group_reaches_nothing_else() {
+    with_each_handler(|daemon, sandbox| {
+        let id = daemon.launch(sandbox, &container("app", IDLE));
+        assert_eq!(daemon.wait(daemon.cri.exec_sync(&id, &sh("kill -9 0"), None)).unwrap().exit_code, 137);
+        assert_eq!(daemon.inside(&id, "echo alive"), "alive");
     });
 }
 

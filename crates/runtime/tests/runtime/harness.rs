@@ -45,10 +45,14 @@ pub(crate) fn on_machine(body: impl FnOnce()) {
              grep /minke/ /proc/mounts || :
              ps -eo stat=,comm= | grep -E '^[^Z].* (minke-(keeper|reaper|handler)|sleep|crun|runc.*)$' || :"
         );
+        let mut last_seen = String::new();
         wait_until("nothing to be left", || {
             let left = shell(&leftovers);
-            print!("{left}");
-            left.is_empty()
+            if left != last_seen {
+                println!("left:\n{left}");
+            }
+            last_seen = left;
+            last_seen.is_empty()
         });
     });
 }
