@@ -6,6 +6,7 @@ mod interrupts;
 mod machine;
 mod pod_range;
 mod run;
+mod runtime;
 mod terminal;
 
 use std::process::ExitCode;
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Options),
+    Runtime(runtime::Options),
     /// Manage the images on this machine
     #[command(subcommand, after_help = "Example:\n  sudo minke image list")]
     Image(image::Command),
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => run::run(&options, &directories),
         Command::Image(command) => image::run(command, &directories),
+        Command::Runtime(options) => runtime::run(&options, &directories).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));

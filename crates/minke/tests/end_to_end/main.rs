@@ -5,3 +5,4 @@
 mod behaviour;
 mod confinement;
 mod harness;
+mod runtime_daemon;

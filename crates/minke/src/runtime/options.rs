@@ -1,0 +1,76 @@
+//! The flags of `minke runtime`.
+
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, ValueEnum};
+use minke_images::Mirror;
+use minke_network::Ipv4Net;
+
+use super::handlers::Handler;
+use crate::daemon::LogFormat;
+
+const AFTER_HELP: &str = "\
+Pods outlive it: after SIGTERM or a crash, the next `minke runtime` takes them over.
+
+Examples:
+  sudo minke runtime
+  sudo minke runtime --network cni --registry-mirror docker.io=https://cache.example
+  sudo crictl --runtime-endpoint unix:///run/minke/cri.sock ps";
+
+/// Serve the built-in container runtime over CRI, for a kubelet, `minke node` or crictl
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+pub(crate) struct Options {
+    /// Where to serve CRI. Only root can connect
+    #[arg(long, value_name = "PATH", default_value = "/run/minke/cri.sock", value_parser = minke_cri_grpc::socket_path)]
+    pub(super) socket: PathBuf,
+    /// What connects pods
+    #[arg(long, value_enum, default_value_t = NetworkKind::Own)]
+    pub(super) network: NetworkKind,
+    /// With --network own: the range of pods' addresses [default: the node's podCIDR]
+    #[arg(long, value_name = "CIDR", value_parser = crate::pod_range::parse)]
+    pub(super) pod_cidr: Option<Ipv4Net>,
+    /// With --network cni: where the network's configuration is [default: /etc/cni/net.d]
+    #[arg(long, value_name = "DIR")]
+    pub(super) cni_conf_dir: Option<PathBuf>,
+    /// With --network cni: where the plugins are [default: /opt/cni/bin,/usr/lib/cni]
+    #[arg(long, value_name = "DIRS", value_delimiter = ',')]
+    pub(super) cni_bin_dir: Vec<PathBuf>,
+    /// A mirror to try before a registry: docker.io unless one is named, and * for all. May be repeated
+    #[arg(long, value_name = "[REGISTRY=]URL")]
+    pub(super) registry_mirror: Vec<Mirror>,
+    /// An OCI runtime for a RuntimeClass's handler. May be repeated. crun, runc and runsc on PATH need none
+    #[arg(long, value_name = "NAME=PROGRAM")]
+    pub(super) runtime_handler: Vec<Handler>,
+    /// Turn on the built-in image, which shows pods this machine's /usr
+    #[arg(long)]
+    pub(super) host_image: bool,
+    /// How much to log: from 4, also each call that fails
+    #[arg(short, long, value_name = "LEVEL", default_value_t = 0)]
+    pub(super) verbosity: u32,
+    /// The form of the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t = LogFormat::Text)]
+    pub(super) log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum NetworkKind {
+    /// minke itself, for a cluster of one node
+    Own,
+    /// CNI plugins
+    Cni,
+}
+
+impl Options {
+    /// Exits as clap does, if a flag would have no effect.
+    pub(super) fn check(&self) {
+        let idle = match self.network {
+            NetworkKind::Cni if self.pod_cidr.is_some() => "--pod-cidr is for --network own",
+            NetworkKind::Own if self.cni_conf_dir.is_some() => "--cni-conf-dir needs --network cni",
+            NetworkKind::Own if !self.cni_bin_dir.is_empty() => "--cni-bin-dir needs --network cni",
+            _ => return,
+        };
+        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{idle}\n")).exit()
+    }
+}
