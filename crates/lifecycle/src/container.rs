@@ -4,6 +4,7 @@ mod hook;
 mod launch;
 mod probe;
 mod process;
+mod resume;
 mod setback;
 pub(crate) mod spec;
 mod stop;
@@ -11,7 +12,7 @@ mod stop;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::ContainerUser;
+use k8s_openapi::api::core::v1::{ContainerUser, ResourceRequirements};
 
 pub(crate) use self::launch::Clearance;
 use self::launch::{Launch, Launched};
@@ -58,6 +59,8 @@ pub(crate) struct Run {
     pub(crate) image_name: Arc<str>,
     pub(crate) image: Image,
     pub(crate) user: Option<ContainerUser>,
+    /// What it was last known to have been given.
+    pub(crate) resources: Arc<ResourceRequirements>,
 }
 
 #[derive(Debug)]
@@ -104,6 +107,9 @@ impl Container {
                 if pod_stop.is_none() && spec.role != Role::Init && process.run.image_name != self.image_name {
                     process.begin_stop(Cause::NewImage, agenda.after_grace(spec.grace), spec, agenda);
                 }
+                if pod_stop.is_none() {
+                    process.resize(spec, agenda);
+                }
                 process.advance(spec, pod_stop, agenda);
                 self.cleared_the_way = self.cleared_the_way || process.clears_the_way(spec, agenda);
             }
@@ -114,7 +120,7 @@ impl Container {
         }
     }
 
-    /// Takes the outcome of one of its actions. Of a signal, a kill or a removal it hears only the success.
+    /// Takes the outcome of one of its actions. Of a kill, a resize or a removal it hears only the success.
     pub(crate) fn finished(&mut self, action: &Action, outcome: Outcome, agenda: &mut Agenda) {
         if let Action::RemoveContainer(removed) = action {
             self.obsolete.retain(|run| run.id != *removed);
@@ -130,6 +136,9 @@ impl Container {
             }
             (State::Running(process), Action::Probe { run, kind, .. }) if *run == process.run.id => {
                 process.probe_finished(*kind, outcome, &self.spec, agenda);
+            }
+            (State::Running(process), Action::ResizeContainer { run, resources }) if *run == process.run.id => {
+                process.resized(resources.clone());
             }
             _ => {}
         }
@@ -188,10 +197,10 @@ impl Container {
         }
     }
 
-    /// Starts over for a new sandbox, unless it is an app that is done for good.
+    /// Starts over for a new sandbox, unless it is an app or an ephemeral container that is done for good.
     pub(crate) fn renew(&mut self) {
         match self.state {
-            State::Done if self.spec.role == Role::App => return,
+            State::Done if !self.spec.role.precedes_apps() => return,
             State::Launching(_) => self.retry_now(),
             _ => self.relaunch(),
         }
@@ -210,16 +219,20 @@ impl Container {
 
     fn end(&mut self, ended: Ended, agenda: &mut Agenda) {
         let sequel = self.sequel(&ended);
-        self.cleared_the_way |= match self.spec.role {
-            Role::Init => ended.exit.code == 0,
-            Role::Sidecar => false,
-            Role::App => true,
-        };
+        self.cleared_the_way |= self.is_cleared_by(&ended.exit);
         self.before_last = self.last.replace(ended);
         match sequel {
             Sequel::None => self.state = State::Done,
             Sequel::Restart => self.restart(agenda),
             Sequel::FreshStart => self.relaunch(),
+        }
+    }
+
+    fn is_cleared_by(&self, exit: &Exit) -> bool {
+        match self.spec.role {
+            Role::Init => exit.code == 0,
+            Role::Sidecar => false,
+            Role::App | Role::Ephemeral => true,
         }
     }
 
@@ -229,7 +242,7 @@ impl Container {
         let has_new_image = run.image_name != self.image_name;
         match stop.map(|stop| (&stop.cause, stop.has_signalled())) {
             Some((Cause::PodEnding, signalled)) if signalled || self.spec.role != Role::Sidecar => return Sequel::None,
-            Some((Cause::NewImage, _)) => return Sequel::FreshStart,
+            Some((Cause::NewImage | Cause::Resized, _)) => return Sequel::FreshStart,
             _ if has_new_image && self.spec.role != Role::Init => return Sequel::FreshStart,
             _ => {}
         }
@@ -274,6 +287,15 @@ impl Container {
     /// Whether a create or a start is in flight.
     pub(crate) fn is_calling(&self) -> bool {
         matches!(&self.state, State::Launching(launch) if launch.is_calling())
+    }
+
+    /// Whether it has, or is about to have, a run with other resources than those allocated.
+    pub(crate) fn is_resizing(&self) -> bool {
+        match &self.state {
+            State::Launching(launch) => launch.resources().is_some_and(|made| *made != self.spec.resources),
+            State::Running(process) => process.is_resizing(&self.spec),
+            State::BackingOff { .. } | State::Done => false,
+        }
     }
 
     pub(crate) fn is_done(&self) -> bool {

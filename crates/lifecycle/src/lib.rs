@@ -19,11 +19,13 @@ mod status;
 mod time;
 mod work;
 
+pub use container::spec::as_container;
 pub use pod::{Lifecycle, Stage};
 pub use protocol::action::{Action, HookKind, Plan, ProbeKind, RunId, Ticket};
 pub use protocol::event::{Event, Severity};
-pub use protocol::input::{Ending, Exit, Image, Input, Outcome, ProbeResult};
+pub use protocol::input::{Ending, Exit, Image, Input, Outcome, PendingResize, ProbeResult};
+pub use protocol::remains::{FoundRun, FoundSandbox, FoundState, Remains};
 pub use protocol::wait::{Reason, Wait};
 pub use settings::{Backoff, Settings};
-pub use status::Host;
+pub use status::{Host, TRANSIENT_CONDITIONS, is_own_condition};
 pub use time::{Instant, Now};

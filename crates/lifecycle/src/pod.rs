@@ -3,17 +3,21 @@
 mod ending;
 mod observe;
 mod order;
+mod resize;
+mod resume;
 mod sandbox;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodStatus};
 
 pub(crate) use self::ending::Verdict;
+use self::resize::Resize;
 use self::sandbox::{Need, Sandbox};
 use crate::agenda::Agenda;
-use crate::container::Container;
 use crate::container::spec::{self, Restart, Role, Spec};
+use crate::container::{Container, State};
 use crate::status::Transitions;
 use crate::work::Work;
 use crate::{Action, Instant, Now, Plan, Settings};
@@ -22,13 +26,20 @@ use crate::{Action, Instant, Now, Plan, Settings};
 #[derive(Debug)]
 pub struct Lifecycle {
     pub(crate) pod: Arc<Pod>,
+    /// When this node took the pod on. `accepted.wall` is earlier, by `prior_age`, for a pod that was resumed.
     pub(crate) accepted: Now,
+    prior_age: Duration,
+    /// The status of a pod that was found finished. Nothing changes it.
+    pub(crate) settled: Option<Box<PodStatus>>,
     pub(crate) stage: Stage,
     pub(crate) verdict: Option<Verdict>,
     deleted: bool,
     pub(crate) volumes: Volumes,
     pub(crate) sandbox: Sandbox,
-    /// Init containers and sidecars, then apps.
+    /// Why no sandbox may be started.
+    hold: Option<String>,
+    pub(crate) resize: Resize,
+    /// Init containers and sidecars, then apps, then ephemeral containers.
     pub(crate) containers: Vec<Container>,
     pub(crate) transitions: Transitions,
     agenda: Agenda,
@@ -71,24 +82,41 @@ pub(crate) enum Volumes {
 impl Lifecycle {
     /// Accepts a valid pod that has not run before. Nothing starts until the first [`decide`](Self::decide).
     pub fn new(pod: Arc<Pod>, settings: Settings, now: Now) -> Self {
-        let containers = spec::containers(&pod)
-            .map(|(role, container)| Container::new(Spec::new(&pod, role, container), spec::image_of(container).into()))
-            .collect();
+        let mut lifecycle = Self::blank(pod, settings, now);
+        lifecycle.end_if_marked_deleted();
+        lifecycle
+    }
+
+    fn blank(pod: Arc<Pod>, settings: Settings, now: Now) -> Self {
         let mut lifecycle = Self {
             pod,
             accepted: now,
+            prior_age: Duration::ZERO,
+            settled: None,
             stage: Stage::Active,
             verdict: None,
             deleted: false,
             volumes: Volumes::Unmounted,
             sandbox: Sandbox::default(),
-            containers,
+            hold: None,
+            resize: Resize::default(),
+            containers: Vec::new(),
             transitions: Transitions::new(now.wall),
             agenda: Agenda::new(settings, now),
             work: Work::default(),
         };
-        lifecycle.end_if_marked_deleted();
+        lifecycle.add_new_containers();
         lifecycle
+    }
+
+    fn add_new_containers(&mut self) {
+        for (role, given) in spec::containers(&self.pod).skip(self.containers.len()) {
+            let mut container = Container::new(Spec::new(&self.pod, role, &given), spec::image_of(&given).into());
+            if self.stage != Stage::Active {
+                container.state = State::Done;
+            }
+            self.containers.push(container);
+        }
     }
 
     /// Works out what to do, given all that has been observed. Calling it early or twice is harmless.
@@ -102,6 +130,7 @@ impl Lifecycle {
         }
         self.advance_containers();
         self.advance_sandbox();
+        self.advance_resize();
         self.advance_stage();
         self.want_chores();
         self.note_transitions(now.wall);
@@ -124,7 +153,8 @@ impl Lifecycle {
 
     /// Starts the pod over after its sandbox has died, unless that would run something twice under `Never`.
     fn replace_sandbox(&mut self) {
-        if Restart::of(&self.pod) == Restart::Never && self.containers.iter().any(|each| each.last.is_some()) {
+        let has_run = |each: &Container| each.spec.role != Role::Ephemeral && each.last.is_some();
+        if Restart::of(&self.pod) == Restart::Never && self.containers.iter().any(has_run) {
             return self.stop_within(spec::grace_period(&self.pod));
         }
         self.sandbox.renew(&mut self.agenda);
@@ -133,6 +163,7 @@ impl Lifecycle {
 
     fn advance_sandbox(&mut self) {
         let need = match self.stage {
+            Stage::Active if self.hold.is_some() => Need::Later,
             Stage::Active => Need::Any,
             _ if self.containers_are_done() => Need::None,
             _ => Need::Current,
@@ -167,13 +198,18 @@ impl Lifecycle {
         }
         let removing = self.stage == Stage::Removing;
         for id in &self.sandbox.retired {
-            if removing || !self.containers.iter().any(|container| container.keeps_a_run_in(id)) {
+            if removing || self.is_evicted() || !self.containers.iter().any(|container| container.keeps_a_run_in(id)) {
                 self.agenda.want(Action::RemoveSandbox { id: id.clone() });
             }
         }
         if removing && self.sandbox.retired.is_empty() && !self.containers.iter().any(Container::has_obsolete_runs) {
             self.agenda.want(Action::RemoveFiles);
         }
+    }
+
+    /// Whether it has finished by eviction. It then keeps no container, whose files may be what filled the disk.
+    pub fn is_evicted(&self) -> bool {
+        self.stage == Stage::Finished && matches!(self.verdict, Some(Verdict::Evicted { .. }))
     }
 
     pub(crate) fn apps(&self) -> impl Iterator<Item = &Container> {
@@ -185,7 +221,8 @@ impl Lifecycle {
     }
 
     fn has_host_ports(&self) -> bool {
-        let mut ports = spec::containers(&self.pod).flat_map(|(_, container)| container.ports.iter().flatten());
-        ports.any(|port| port.host_port.is_some_and(|number| number != 0))
+        spec::containers(&self.pod).any(|(_, container)| {
+            container.ports.iter().flatten().any(|port| port.host_port.is_some_and(|number| number != 0))
+        })
     }
 }

@@ -3,4 +3,5 @@
 pub(crate) mod action;
 pub(crate) mod event;
 pub(crate) mod input;
+pub(crate) mod remains;
 pub(crate) mod wait;

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{HostIP, PodIP, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub(crate) use self::conditions::Transitions;
+pub use self::conditions::{TRANSIENT_CONDITIONS, is_own_condition};
 use crate::Lifecycle;
 use crate::container::Container;
 use crate::container::spec::Role;
@@ -21,6 +22,8 @@ pub struct Host<'a> {
     pub ips: &'a [IpAddr],
     /// The scheme of container ids, as in `minke://<id>`.
     pub runtime: &'a str,
+    /// Whether the runtime can make a mount read-only with all that is mounted below it.
+    pub has_recursive_read_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +39,9 @@ impl Lifecycle {
     ///
     /// The QoS class, resource claims and conditions written by others are carried over from the pod's object.
     pub fn status(&self, host: Host) -> PodStatus {
+        if let Some(settled) = &self.settled {
+            return PodStatus::clone(settled);
+        }
         let given = self.pod.status.as_ref();
         let verdict = self.verdict.as_ref().filter(|_| self.stage.is_final());
         let (reason, message) = verdict.map(Verdict::describe).unzip();
@@ -47,8 +53,9 @@ impl Lifecycle {
             message: message.map(str::to_owned),
             observed_generation: self.pod.metadata.generation,
             conditions: Some(self.conditions(verdict)),
-            init_container_statuses: self.container_statuses(|role| role != Role::App, host),
+            init_container_statuses: self.container_statuses(Role::precedes_apps, host),
             container_statuses: self.container_statuses(|role| role == Role::App, host),
+            ephemeral_container_statuses: self.container_statuses(|role| role == Role::Ephemeral, host),
             start_time: Some(Time(self.accepted.wall)),
             host_ip: host.ips.first().map(IpAddr::to_string),
             host_ips: list(host.ips.iter().map(|ip| HostIP { ip: ip.to_string() })),
@@ -76,7 +83,7 @@ impl Lifecycle {
         let initialized_before = self.apps().any(containers::has_run);
         self.containers
             .iter()
-            .filter(move |each| each.spec.role != Role::App && !each.cleared_the_way && !initialized_before)
+            .filter(move |each| each.spec.role.precedes_apps() && !each.cleared_the_way && !initialized_before)
     }
 }
 

@@ -17,6 +17,18 @@ pub struct Now {
     pub wall: Timestamp,
 }
 
+impl Now {
+    /// How long ago a moment of the past was.
+    pub(crate) fn age_of(self, moment: Timestamp) -> Duration {
+        self.wall.duration_since(moment).try_into().unwrap_or_default()
+    }
+
+    /// A moment of the past on the boot clock. One from before the boot is the boot.
+    pub(crate) fn boot_time_of(self, moment: Timestamp) -> Instant {
+        Instant(self.boot.0.saturating_sub(self.age_of(moment)))
+    }
+}
+
 /// A moment, as the time since the machine booted (`CLOCK_BOOTTIME`).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Instant(pub Duration);

@@ -107,6 +107,12 @@ impl Work {
         }
     }
 
+    /// The error of a resize that is backing off.
+    pub(crate) fn failed_resize(&self) -> Option<&str> {
+        let is_resize = |job: &&Job| matches!(job.action, Action::ResizeContainer { .. } | Action::ResizePod { .. });
+        self.jobs.iter().filter(is_resize).find_map(|job| Some(self.failure(&job.action)?.0))
+    }
+
     fn job(&self, action: &Action) -> Option<&Job> {
         self.jobs.iter().find(|job| job.action == *action)
     }

@@ -5,6 +5,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ResourceRequirements;
+
 use super::Run;
 use super::setback::{Kind, Setback};
 use super::spec::{Pull, Spec};
@@ -35,6 +37,7 @@ enum Step {
         sandbox: Arc<str>,
         image_name: Arc<str>,
         image: Image,
+        resources: Arc<ResourceRequirements>,
     },
     Created(Run),
     /// A short program's exit can be reported before its start is.
@@ -74,6 +77,12 @@ impl Launch {
         Self { image_name, attempt, step: Step::Queued, setback: None, failures: 0 }
     }
 
+    /// Goes on with a run that the runtime has, and that has not been started.
+    pub(super) fn of_created(image_name: Arc<str>, run: Run) -> Self {
+        let attempt = run.id.attempt;
+        Self { step: Step::Created(run), ..Self::new(image_name, attempt) }
+    }
+
     pub(super) fn advance(&mut self, clearance: Clearance, spec: &Spec, agenda: &mut Agenda) {
         if let Step::BackingOff { since, until } = self.step {
             self.back_off(since, until, spec, agenda);
@@ -83,9 +92,12 @@ impl Launch {
             (Step::Queued, _) if spec.pull == Pull::Always => self.pull(spec, agenda),
             (Step::Queued, _) => Step::FindingImage,
             (Step::HasImage(image), Clearance::Start { sandbox }) => {
-                Step::Creating { sandbox: sandbox.clone(), image_name: self.image_name.clone(), image }
+                let (image_name, resources) = (self.image_name.clone(), spec.resources.clone());
+                Step::Creating { sandbox: sandbox.clone(), image_name, image, resources }
             }
-            (Step::Created(run), Clearance::Start { .. }) if run.image_name == self.image_name => {
+            (Step::Created(run), Clearance::Start { sandbox })
+                if run.image_name == self.image_name && run.sandbox == *sandbox =>
+            {
                 Step::Starting { run, exit: None }
             }
             (Step::Created(run), _) => Step::Discarding(run.id),
@@ -101,7 +113,7 @@ impl Launch {
         Some(match &self.step {
             Step::FindingImage => Action::FindImage { container, image: self.image_name.clone() },
             Step::Pulling { .. } => Action::PullImage { container, image: self.image_name.clone() },
-            Step::Creating { sandbox, image_name, image } => Action::CreateContainer {
+            Step::Creating { sandbox, image_name, image, .. } => Action::CreateContainer {
                 container,
                 attempt: self.attempt,
                 sandbox: sandbox.clone(),
@@ -131,11 +143,11 @@ impl Launch {
             (Step::FindingImage, outcome) => self.looked_up(outcome, spec, agenda),
             (Step::Pulling { since }, outcome) => self.pulled(since, outcome, spec, agenda),
 
-            (Step::Creating { sandbox, image_name, image }, Outcome::Created { id }) => {
+            (Step::Creating { sandbox, image_name, image, resources }, Outcome::Created { id }) => {
                 agenda.record(Event::normal("Created", format!("Created container: {name}")).about(name));
                 self.setback = None;
                 let id = RunId { container: name.clone(), attempt: self.attempt, id };
-                Step::Created(Run { id, sandbox, image_name, image, user: None })
+                Step::Created(Run { id, sandbox, image_name, image, user: None, resources })
             }
             (Step::Creating { .. }, Outcome::ConfigError(error)) => self.fail(Kind::Config, error, spec, agenda),
             (Step::Creating { .. }, other) => self.fail(Kind::Create, other.into_error(), spec, agenda),
@@ -261,6 +273,15 @@ impl Launch {
     pub(super) fn live_run(&self) -> Option<&Run> {
         match &self.step {
             Step::Starting { run, .. } | Step::Aborting { run, .. } => Some(run),
+            _ => None,
+        }
+    }
+
+    /// What the container is being made with.
+    pub(super) fn resources(&self) -> Option<&Arc<ResourceRequirements>> {
+        match &self.step {
+            Step::Creating { resources, .. } => Some(resources),
+            Step::Created(run) | Step::Starting { run, .. } => Some(&run.resources),
             _ => None,
         }
     }

@@ -58,6 +58,11 @@ impl Prober {
         }
     }
 
+    /// For a probe that had passed before the node last started.
+    pub(super) fn assume_passing(&mut self) {
+        (self.verdict, self.extra_gap) = (Some(Verdict::Passing), None);
+    }
+
     /// `None` until a threshold has been reached.
     pub(super) fn verdict(&self) -> Option<Verdict> {
         self.verdict

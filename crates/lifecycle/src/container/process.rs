@@ -1,5 +1,8 @@
 //! A run whose program is running: its postStart hook, its probes, and the decision to stop it.
 
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ContainerStatus, ResourceRequirements};
 use k8s_openapi::jiff::Timestamp;
 
 use super::Run;
@@ -8,7 +11,7 @@ use super::probe::{Prober, Verdict};
 use super::spec::{Role, Spec};
 use super::stop::{Cause, PodStop, Stop};
 use crate::agenda::Agenda;
-use crate::{Event, Exit, HookKind, Instant, Outcome, ProbeKind, Reason, Wait};
+use crate::{Action, Event, Exit, HookKind, Instant, Outcome, ProbeKind, Reason, Wait};
 
 #[derive(Debug)]
 pub(crate) struct Process {
@@ -18,6 +21,8 @@ pub(crate) struct Process {
     health: Health,
     /// Apart from `health`, because readiness is probed all through a stop.
     pub(crate) stop: Option<Stop>,
+    /// A resize has been asked for and has not succeeded, so what the run has is not known.
+    is_being_resized: bool,
 }
 
 #[derive(Debug)]
@@ -41,7 +46,55 @@ impl Process {
             Some(handler) => Health::PostStart(Hook::begin(HookKind::PostStart, handler, agenda)),
             None => Health::after_post_start(spec, began, agenda),
         };
-        Self { run, started_at: agenda.now.wall, began, health, stop: None }
+        Self { run, started_at: agenda.now.wall, began, health, stop: None, is_being_resized: false }
+    }
+
+    /// Goes on with a run that began at `started_at`, from where its last status had it, if any status told of it.
+    pub(super) fn resume(
+        run: Run,
+        started_at: Timestamp,
+        shown: Option<&ContainerStatus>,
+        spec: &Spec,
+        agenda: &Agenda,
+    ) -> Self {
+        let began = agenda.now.boot_time_of(started_at);
+        let running = shown.and_then(|shown| Some((shown, shown.state.as_ref()?.running.as_ref()?)));
+        let mut process = Self { began, started_at, ..Self::new(run, spec, agenda) };
+        process.health = match running {
+            Some((shown, _)) if shown.started == Some(true) => {
+                let mut health = Health::started(spec, began, agenda);
+                if let Health::Started { readiness: Some(prober), .. } = &mut health
+                    && shown.ready
+                {
+                    prober.assume_passing();
+                }
+                health
+            }
+            None if spec.post_start.is_some() => process.health,
+            _ => Health::after_post_start(spec, began, agenda),
+        };
+        process.started_at = running.and_then(|(_, state)| state.started_at.as_ref()).map_or(started_at, |time| time.0);
+        process
+    }
+
+    /// Brings the run's resources into line with the spec's.
+    pub(super) fn resize(&mut self, spec: &Spec, agenda: &mut Agenda) {
+        if !self.is_resizing(spec) || self.stop.is_some() || matches!(self.health, Health::Orphaned) {
+            return;
+        }
+        if spec.must_restart_from(&self.run.resources) {
+            return self.begin_stop(Cause::Resized, agenda.after_grace(spec.grace), spec, agenda);
+        }
+        self.is_being_resized = true;
+        agenda.want(Action::ResizeContainer { run: self.run.id.clone(), resources: spec.resources.clone() });
+    }
+
+    pub(super) fn resized(&mut self, resources: Arc<ResourceRequirements>) {
+        (self.run.resources, self.is_being_resized) = (resources, false);
+    }
+
+    pub(super) fn is_resizing(&self, spec: &Spec) -> bool {
+        self.is_being_resized || self.run.resources != spec.resources
     }
 
     pub(super) fn advance(&mut self, spec: &Spec, pod: Option<&PodStop>, agenda: &mut Agenda) {
@@ -117,7 +170,7 @@ impl Process {
     pub(super) fn clears_the_way(&self, spec: &Spec, agenda: &mut Agenda) -> bool {
         match spec.role {
             Role::Init => false,
-            Role::App => !self.is_in_post_start(),
+            Role::App | Role::Ephemeral => !self.is_in_post_start(),
             Role::Sidecar => {
                 let has_shown_it_is_up = spec.startup.is_some() || spec.post_start.is_some();
                 self.has_started()

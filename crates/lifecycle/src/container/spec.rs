@@ -1,9 +1,10 @@
-//! The parts of a container's spec that cannot change, read once.
+//! The parts of a container's spec that decisions rest on. Only its resources can change.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{self as api, LifecycleHandler, Pod, Probe};
+use k8s_openapi::api::core::v1::{self as api, EphemeralContainer, LifecycleHandler, Pod, Probe, ResourceRequirements};
 
 use crate::time::seconds;
 
@@ -23,6 +24,10 @@ pub(crate) struct Spec {
     pub(crate) startup: Option<Arc<Probe>>,
     pub(crate) liveness: Option<Arc<Probe>>,
     pub(crate) readiness: Option<Arc<Probe>>,
+    /// What the node has allocated to it.
+    pub(crate) resources: Arc<ResourceRequirements>,
+    /// The resources that it must be restarted to be given more or less of.
+    restarts_for: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +35,15 @@ pub(crate) enum Role {
     Init,
     Sidecar,
     App,
+    /// Added to a running pod. It runs once, waits for no other container, and decides nothing.
+    Ephemeral,
+}
+
+impl Role {
+    /// Whether it is one of `initContainers`.
+    pub(crate) fn precedes_apps(self) -> bool {
+        matches!(self, Self::Init | Self::Sidecar)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +71,7 @@ impl Spec {
             role,
             restart: match (role, Restart::of(pod)) {
                 (Role::Sidecar, _) => Restart::Always,
+                (Role::Ephemeral, _) => Restart::Never,
                 (Role::Init, Restart::Always) => Restart::OnFailure,
                 (_, policy) => policy,
             },
@@ -71,7 +86,22 @@ impl Spec {
             startup: container.startup_probe.clone().map(Arc::new),
             liveness: container.liveness_probe.clone().map(Arc::new),
             readiness: container.readiness_probe.clone().map(Arc::new),
+            resources: Arc::new(container.resources.clone().unwrap_or_default()),
+            restarts_for: (container.resize_policy.iter().flatten())
+                .filter(|policy| policy.restart_policy == "RestartContainer")
+                .map(|policy| policy.resource_name.clone())
+                .collect(),
         }
+    }
+
+    /// Whether a run that has `actual` cannot be given the spec's resources in place.
+    pub(crate) fn must_restart_from(&self, actual: &ResourceRequirements) -> bool {
+        self.restarts_for.iter().any(|name| {
+            let amounts = |of: &ResourceRequirements| {
+                [&of.requests, &of.limits].map(|side| side.as_ref().and_then(|side| side.get(name)).cloned())
+            };
+            amounts(actual) != amounts(&self.resources)
+        })
     }
 }
 
@@ -89,15 +119,30 @@ pub(crate) fn grace_period(pod: &Pod) -> Duration {
     seconds(pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS))
 }
 
-/// A pod's containers in the order in which they start.
-pub(crate) fn containers(pod: &Pod) -> impl Iterator<Item = (Role, &api::Container)> {
+/// A pod's containers in the order in which they start. The list only grows, and at its end.
+pub(crate) fn containers(pod: &Pod) -> impl Iterator<Item = (Role, Cow<'_, api::Container>)> {
     pod.spec.iter().flat_map(|spec| {
         let init = spec.init_containers.iter().flatten().map(|container| match container.restart_policy.as_deref() {
             Some("Always") => (Role::Sidecar, container),
             _ => (Role::Init, container),
         });
-        init.chain(spec.containers.iter().map(|container| (Role::App, container)))
+        let lasting = init.chain(spec.containers.iter().map(|container| (Role::App, container)));
+        let ephemeral = spec.ephemeral_containers.iter().flatten().map(as_container);
+        (lasting.map(|(role, container)| (role, Cow::Borrowed(container))))
+            .chain(ephemeral.map(|container| (Role::Ephemeral, Cow::Owned(container))))
     })
+}
+
+/// An ephemeral container has every field of any other, and a target.
+pub fn as_container(ephemeral: &EphemeralContainer) -> api::Container {
+    macro_rules! copy {
+        ($($field:ident)*) => { api::Container { $($field: ephemeral.$field.clone()),* } };
+    }
+    copy!(
+        args command env env_from image image_pull_policy lifecycle liveness_probe name ports readiness_probe
+        resize_policy resources restart_policy restart_policy_rules security_context startup_probe stdin stdin_once
+        termination_message_path termination_message_policy tty volume_devices volume_mounts working_dir
+    )
 }
 
 pub(crate) fn image_of(container: &api::Container) -> &str {

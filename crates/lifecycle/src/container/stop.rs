@@ -23,6 +23,7 @@ pub(crate) struct Stop {
 pub(crate) enum Cause {
     PodEnding,
     NewImage,
+    Resized,
     FailedProbe(ProbeKind),
     FailedPostStart(String),
 }
@@ -58,6 +59,7 @@ impl Stop {
         let message = match &cause {
             Cause::PodEnding => format!("Stopping container {name}"),
             Cause::NewImage => format!("Container {name} definition changed, will be restarted"),
+            Cause::Resized => format!("Container {name} resize requires restart"),
             Cause::FailedProbe(kind) if spec.restart == Restart::Never => {
                 format!("Container {name} failed {kind} probe")
             }

@@ -76,12 +76,22 @@ impl Lifecycle {
         }
     }
 
+    /// A final phase is final whoever wrote it: an earlier process of the node, or a controller that gave the node up.
+    pub(super) fn end_if_marked_finished(&mut self) {
+        let status = self.pod.status.as_ref().filter(|_| !self.stage.is_final() && self.settled.is_none());
+        if let Some(status) = status.filter(|status| matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))) {
+            self.settled = Some(Box::new(status.clone()));
+            self.stop_within(grace_period(&self.pod));
+        }
+    }
+
     /// Ends an active pod that has nothing left to do, or no time left to do it.
     pub(super) fn end_if_over(&mut self) {
         let apps_are_done = self.apps().all(|app| app.is_done());
         let init_has_failed =
             self.containers.iter().any(|each| each.spec.role == Role::Init && each.is_done() && !each.has_succeeded());
         let allowed = self.pod.spec.as_ref().and_then(|spec| spec.active_deadline_seconds).map(seconds);
+        let allowed = allowed.map(|in_all| in_all.saturating_sub(self.prior_age));
         if apps_are_done || init_has_failed {
             self.stop_within(grace_period(&self.pod));
         } else if allowed.is_some_and(|allowed| self.agenda.reached(self.accepted.boot + allowed)) {

@@ -14,6 +14,8 @@ impl Lifecycle {
         self.agenda.now = now;
         match input {
             Input::Updated(pod) => self.update(pod),
+            Input::ResizePending(pending) => self.set_pending_resize(pending),
+            Input::Hold(reason) => self.hold = reason,
             Input::End(ending) => self.end(ending),
             Input::Finished(ticket, outcome) => self.finished(ticket, outcome),
             Input::Exited { id, exit } => {
@@ -32,12 +34,15 @@ impl Lifecycle {
 
     fn update(&mut self, pod: Arc<Pod>) {
         self.pod = pod;
+        self.end_if_marked_finished();
         self.end_if_marked_deleted();
         if self.stage == Stage::Active {
             for (container, (_, newest)) in self.containers.iter_mut().zip(spec::containers(&self.pod)) {
-                container.set_image(spec::image_of(newest));
+                container.set_image(spec::image_of(&newest));
             }
+            self.take_allocation();
         }
+        self.add_new_containers();
     }
 
     fn finished(&mut self, ticket: Ticket, outcome: Outcome) {
@@ -78,7 +83,8 @@ impl Lifecycle {
         match chore {
             Action::MountVolumes => self.volumes = Volumes::Mounted,
             Action::ReleaseVolumes => self.volumes = Volumes::Unmounted,
-            Action::Kill(run) | Action::RemoveContainer(run) => {
+            Action::ResizePod { count } => self.pod_resized(*count),
+            Action::Kill(run) | Action::ResizeContainer { run, .. } | Action::RemoveContainer(run) => {
                 if let Some(container) = named(&mut self.containers, &run.container) {
                     container.finished(chore, Outcome::Done, &mut self.agenda);
                 }
@@ -105,6 +111,9 @@ fn chore_failed(chore: &Action, error: &str) -> Event {
         Action::MountVolumes => Event::warning("FailedMount", error),
         Action::Signal(run) | Action::Kill(run) => {
             Event::warning("FailedKillPod", format!("error killing container: {error}")).about(&run.container)
+        }
+        Action::ResizeContainer { .. } | Action::ResizePod { .. } => {
+            Event::warning("ResizeError", format!("Pod resize error: {error}"))
         }
         Action::StopSandbox { .. } => Event::warning("FailedKillPod", format!("error killing pod: {error}")),
         _ => Event::warning("FailedSync", format!("error cleaning up: {error}")),

@@ -31,14 +31,16 @@ impl Lifecycle {
 
     /// The first container that has yet to clear the way for this one.
     fn predecessor(&self, index: usize) -> Option<&Container> {
-        self.containers[..index].iter().find(|earlier| !earlier.cleared_the_way)
+        let waits_its_turn = self.containers[index].spec.role != Role::Ephemeral;
+        self.containers[..index].iter().find(|earlier| waits_its_turn && !earlier.cleared_the_way)
     }
 
     fn pod_stop(&self, index: usize) -> Option<PodStop> {
         let Stage::Stopping { deadline } = self.stage else { return None };
         let successor = match self.containers[index].spec.role {
-            Role::Sidecar => self.containers[index + 1..].iter().find(|later| later.live_run().is_some()),
-            Role::Init | Role::App => None,
+            Role::Sidecar => (self.containers[index + 1..].iter())
+                .find(|later| later.spec.role != Role::Ephemeral && later.live_run().is_some()),
+            Role::Init | Role::App | Role::Ephemeral => None,
         };
         Some(PodStop { deadline, after: successor.map(|later| later.spec.name.clone()) })
     }
@@ -49,6 +51,9 @@ impl Lifecycle {
         }
         if let Some((error, retry_at)) = self.work.failure(&Action::MountVolumes) {
             return Some(Reason::Volumes(Some(error.into())).until(retry_at));
+        }
+        if self.hold.is_some() && self.sandbox.ready().is_none() {
+            return Some(Reason::Sandbox(self.hold.clone()).into());
         }
         self.sandbox.wait().or_else(|| (self.volumes != Volumes::Mounted).then(|| Reason::Volumes(None).into()))
     }

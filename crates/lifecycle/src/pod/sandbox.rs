@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use crate::agenda::Agenda;
-use crate::{Action, Event, Instant, Outcome, Reason, Wait};
+use crate::{Action, Event, Instant, Outcome, Reason, Remains, Wait};
 
 #[derive(Debug, Default)]
 pub(crate) struct Sandbox {
@@ -50,12 +50,33 @@ enum State {
 pub(super) enum Need {
     /// One that works, new if need be.
     Any,
+    /// The same, but none may be started now.
+    Later,
     /// This one for as long as it lasts, and no other.
     Current,
     None,
 }
 
 impl Sandbox {
+    /// `had_one` says that containers have run, though the runtime may have forgotten where.
+    pub(super) fn resume(remains: &Remains, had_one: bool, last_ips: Vec<IpAddr>, agenda: &Agenda) -> Self {
+        let Some(newest) = remains.newest_sandbox() else {
+            let state = if had_one { State::Stopped } else { State::Absent };
+            return Self { state, ips: last_ips, ..Self::default() };
+        };
+        let id = newest.id.clone();
+        Self {
+            retired: remains.sandboxes.iter().map(|each| each.id.clone()).filter(|other| *other != id).collect(),
+            count: newest.attempt.saturating_add(1),
+            failures: 0,
+            ips: if newest.ips.is_empty() { last_ips } else { newest.ips.clone() },
+            state: match newest.is_ready {
+                true => State::Ready { id, since: agenda.now.boot_time_of(newest.created_at) },
+                false => State::Dead { id },
+            },
+        }
+    }
+
     /// While `busy`, a create or a start is in flight, which the stop of a dead sandbox must not overtake.
     pub(super) fn advance(&mut self, need: Need, busy: bool, agenda: &mut Agenda) {
         self.state = match (mem::take(&mut self.state), need) {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{LifecycleHandler, Probe};
+use k8s_openapi::api::core::v1::{LifecycleHandler, Probe, ResourceRequirements};
 
 use crate::{Event, Image, Instant};
 
@@ -12,8 +12,8 @@ use crate::{Event, Image, Instant};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Plan {
-    /// Work to abandon; it needs no answer. Only mounts, image look-ups, pulls, hooks, probes, signals and kills
-    /// are ever cancelled.
+    /// Work to abandon; it needs no answer. Only mounts, image look-ups, pulls, hooks, probes, resizes, signals and
+    /// kills are ever cancelled.
     pub cancel: Vec<Ticket>,
     /// Work to start, all at once. Each is answered with [`Input::Finished`](crate::Input::Finished).
     pub start: Vec<(Ticket, Action)>,
@@ -59,6 +59,11 @@ pub enum Action {
     /// Outcome: `Probed`, with a failure if `timeout` passes. `Failed` means that the runtime gave no answer, which
     /// is not held against the container.
     Probe { run: RunId, kind: ProbeKind, probe: Arc<Probe>, timeout: Duration },
+    /// Gives a run new requests and limits, after making room for them in the pod's own. It must not be overtaken by
+    /// an earlier one that was cancelled.
+    ResizeContainer { run: RunId, resources: Arc<ResourceRequirements> },
+    /// Fits the pod's own limits to its containers, all of which now have their new size. `count` tells resizes apart.
+    ResizePod { count: u32 },
     /// Sends the stop signal and never SIGKILL. It may finish at once or only when the container has exited.
     Signal(RunId),
     /// Sends SIGKILL. It succeeds on a container that does not run.

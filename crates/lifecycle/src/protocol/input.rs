@@ -13,7 +13,12 @@ use crate::Ticket;
 #[derive(Clone, Debug)]
 pub enum Input {
     /// A newer version of the pod's object. One with a `deletionTimestamp` is also an [`Ending::Delete`].
+    /// Its containers' resources are those that the node has allocated.
     Updated(Arc<Pod>),
+    /// Whether the pod asks for other resources than those, which it cannot have.
+    ResizePending(Option<PendingResize>),
+    /// While there is a reason, no sandbox is started.
+    Hold(Option<String>),
     End(Ending),
     /// The result of an action.
     Finished(Ticket, Outcome),
@@ -28,6 +33,13 @@ pub enum Input {
     },
     /// A ConfigMap or Secret that the pod names has appeared or changed, so what failed is tried again at once.
     ReferencesChanged,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PendingResize {
+    /// Whether it would fit if other pods left.
+    pub is_feasible: bool,
+    pub message: String,
 }
 
 /// A reason to end the pod for good. A later one can shorten the grace period but never lengthen it.

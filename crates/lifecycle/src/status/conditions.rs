@@ -1,6 +1,6 @@
 //! The conditions that the node owns.
 
-use k8s_openapi::api::core::v1::PodCondition;
+use k8s_openapi::api::core::v1::{PodCondition, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
@@ -12,6 +12,19 @@ use crate::pod::{Verdict, Volumes};
 
 const OWNED: [&str; 5] = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
 const DISRUPTION_TARGET: &str = "DisruptionTarget";
+const BY_THE_NODE: &str = "TerminationByKubelet";
+const RESIZE_PENDING: &str = "PodResizePending";
+const RESIZE_IN_PROGRESS: &str = "PodResizeInProgress";
+
+/// The node's own conditions that are removed, not made False, when they no longer hold.
+pub const TRANSIENT_CONDITIONS: [&str; 2] = [RESIZE_PENDING, RESIZE_IN_PROGRESS];
+
+/// Whether the node writes this condition. Any other is somebody else's, to be left alone.
+pub fn is_own_condition(condition: &PodCondition) -> bool {
+    let kind = condition.type_.as_str();
+    let is_own_disruption = kind == DISRUPTION_TARGET && condition.reason.as_deref() == Some(BY_THE_NODE);
+    OWNED.contains(&kind) || TRANSIENT_CONDITIONS.contains(&kind) || is_own_disruption
+}
 
 /// The only part of a status that the present state cannot tell: since when things have been so.
 #[derive(Debug)]
@@ -24,6 +37,14 @@ pub(crate) struct Transitions {
 impl Transitions {
     pub(crate) fn new(now: Timestamp) -> Self {
         Self { owned: [(false, now); OWNED.len()], became_final: None }
+    }
+
+    pub(crate) fn resume(status: &PodStatus, now: Timestamp) -> Self {
+        let last = |kind: &str| {
+            let condition = status.conditions.iter().flatten().find(|condition| condition.type_ == kind)?;
+            Some((condition.status == "True", condition.last_transition_time.as_ref()?.0))
+        };
+        Self { owned: OWNED.map(|kind| last(kind).unwrap_or((false, now))), became_final: None }
     }
 }
 
@@ -73,11 +94,7 @@ impl Lifecycle {
         let disruption = verdict.filter(|verdict| verdict.is_disruption()).zip(self.transitions.became_final);
         let disruption = disruption.map(|(verdict, since)| {
             let message = Some(verdict.describe().1.into());
-            self.condition(
-                DISRUPTION_TARGET,
-                Finding { message, ..Finding::because(true, "TerminationByKubelet") },
-                since,
-            )
+            self.condition(DISRUPTION_TARGET, Finding { message, ..Finding::because(true, BY_THE_NODE) }, since)
         });
         let owned =
             OWNED.into_iter().zip(self.findings()).zip(self.transitions.owned).map(|((kind, finding), (_, since))| {
@@ -86,11 +103,27 @@ impl Lifecycle {
                 let bound_at = bound.and_then(|given| given.last_transition_time.as_ref());
                 self.condition(kind, finding, bound_at.map_or(since, |time| time.0))
             });
-        let own: Vec<_> = disruption.into_iter().chain(owned).collect();
-        let others = self.given_conditions().filter(|given| own.iter().all(|own| own.type_ != given.type_));
+        let own: Vec<_> = disruption.into_iter().chain(self.resize_conditions()).chain(owned).collect();
+        let others = self.given_conditions().filter(|given| {
+            !TRANSIENT_CONDITIONS.contains(&&*given.type_) && own.iter().all(|own| own.type_ != given.type_)
+        });
         let mut conditions: Vec<_> = others.cloned().collect();
         conditions.extend(own);
         conditions
+    }
+
+    fn resize_conditions(&self) -> impl Iterator<Item = PodCondition> {
+        let pending = self.resize.pending.as_ref().map(|(pending, since)| {
+            let reason = if pending.is_feasible { "Deferred" } else { "Infeasible" };
+            let finding = Finding { message: Some(pending.message.clone()), ..Finding::because(true, reason) };
+            self.condition(RESIZE_PENDING, finding, *since)
+        });
+        let in_progress = self.resize.in_progress.as_ref().map(|resize| {
+            let finding =
+                Finding { holds: true, reason: resize.error.as_ref().map(|_| "Error"), message: resize.error.clone() };
+            self.condition(RESIZE_IN_PROGRESS, finding, resize.since)
+        });
+        pending.into_iter().chain(in_progress)
     }
 
     fn condition(&self, kind: &str, finding: Finding, since: Timestamp) -> PodCondition {
@@ -117,7 +150,7 @@ impl Lifecycle {
             Phase::Succeeded => Finding::because(false, "PodCompleted"),
             Phase::Failed => Finding::because(false, "PodFailed"),
             Phase::Pending | Phase::Running => {
-                let serving = self.containers.iter().filter(|each| each.spec.role != Role::Init);
+                let serving = self.containers.iter().filter(|each| matches!(each.spec.role, Role::Sidecar | Role::App));
                 Finding::unless(serving.filter(|each| !containers::is_ready(each)), "ContainersNotReady", "unready")
             }
         };

@@ -20,9 +20,8 @@ impl Lifecycle {
             return None;
         }
         let all = self.containers.iter().zip(spec::containers(&self.pod));
-        list(
-            all.filter(|(_, (role, _))| wanted(*role)).map(|(each, (_, spec))| self.container_status(each, spec, host)),
-        )
+        let chosen = all.filter(|(_, (role, _))| wanted(*role));
+        list(chosen.map(|(each, (_, spec))| self.container_status(each, &spec, host)))
     }
 
     fn container_status(&self, container: &Container, spec: &api::Container, host: Host) -> ContainerStatus {
@@ -40,9 +39,9 @@ impl Lifecycle {
             image_id: run.map(|run| run.image.reference.to_string()).unwrap_or_default(),
             container_id: run.map(|run| container_id(run, host)),
             user: run.and_then(|run| run.user.clone()),
-            resources: run.map(|_| spec.resources.clone().unwrap_or_default()),
-            allocated_resources: spec.resources.as_ref().and_then(|resources| resources.requests.clone()),
-            volume_mounts: list(spec.volume_mounts.iter().flatten().map(mount_status)),
+            resources: run.map(|run| run.resources.as_ref().clone()),
+            allocated_resources: container.spec.resources.requests.clone(),
+            volume_mounts: list(spec.volume_mounts.iter().flatten().map(|mount| mount_status(mount, host))),
             ..ContainerStatus::default()
         }
     }
@@ -67,7 +66,7 @@ impl Lifecycle {
             }
             (State::Done, None) => None,
         };
-        let has_init = self.containers.iter().any(|each| each.spec.role != Role::App);
+        let has_init = self.containers.iter().any(|each| each.spec.role.precedes_apps());
         let (reason, message) = trouble.unzip();
         let reason = reason.unwrap_or(if has_init { "PodInitializing" } else { "ContainerCreating" });
         let waiting = ContainerStateWaiting { reason: Some(reason.into()), message };
@@ -84,6 +83,7 @@ pub(super) fn is_ready(container: &Container) -> bool {
     match container.spec.role {
         Role::Init => container.has_succeeded(),
         Role::Sidecar | Role::App => container.process().is_some_and(|process| process.is_ready()),
+        Role::Ephemeral => false,
     }
 }
 
@@ -127,9 +127,10 @@ fn container_id(run: &Run, host: Host) -> String {
     format!("{}://{}", host.runtime, run.id.id)
 }
 
-fn mount_status(mount: &VolumeMount) -> VolumeMountStatus {
+fn mount_status(mount: &VolumeMount, host: Host) -> VolumeMountStatus {
     let read_only = mount.read_only.filter(|read_only| *read_only);
-    let recursive = matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
+    let recursive =
+        host.has_recursive_read_only && matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
     VolumeMountStatus {
         name: mount.name.clone(),
         mount_path: mount.mount_path.clone(),

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this binary is tests")]
 
+mod inventory;
 mod notation;
 mod rules;
 mod script;

@@ -8,7 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use minke_lifecycle::{Action, Exit, HookKind, Host, Image, Instant, Now, Outcome};
 use serde_json::{Value, json};
 
-pub(crate) const HOST: Host = Host { ips: &[IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1))], runtime: "test" };
+pub(crate) const HOST: Host =
+    Host { ips: &[IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1))], runtime: "test", has_recursive_read_only: true };
 
 /// The wall clock of the tests began with the machine, in 1970.
 pub(crate) fn at(boot: Instant) -> Now {
@@ -58,7 +59,10 @@ pub(crate) fn containers_mut(pod: &mut Pod) -> impl Iterator<Item = &mut Contain
 }
 
 pub(crate) fn statuses(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
-    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+    [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses]
+        .into_iter()
+        .flatten()
+        .flatten()
 }
 
 pub(crate) fn condition<'a>(status: &'a PodStatus, kind: &str) -> Option<&'a PodCondition> {
@@ -77,6 +81,8 @@ pub(crate) fn label(action: &Action) -> String {
         Action::RunHook { run, kind: HookKind::PostStart, .. } => format!("postStart {}", run.container),
         Action::RunHook { run, kind: HookKind::PreStop, .. } => format!("preStop {}", run.container),
         Action::Probe { run, kind, .. } => format!("{kind} {}", run.container),
+        Action::ResizeContainer { run, .. } => format!("resize {}", run.container),
+        Action::ResizePod { .. } => "resize-pod".into(),
         Action::Signal(run) => format!("signal {}", run.container),
         Action::Kill(run) => format!("kill {}", run.container),
         Action::RemoveContainer(run) => format!("remove {}#{}", run.container, run.attempt),

@@ -14,8 +14,11 @@ macro_rules! rules {
     (@pods $pod:literal) => { [$pod] };
 }
 
+mod debugging;
 mod probing;
+mod resizing;
 mod restarting;
+mod resuming;
 mod sandbox;
 mod starting;
 mod status;

@@ -5,6 +5,9 @@
 //! | `go` | decide; so does every command down to `wait`, and each yields the actions that followed |
 //! | `exit NAME CODE`, `sandbox-dies`, `references-change` | news from the runtime and the API |
 //! | `image NAME IMAGE`, `update FIELD=VALUE...` | a new version of the pod |
+//! | `set NAME FIELD=VALUE...`, `debug NAME`, `stamp TIME` | the same, with a container changed, an ephemeral one, or a `deletionTimestamp` |
+//! | `hold`, `let-go`, `defer`, `allocate` | what the node allows: a sandbox, and a resize |
+//! | `restart`, `restart forgetting NAME`, `reboot` | the node starts anew, with what the runtime still has |
 //! | `delete [GRACE]`, `evict`, `preempt`, `shutdown GRACE`, `reject` | an ending |
 //! | `ACTION: ANSWER` | how the world answers an action from now on, if it is in flight too |
 //! | `repeat` | hands over again all that the runtime has ever said, and answers what was cancelled |
@@ -20,9 +23,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
-use minke_lifecycle::{Action, Ending, Event, Input, Instant, Lifecycle, Outcome, ProbeResult, Settings, Ticket};
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use minke_lifecycle::{
+    Action, Ending, Event, Input, Instant, Lifecycle, Outcome, PendingResize, ProbeResult, Settings, Ticket,
+};
+use serde_json::{Value, json};
 
+use crate::inventory::Inventory;
 use crate::notation::{self, HOST, at, duration, label};
 
 const ALWAYS_SHOWN: [&str; 6] = ["pull", "start", "postStart", "preStop", "signal", "kill"];
@@ -46,6 +53,8 @@ struct Player {
     /// By name, the id of each container's latest run and when it started.
     runs: HashMap<String, (Arc<str>, Instant)>,
     sandbox: Arc<str>,
+    inventory: Inventory,
+    made: u32,
     repeatable: Vec<Input>,
     shown: Vec<String>,
     journal: Vec<(Instant, String)>,
@@ -62,6 +71,8 @@ impl Player {
             in_flight: BTreeMap::new(),
             runs: HashMap::new(),
             sandbox: "".into(),
+            inventory: Inventory::default(),
+            made: 0,
             repeatable: Vec::new(),
             shown: ALWAYS_SHOWN.map(String::from).into(),
             journal: Vec::new(),
@@ -112,8 +123,43 @@ impl Player {
                 fields.iter().for_each(|field| notation::set(&mut json, field));
                 *pod = serde_json::from_value(json).unwrap();
             }),
+            ["set", name, ref fields @ ..] => self.update(|pod| {
+                let container = notation::containers_mut(pod).find(|each| each.name == name).unwrap();
+                let mut json = json!(container);
+                fields.iter().for_each(|field| notation::set(&mut json, field));
+                *container = serde_json::from_value(json).unwrap();
+            }),
+            ["debug", name] => self.update(|pod| {
+                let added = serde_json::from_value(json!({"name": name, "image": "v1"})).unwrap();
+                pod.spec.as_mut().unwrap().ephemeral_containers.get_or_insert_default().push(added);
+            }),
+            ["stamp", deadline] => self.update(|pod| {
+                pod.metadata.deletion_timestamp = Some(Time(at(Instant(duration(deadline))).wall));
+            }),
+            ["hold"] => self.tell(Input::Hold(Some("no network".into()))),
+            ["let-go"] => self.tell(Input::Hold(None)),
+            ["defer"] => {
+                self.tell(Input::ResizePending(Some(PendingResize { is_feasible: true, message: "full".into() })));
+            }
+            ["allocate"] => self.tell(Input::ResizePending(None)),
+            ["restart"] => self.restart(),
+            ["restart", "forgetting", name] => {
+                self.inventory.0.runs.retain(|run| *run.id.container != *name);
+                self.restart();
+            }
+            ["reboot"] => {
+                self.inventory = Inventory::default();
+                self.restart();
+            }
             _ => self.tell(Input::End(ending(words))),
         }
+    }
+
+    fn restart(&mut self) {
+        let pod = Pod { status: Some(self.lifecycle.status(HOST)), ..Pod::clone(self.lifecycle.pod()) };
+        self.lifecycle = Lifecycle::resume(Arc::new(pod), &self.inventory.0, Settings::default(), at(self.now));
+        self.in_flight.clear();
+        self.repeatable.clear();
     }
 
     fn ask(&mut self, words: &[&str]) -> Option<String> {
@@ -173,8 +219,11 @@ impl Player {
             }
             let before = self.in_flight.len();
             for (ticket, action) in mem::take(&mut self.in_flight) {
-                match self.perform(ticket, &action) {
-                    Some(outcome) => self.report(Input::Finished(ticket, outcome)),
+                match self.perform(&action) {
+                    Some(outcome) => {
+                        self.inventory.note(&action, &outcome, at(self.now).wall);
+                        self.report(Input::Finished(ticket, outcome));
+                    }
                     None => drop(self.in_flight.insert(ticket, action)),
                 }
             }
@@ -184,8 +233,9 @@ impl Player {
         }
     }
 
-    fn perform(&mut self, ticket: Ticket, action: &Action) -> Option<Outcome> {
-        let id = Arc::<str>::from(format!("{ticket:?}"));
+    fn perform(&mut self, action: &Action) -> Option<Outcome> {
+        self.made += 1;
+        let id = Arc::<str>::from(format!("id{}", self.made));
         match action {
             Action::StartSandbox { .. } => self.sandbox = id.clone(),
             Action::StartContainer(run) => {
@@ -240,6 +290,7 @@ impl Player {
     }
 
     fn report(&mut self, input: Input) {
+        self.inventory.hear(&input);
         self.repeatable.push(input.clone());
         self.tell(input);
     }

@@ -197,6 +197,7 @@ impl World {
             Action::ReleaseVolumes => self.has_mounts = false,
             Action::RemoveFiles => self.has_files = false,
             Action::MountVolumes | Action::RunHook { .. } | Action::Signal(_) => {}
+            Action::ResizeContainer { .. } | Action::ResizePod { .. } => {}
         }
         Outcome::Done
     }

@@ -37,6 +37,9 @@ impl Oracle {
             Action::StartContainer(id) => self.check_start(id)?,
             Action::RunHook { run, kind, .. } => self.check_hook(run, *kind)?,
             Action::Probe { run, kind, .. } => self.check_probe(run, *kind)?,
+            Action::ResizeContainer { .. } | Action::ResizePod { .. } => {
+                ensure!(false, "a pod was resized though its resources never changed");
+            }
             Action::Signal(id) => self.check_signal(id)?,
             Action::Kill(id) => self.check_kill(id)?,
             Action::RemoveContainer(id) => {

@@ -18,7 +18,7 @@ impl Oracle {
         match input {
             Input::Updated(pod) => self.note_update(pod),
             Input::End(ending) => self.note_ending(ending),
-            Input::ReferencesChanged => {}
+            Input::ReferencesChanged | Input::ResizePending(_) | Input::Hold(_) => {}
             Input::SandboxDied { id } => drop(self.dead_sandboxes.insert(id.clone())),
             Input::Finished(ticket, outcome) => match self.in_flight.remove(ticket) {
                 Some((action, began)) => self.note_outcome(&action, began, outcome),

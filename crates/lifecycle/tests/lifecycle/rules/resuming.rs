@@ -1,0 +1,119 @@
+//! A node that starts anew, and one that holds a pod back.
+
+rules! {
+    what_runs_is_left_running_and_ready: "init setup; sidecar side startup; app main readiness postStart", "
+        postStart main: ok
+        go              => start setup
+        exit setup 0    => start side, start main, postStart main
+        wait 5s
+        readiness main: hang
+        startup side: hang
+        restart
+        is setup        => Completed 0
+        is side         => running ready
+        is main         => running ready
+        condition Ready => True
+        status conditions/2/lastTransitionTime => 1970-01-01T00:00:00Z
+        exit main 1     => start main, postStart main";
+
+    a_hook_that_was_in_flight_runs_again: "app a postStart; app b", "
+        go              => start a, postStart a
+        restart         => postStart a
+        postStart a: ok => start b";
+
+    initialization_goes_on_where_it_was: "init a; init b; app main", "
+        go       => start a
+        exit a 0 => start b
+        restart
+        exit b 0 => start main";
+
+    a_container_that_was_created_is_started: "app main", "
+        start main: hang
+        go      => start main
+        show create
+        restart => start main";
+
+    an_init_container_that_the_runtime_has_lost_stays_finished: "init a; app main", "
+        go                   => start a
+        exit a 0             => start main
+        restart forgetting a
+        is a                 => Completed 0
+        exit main 1          => start main";
+
+    a_running_container_that_the_runtime_has_lost_has_ended: "app main", "
+        go                      => start main
+        restart forgetting main => start main
+        is main                 => running ready restarts=1
+        was main                => ContainerStatusUnknown 137";
+
+    a_back_off_is_served_out: "app main", "
+        go          => start main
+        exit main 1 => start main
+        exit main 1
+        wait 4s
+        restart
+        is main     => CrashLoopBackOff restarts=1
+        wait 10s    => 6s start main";
+
+    a_finished_pod_stays_as_it_was: "Always; app main", "
+        go          => start main
+        evict       => signal main
+        exit main 0
+        restart
+        phase       => Failed Evicted
+        stage       => Finished
+        reboot
+        phase       => Failed Evicted
+        delete
+        stage       => Gone";
+
+    a_pod_that_a_controller_has_failed_is_stopped: "Always; app main", "
+        go                         => start main
+        update status.phase=Failed => signal main
+        phase                      => Failed
+        exit main 0
+        phase                      => Failed";
+
+    the_active_deadline_counts_from_the_first_start: "activeDeadlineSeconds=10; app main", "
+        go      => start main
+        wait 7s
+        restart
+        wait 4s => 3s signal main";
+
+    a_grace_period_is_not_renewed: "app main", r#"
+        go       => start main
+        delete 30s => signal main
+        stamp 30s
+        wait 20s
+        restart  => signal main
+        wait 20s => 11s kill main, 11s cancel signal main"#;
+
+    after_a_reboot_the_pod_initializes_again: "OnFailure; init setup; app done; app main", "
+        go           => start setup
+        exit setup 0 => start done, start main
+        exit done 0
+        wait 5s
+        reboot       => start setup
+        restart
+        exit setup 0 => start main
+        is main      => running ready restarts=1";
+
+    after_a_reboot_a_pod_that_never_restarts_has_failed: "Never; app main", "
+        go     => start main
+        reboot
+        phase  => Failed";
+
+    a_pod_that_is_held_gets_no_sandbox_and_can_be_deleted: "app main", "
+        show start-sandbox
+        hold
+        wait 100s
+        why main => waiting for the pod's sandbox: no network
+        delete
+        stage    => Gone";
+
+    a_pod_that_is_let_go_starts_at_once_and_a_later_hold_leaves_it_alone: "app main", "
+        hold
+        let-go      => start main
+        hold
+        exit main 1 => start main";
+}
