@@ -4,16 +4,22 @@ mod container;
 mod exits;
 mod handlers;
 mod images;
+mod remains;
+mod resize;
 mod sandbox;
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use minke_lifecycle::{Action, Outcome};
+use minke_cri::ImageSpec;
+use minke_lifecycle::{Action, Outcome, ProbeKind};
 
 use crate::context::PodContext;
 use crate::volumes;
 pub(crate) use exits::{Ends, Live, recheck};
+pub(crate) use images::PullQueue;
+pub(crate) use remains::{Listed, gather};
 use sandbox::Sandbox;
 
 /// An action's outcome, and what else came to light.
@@ -21,11 +27,13 @@ pub(crate) struct Report {
     pub outcome: Outcome,
     pub ends: Ends,
     pub sandbox: Option<Arc<Sandbox>>,
+    /// Of a probe: whose, which, and how long it took.
+    pub probe: Option<(Arc<str>, ProbeKind, Duration)>,
 }
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, ends: Ends::default(), sandbox: None }
+        Self { outcome, ends: Ends::default(), sandbox: None, probe: None }
     }
 }
 
@@ -41,7 +49,7 @@ fn failed(error: impl Display) -> Outcome {
 
 pub(crate) async fn perform(context: PodContext, live: Live, action: Action) -> Report {
     let context = &context;
-    let pod_ips = live.sandbox.as_ref().map_or(&[][..], |sandbox| &sandbox.ips);
+    let pod_ips = live.pod_ips();
     match action {
         Action::MountVolumes => volumes::sync(context).await.into(),
         Action::ReleaseVolumes => volumes::release(context).await.into(),
@@ -54,20 +62,26 @@ pub(crate) async fn perform(context: PodContext, live: Live, action: Action) -> 
         Action::FindImage { image, .. } => images::find(context, &image).await.into(),
         Action::PullImage { container, image } => images::pull(context, &container, &image).await.into(),
         Action::CreateContainer { container, attempt, sandbox, image_name, image } => {
-            match live.sandbox.filter(|current| current.id == sandbox) {
-                Some(sandbox) => {
-                    container::create(context, sandbox, &container, attempt, &image_name, &image.id).await.into()
-                }
+            let image = ImageSpec { image: image.id.to_string(), user_specified_image: image_name.to_string() };
+            match live.sandbox.clone().filter(|current| current.id == sandbox) {
+                Some(sandbox) => container::create(context, sandbox, &live, &container, attempt, image).await.into(),
                 None => failed("the pod's sandbox has gone").into(),
             }
         }
         Action::StartContainer(run) => container::start(context, &run).await.unwrap_or_else(failed).into(),
+        Action::ResizeContainer { run, .. } => resize::container(context, run).await.into(),
+        Action::ResizePod { .. } => resize::pod(context).await.into(),
         Action::Signal(run) => container::signal(context, run).await,
         Action::Kill(run) => container::kill(context, run).await,
         Action::RemoveContainer(run) => container::remove(context, run).await.into(),
         Action::RunHook { run, handler, .. } => handlers::hook(context, &run, pod_ips, &handler).await.into(),
-        Action::Probe { run, probe, timeout, .. } => {
-            handlers::probe(context, &run, pod_ips, &probe, timeout).await.map_or_else(failed, Outcome::Probed).into()
+        Action::Probe { run, kind, probe, timeout } => {
+            let began = Instant::now();
+            let result = handlers::probe(context, &run, pod_ips, &probe, timeout).await;
+            Report {
+                probe: Some((run.container, kind, began.elapsed())),
+                ..result.map_or_else(failed, Outcome::Probed).into()
+            }
         }
     }
 }

@@ -1,23 +1,21 @@
-//! Whether a pod may run here, and what the admitted ones hold.
+//! Whether a pod may run here: by its fields, by the node's labels and conditions, and by what other pods hold.
 
+mod ledger;
+mod placement;
+mod preemption;
 pub(crate) mod sysctls;
 #[cfg(test)]
 mod tests;
 mod unsupported;
 
-use std::collections::HashMap;
-use std::net::IpAddr;
+use k8s_openapi::api::core::v1::{Container, Pod};
 
-use k8s_openapi::api::core::v1::Pod;
-use minke_cri::PortMapping;
-use minke_schema::{Quantity, pod_requests};
-
-use crate::Config;
+use crate::layout::is_file_name;
 use crate::pod::PodExt;
-use crate::requests::sandbox::port_mappings;
-pub use unsupported::{Finding, Treatment, unsupported};
-
-const COUNTED: [&str; 4] = ["pods", "cpu", "memory", "ephemeral-storage"];
+use crate::{Config, Pressure, is_critical};
+pub(crate) use ledger::Ledger;
+pub use placement::Placement;
+pub use unsupported::{Finding, Treatment, findings, unsupported};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Rejection {
@@ -29,54 +27,8 @@ pub(crate) fn reject<T>(reason: impl Into<String>, detail: impl Into<String>) ->
     Err(Rejection { reason: reason.into(), detail: detail.into() })
 }
 
-/// What each pod holds, from its admission until its containers and sandbox have stopped for good.
-#[derive(Default)]
-pub(crate) struct Ledger {
-    claims: HashMap<String, Claim>,
-}
-
-struct Claim {
-    /// In the order of `COUNTED`.
-    amounts: [i64; 4],
-    ports: Vec<PortMapping>,
-}
-
-impl Ledger {
-    /// Returns the fields that will have no effect.
-    pub(crate) fn admit(&mut self, config: &Config, pod: &Pod) -> Result<Vec<Finding>, Rejection> {
-        let warnings = check_fields(config, pod)?;
-        let claim = Claim::of(pod);
-        let Config { capacity, max_pods, .. } = config;
-        let capacities =
-            [max_pods.map_or(i64::MAX, i64::from), capacity.milli_cpu, capacity.memory_bytes, capacity.storage_bytes];
-        for (index, resource) in COUNTED.into_iter().enumerate() {
-            let (requested, capacity) = (claim.amounts[index], capacities[index]);
-            let used: i64 = self.claims.values().map(|claim| claim.amounts[index]).sum();
-            if requested > capacity - used {
-                let amounts = format!("requested: {requested}, used: {used}, capacity: {capacity}");
-                return reject(
-                    format!("OutOf{resource}"),
-                    format!("Node didn't have enough resource: {resource}, {amounts}"),
-                );
-            }
-        }
-        let mut held = self.claims.values().flat_map(|claim| &claim.ports);
-        if held.any(|held| claim.ports.iter().any(|wanted| clash(wanted, held))) {
-            return reject(
-                "NodePorts",
-                "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports",
-            );
-        }
-        self.claims.insert(pod.uid().into(), claim);
-        Ok(warnings)
-    }
-
-    pub(crate) fn release(&mut self, uid: &str) {
-        self.claims.remove(uid);
-    }
-}
-
-fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, Rejection> {
+/// Returns the fields that will have no effect.
+pub(crate) fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, Rejection> {
     if pod.spec().os.as_ref().is_some_and(|os| os.name != "linux") {
         return reject("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS");
     }
@@ -84,13 +36,18 @@ fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, Rejection> {
         let detail = "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label";
         return reject("PodOSSelectorNodeLabelDoesNotMatch", detail);
     }
-    let (refused, warnings): (Vec<_>, _) = unsupported(pod).into_iter().partition(|f| f.treatment == Treatment::Refuse);
-    let detail = refused.iter().map(Finding::to_string).collect::<Vec<_>>().join("; ");
+    let is_strict = pod.security().supplemental_groups_policy.as_deref() == Some("Strict");
+    if is_strict && !config.runtime_features.strict_supplemental_groups {
+        let detail = "SupplementalGroupsPolicy=Strict is not supported in this node";
+        return reject("SupplementalGroupsPolicyNotSupported", detail);
+    }
+    let (refused, warnings): (Vec<_>, _) =
+        findings(pod, config.surroundings).into_iter().partition(|each| each.treatment == Treatment::Refuse);
     match refused.first() {
         Some(first) if first.cause == unsupported::NO_APP_ARMOR => {
-            reject("AppArmor", format!("Cannot enforce AppArmor: {detail}"))
+            reject("AppArmor", format!("Cannot enforce AppArmor: {}", listed(&refused)))
         }
-        Some(_) => reject("UnsupportedField", detail),
+        Some(_) => reject("UnsupportedField", listed(&refused)),
         None => match sysctls::check(pod, &config.allowed_unsafe_sysctls) {
             Ok(()) => Ok(warnings),
             Err(detail) => reject("SysctlForbidden", detail),
@@ -98,19 +55,27 @@ fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, Rejection> {
     }
 }
 
-impl Claim {
-    fn of(pod: &Pod) -> Self {
-        let requests = pod_requests(pod.spec());
-        let amounts = COUNTED.map(|resource| match resource {
-            "pods" => 1,
-            "cpu" => requests.get(resource).map_or(0, Quantity::milli_value),
-            _ => requests.get(resource).map_or(0, Quantity::value),
-        });
-        Self { amounts, ports: port_mappings(pod).into_iter().filter(|port| port.host_port > 0).collect() }
+/// An ephemeral container that asks for too much does not start. Its pod is not to blame.
+pub(crate) fn check_ephemeral(pod: &Pod, container: &Container) -> Result<(), String> {
+    if !is_file_name(&container.name) {
+        return Err(format!("{:?} cannot be part of a file name", container.name));
     }
+    let index = pod.spec().ephemeral_containers.iter().flatten().position(|each| each.name == container.name);
+    let mut findings = unsupported::of_ephemeral(container, index.unwrap_or(0));
+    findings.retain(|finding| finding.treatment == Treatment::Refuse);
+    if findings.is_empty() { Ok(()) } else { Err(listed(&findings)) }
 }
 
-fn clash(a: &PortMapping, b: &PortMapping) -> bool {
-    let address = |port: &PortMapping| port.host_ip.parse().ok().filter(|ip: &IpAddr| !ip.is_unspecified());
-    a.host_port == b.host_port && a.protocol == b.protocol && address(a).zip(address(b)).is_none_or(|(a, b)| a == b)
+fn listed(findings: &[Finding]) -> String {
+    findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("; ")
+}
+
+pub(crate) fn check_pressure(pressure: Pressure, pod: &Pod) -> Result<(), Rejection> {
+    let all = [(pressure.memory, "MemoryPressure"), (pressure.disk, "DiskPressure"), (pressure.pids, "PIDPressure")];
+    let conditions: Vec<_> = all.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect();
+    if conditions.is_empty() || is_critical(pod) || conditions == ["MemoryPressure"] && placement::bears_low_memory(pod)
+    {
+        return Ok(());
+    }
+    reject("Evicted", format!("The node had condition: [{}]. ", conditions.join(" ")))
 }

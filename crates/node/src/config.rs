@@ -2,35 +2,73 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use minke_lifecycle::Settings;
 use minke_schema::Quantity;
+use minke_throttle::Rate;
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub node_name: String,
+    pub surroundings: Surroundings,
     /// The host's address, which is also that of pods on its network.
     pub address: IpAddr,
+    /// Its address in the other family, if it has two.
+    pub second_address: Option<IpAddr>,
     /// Volumes and other files of pods are under `pods/` here. An absolute path.
     pub root_dir: PathBuf,
     /// An absolute path.
     pub pod_log_dir: PathBuf,
+    /// Gets a link to each log, under the name that log collectors parse.
+    pub log_link_dir: Option<PathBuf>,
     /// Where `Localhost` seccomp profiles are.
     pub seccomp_dir: PathBuf,
+    /// Whether a container that names no seccomp profile gets the runtime's.
+    pub seccomp_by_default: bool,
     /// Each pod's cgroup is `pod<uid>` below this, which is created if need be and is the caller's to remove.
     /// Without it pods have no cgroup of their own, and so no pod-level limits.
     pub cgroup_root: Option<String>,
+    /// Whether pods that are not Guaranteed go one level down, in `burstable` or `besteffort`.
+    pub qos_cgroups: bool,
+    /// CPU limits are quotas in each period of this length. Without one they are not enforced.
+    pub cpu_period: Option<Duration>,
+    /// Whether, on cgroup v2, the OOM killer takes all of a container's processes together.
+    pub oom_kills_container: bool,
     /// Without any, `ClusterFirst` pods use the host's resolver.
     pub cluster_dns: Vec<IpAddr>,
     pub cluster_domain: String,
+    /// Empty for none.
     pub resolv_conf: PathBuf,
     pub capacity: Capacity,
+    /// What the machine has beyond `capacity`.
+    pub reserved_memory_bytes: i64,
     pub max_pods: Option<u32>,
     /// The most processes and threads in one pod.
     pub pod_pid_limit: Option<u32>,
     /// Names, or prefixes that end in `*`.
     pub allowed_unsafe_sysctls: Vec<String>,
     pub lifecycle: Settings,
+    /// For a call to the runtime that has no reason to be slow.
+    pub call_limit: Duration,
+    pub max_parallel_pulls: Option<usize>,
+    pub pull_rate: Rate,
+    pub runtime_features: RuntimeFeatures,
+}
+
+/// What there is around a node, which decides what its pods can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Surroundings {
+    /// Nothing places its pods, attaches to them or measures them.
+    None,
+    Cluster,
+}
+
+/// What older runtimes would silently leave undone.
+#[derive(Clone, Copy, Debug)]
+pub struct RuntimeFeatures {
+    pub strict_supplemental_groups: bool,
+    pub recursive_read_only: bool,
 }
 
 impl Config {
@@ -39,7 +77,19 @@ impl Config {
         let root_dir = root_dir.into();
         Self {
             node_name: node_name.into(),
+            surroundings: Surroundings::None,
             address,
+            second_address: None,
+            log_link_dir: None,
+            seccomp_by_default: false,
+            qos_cgroups: false,
+            cpu_period: Some(Duration::from_millis(100)),
+            oom_kills_container: true,
+            reserved_memory_bytes: 0,
+            call_limit: Duration::from_secs(120),
+            max_parallel_pulls: None,
+            pull_rate: Rate::UNLIMITED,
+            runtime_features: RuntimeFeatures { strict_supplemental_groups: true, recursive_read_only: true },
             pod_log_dir: root_dir.join("logs"),
             seccomp_dir: root_dir.join("seccomp"),
             cgroup_root: None,
@@ -53,6 +103,10 @@ impl Config {
             lifecycle: Settings::default(),
             root_dir,
         }
+    }
+
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        [self.address].into_iter().chain(self.second_address).collect()
     }
 
     /// Two cores and 4 GiB.

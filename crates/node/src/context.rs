@@ -1,29 +1,38 @@
 //! What work on a pod needs at hand.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::Pod;
-use minke_cgroups::{Cgroup, Version};
+use minke_cgroups::{Cgroup, Limits};
 use minke_cri::Runtime;
+use minke_schema::QosClass;
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
+use crate::actions::PullQueue;
 use crate::environment::downward::Downward;
 use crate::layout::PodPaths;
-use crate::node::Registry;
 use crate::pod::PodExt;
-use crate::volumes::Mounted;
-use crate::{Config, Error, Event, Objects, Severity, Sink};
+use crate::resources::pod_cgroup_limits;
+use crate::roster::Roster;
+use crate::volumes::{Mounted, Tokens};
+use crate::{Config, Error, Event, Objects, Severity, Sink, cgroups};
 
 pub(crate) struct NodeContext {
     pub config: Config,
     pub runtime: Arc<dyn Runtime>,
     pub objects: Arc<dyn Objects>,
     pub sink: Arc<dyn Sink>,
-    pub cgroup_root: Option<Cgroup>,
-    pub cgroup_version: Option<Version>,
-    pub pods: Registry,
+    pub cgroups: cgroups::Tree,
+    pub pulls: PullQueue,
+    pub roster: std::sync::Mutex<Roster>,
+}
+
+impl NodeContext {
+    pub(crate) fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// Each piece of work has its own copy, with the pod as it was when the work began.
@@ -33,7 +42,10 @@ pub(crate) struct PodContext {
     pub pod: Arc<Pod>,
     pub paths: Arc<PodPaths>,
     pub cgroup: Option<Cgroup>,
+    /// Those of that cgroup. Whoever changes them, or a container's, holds the lock.
+    pub limits: Arc<Mutex<Limits>>,
     pub mounted: Arc<Mutex<Mounted>>,
+    pub tokens: Arc<Tokens>,
     /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
     pub blocking: TaskTracker,
 }
@@ -41,11 +53,12 @@ pub(crate) struct PodContext {
 impl PodContext {
     pub(crate) fn new(node: Arc<NodeContext>, pod: Arc<Pod>) -> Result<Self, Error> {
         let paths = Arc::new(PodPaths::new(&node.config, &pod)?);
-        let cgroup = node.cgroup_root.as_ref().map(|root| root.child(&format!("pod{}", pod.uid()))).transpose()?;
+        let cgroup = node.cgroups.of_pod(pod.uid(), QosClass::of(pod.spec()))?;
+        let limits = Arc::new(Mutex::new(pod_cgroup_limits(&node.config, &pod)));
         let blocking = TaskTracker::new();
         // It still takes work, and a wait on it ends whenever it has none.
         blocking.close();
-        Ok(Self { node, pod, paths, cgroup, mounted: Arc::default(), blocking })
+        Ok(Self { node, pod, paths, cgroup, limits, mounted: Arc::default(), tokens: Arc::default(), blocking })
     }
 
     pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {

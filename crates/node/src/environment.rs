@@ -2,6 +2,7 @@
 
 pub(crate) mod downward;
 pub(crate) mod expansion;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -23,13 +24,16 @@ pub(crate) struct Environment {
 }
 
 impl Environment {
-    /// `envFrom` comes first, then `env` in order. A value can refer only to what is set before it.
+    /// Those for Services come first, then `envFrom`, then `env` in order. A value can refer only to what is set before it.
     pub(crate) async fn of(
         container: &Container,
         downward: Downward<'_>,
         objects: &dyn Objects,
     ) -> Result<Self, String> {
         let mut environment = Self::default();
+        for (name, value) in services::variables(downward.pod, objects).await? {
+            environment.set(name, value.into_bytes())?;
+        }
         for source in container.env_from.iter().flatten() {
             let (reference, optional) = match (&source.config_map_ref, &source.secret_ref) {
                 (Some(map), _) => (Reference::config_map(&map.name), map.optional),

@@ -10,10 +10,10 @@ use k8s_openapi::api::core::v1::Pod;
 use crate::pod::PodExt;
 use crate::{Config, Error};
 
-const PODS: &str = "pods";
+pub(crate) const PODS: &str = "pods";
 const VOLUMES: &str = "volumes";
 const SUB_PATHS: &str = "volume-subpaths";
-const MAX_FILE_NAME_BYTES: usize = 255;
+pub(crate) const MAX_FILE_NAME_BYTES: usize = 255;
 
 pub(crate) struct PodPaths {
     pub root: PathBuf,
@@ -27,7 +27,7 @@ impl PodPaths {
         let volumes = pod.spec().volumes.iter().flatten().map(|volume| volume.name.as_str());
         let mut names =
             pod.containers().map(|each| each.name.as_str()).chain(volumes).chain([uid, pod.name(), pod.namespace()]);
-        if let Some(name) = names.find(|name| matches!(*name, "" | "." | "..") || name.contains(['/', '\0'])) {
+        if let Some(name) = names.find(|name| !is_file_name(name)) {
             return Err(Error::BadName(name.into()));
         }
         let room = MAX_FILE_NAME_BYTES.saturating_sub(pod.namespace().len() + uid.len() + 2);
@@ -71,6 +71,10 @@ impl PodPaths {
     pub(crate) fn log(&self, container: &str, attempt: u32) -> PathBuf {
         self.logs.join(relative_log(container, attempt))
     }
+}
+
+pub(crate) fn is_file_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
 }
 
 pub(crate) fn relative_log(container: &str, attempt: u32) -> String {

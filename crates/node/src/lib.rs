@@ -3,36 +3,44 @@
 //! A [`Node`] is given pods, reads what they refer to from [`Objects`], and tells a [`Sink`] what becomes of them. It
 //! knows neither which runtime it drives nor whether a cluster or a terminal is at the other end.
 //!
-//! Each pod has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
+//! The `roster` decides between pods. Each has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
 //! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes` and `network` names that a
 //! container finds around it.
 
 mod actions;
 mod admission;
 mod calls;
+mod cgroups;
+mod clock;
 mod config;
 mod context;
 mod environment;
 mod layout;
+mod logs;
 mod network;
 mod node;
 mod objects;
+mod orphans;
 mod owner;
 mod pod;
 mod references;
 mod requests;
 mod resources;
+mod roster;
 mod runtime_watch;
 mod sink;
 mod termination_message;
 mod view;
 mod volumes;
 
-pub use admission::{Finding, Treatment, unsupported};
-pub use config::{Capacity, Config};
+pub use admission::{Finding, Placement, Treatment, findings, unsupported};
+pub use cgroups::bound_all_pods;
+pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
 pub use layout::sweep;
-pub use minke_lifecycle::{Backoff, Event, ProbeKind, Reason, Settings, Severity, Wait};
+pub use minke_lifecycle::{
+    Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
+};
 pub use node::{Error, Node};
-pub use objects::{LocalObjects, ObjectKind, Objects, Unavailable};
+pub use objects::{LocalObjects, ObjectKind, Objects, Token, Unavailable};
 pub use sink::Sink;
 pub use view::{Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static};

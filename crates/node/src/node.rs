@@ -1,19 +1,22 @@
-//! The set of pods, and the way in to each one's owner.
+//! The way in: a source of pods tells the node of them here.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
-use minke_cgroups::Hierarchies;
 use minke_cri::Runtime;
+use minke_lifecycle::Ending;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::admission::Ledger;
+use crate::actions::PullQueue;
+use crate::admission::Rejection;
 use crate::context::{NodeContext, PodContext};
-use crate::owner::{Address, Owner};
-use crate::pod::PodExt;
-use crate::{Config, Objects, Sink, runtime_watch};
+use crate::owner::{self, Address, Arrival};
+use crate::pod::{PodExt, is_finished};
+use crate::roster::{Roster, as_last_seen};
+use crate::{Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, orphans, runtime_watch};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,39 +33,46 @@ pub struct Node {
     shutdown: CancellationToken,
 }
 
-#[derive(Default)]
-pub(crate) struct Registry(Mutex<Pods>);
-
-#[derive(Default)]
-pub(crate) struct Pods {
-    /// By uid.
-    pub owners: HashMap<String, Address>,
-    pub ledger: Ledger,
-}
-
-impl Registry {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Pods> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Node {
-    /// Call it, and [`update`](Self::update), within a tokio runtime. Nothing is created until there is a pod.
+    /// Call it, and [`update`](Self::update), within a tokio runtime.
     pub fn start(
         config: Config,
         runtime: Arc<dyn Runtime>,
         objects: Arc<dyn Objects>,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, Error> {
-        let hierarchies = config.cgroup_root.as_ref().map(|_| Hierarchies::discover()).transpose()?;
-        let cgroup_version = hierarchies.as_ref().map(Hierarchies::version);
-        let cgroup_root =
-            hierarchies.zip(config.cgroup_root.as_ref()).map(|(all, path)| all.cgroup(path)).transpose()?;
-        let pods = Registry::default();
-        let context = Arc::new(NodeContext { config, runtime, objects, sink, cgroup_root, cgroup_version, pods });
+        let cgroups = cgroups::Tree::open(&config)?;
+        let (roster, pulls) = (Mutex::new(Roster::new(&config, cgroups.clone())), PullQueue::new(&config));
+        let context = Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, roster });
         let shutdown = CancellationToken::new();
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(runtime_watch::run(context.clone())));
         Ok(Self { context, shutdown })
+    }
+
+    /// Finds the pods that an earlier process left in the runtime, so that each is taken up where it was when a source
+    /// names it. A node whose runtime outlives it calls this once, before any [`update`](Self::update).
+    pub async fn survey(&self) -> minke_cri::Result<()> {
+        let found = orphans::survey(&self.context).await?;
+        self.context.roster().unclaimed = found;
+        Ok(())
+    }
+
+    /// Once every source has been read: stops and removes the pods that the survey found and that none has named.
+    pub async fn remove_orphans(&self) {
+        let outlines: Vec<_> = {
+            let mut roster = self.context.roster();
+            roster.reconsider();
+            roster.unclaimed.iter().map(|(uid, listed)| orphans::outline(uid, listed)).collect()
+        };
+        for pod in &outlines {
+            tracing::info!("removing pod {}, which no longer exists", pod.described());
+            if let Err(error) = self.add(Arc::new(pod.clone()), Arrival { is_orphan: true, ..Arrival::default() }) {
+                tracing::warn!("cannot remove that pod: {error}");
+            }
+        }
+        join_all(outlines.iter().map(|pod| self.gone(pod.uid()))).await;
+        let context = self.context.clone();
+        let _ = tokio::task::spawn_blocking(move || orphans::remove_traces(&context)).await;
     }
 
     /// Adds a pod, or takes a newer version of the one with its uid. It must be defaulted and valid.
@@ -70,17 +80,42 @@ impl Node {
     /// Pods are admitted in the order of these calls; one that is rejected gets a Failed status. A version with a
     /// `deletionTimestamp` is a [`delete`](Self::delete) with its `deletionGracePeriodSeconds`.
     pub fn update(&self, pod: impl Into<Arc<Pod>>) -> Result<(), Error> {
-        let pod = pod.into();
-        let mut pods = self.context.pods.lock();
-        if let Some(address) = pods.owners.get(pod.uid()) {
-            address.update(pod);
+        let new = self.context.roster().update(pod.into());
+        new.map_or(Ok(()), |pod| self.add(pod, Arrival::default()))
+    }
+
+    /// Takes a newer version of a pod, unless that pod is gone.
+    pub fn refresh(&self, pod: Arc<Pod>) {
+        self.context.roster().update(pod);
+    }
+
+    /// Adds a pod only to reject it, for a fault that its source has found.
+    pub fn refuse(&self, pod: Arc<Pod>, reason: &str, detail: String) -> Result<(), Error> {
+        self.add(pod, Arrival { rejection: Some(Rejection { reason: reason.into(), detail }), ..Arrival::default() })
+    }
+
+    fn add(&self, pod: Arc<Pod>, mut arrival: Arrival) -> Result<(), Error> {
+        let mut roster = self.context.roster();
+        if roster.address(pod.uid()).is_some() {
             return Ok(());
         }
-        let context = PodContext::new(self.context.clone(), pod.clone())?;
-        let admission = pods.ledger.admit(&self.context.config, &pod);
-        let (owner, address) = Owner::new(context);
-        pods.owners.insert(pod.uid().into(), address);
-        tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(owner.run(admission)));
+        // Only a node sets the start time.
+        let has_started = pod.status.as_ref().is_some_and(|status| status.start_time.is_some());
+        let has_run_here = has_started || roster.unclaimed.contains_key(pod.uid());
+        let allocated = if has_run_here { as_last_seen(&pod) } else { pod.clone() };
+        let context = PodContext::new(self.context.clone(), allocated.clone())?;
+        let (inbox, address, published) = owner::open(&context);
+        roster.add(pod, allocated.clone(), address);
+        if has_run_here || is_finished(&allocated) {
+            arrival.remains = Some(roster.unclaimed.remove(allocated.uid()).unwrap_or_default());
+        }
+        if arrival.rejection.is_none() {
+            match roster.admit(&self.context.config, &allocated, has_run_here) {
+                Ok(warnings) => arrival.warnings = warnings,
+                Err(rejection) => arrival.rejection = Some(rejection),
+            }
+        }
+        tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(owner::run(context, inbox, published, arrival)));
         Ok(())
     }
 
@@ -88,7 +123,7 @@ impl Node {
     ///
     /// A later call can only shorten the time. A finished pod needs this too. It does nothing to a pod that is gone.
     pub fn delete(&self, uid: &str, grace: Option<Duration>) {
-        if let Some(address) = self.context.pods.lock().owners.get(uid) {
+        if let Some(address) = self.context.roster().address(uid) {
             address.delete(grace);
         }
     }
@@ -100,10 +135,40 @@ impl Node {
 
     /// Waits until the node has no such pod: no container, sandbox, mount, cgroup or file of it.
     pub async fn gone(&self, uid: &str) {
-        let closed = self.context.pods.lock().owners.get(uid).map(Address::closed);
+        let closed = self.context.roster().address(uid).map(Address::closed);
         if let Some(closed) = closed {
             closed.await;
         }
+    }
+
+    /// New pods are admitted by it. Those that run already are left alone.
+    pub fn set_placement(&self, placement: Placement) {
+        self.context.roster().placement = Some(placement);
+    }
+
+    /// While the runtime cannot give pods a network, only those on the host's get a sandbox.
+    pub fn set_network_trouble(&self, trouble: Option<String>) {
+        self.context.roster().set_network_trouble(trouble);
+    }
+}
+
+impl Pods for Node {
+    fn list(&self) -> Vec<PodView> {
+        self.context.roster().addresses().map(|address| address.view.borrow().clone()).collect()
+    }
+
+    fn watch(&self, uid: &str) -> Option<watch::Receiver<PodView>> {
+        self.context.roster().address(uid).map(|address| address.view.clone())
+    }
+
+    fn evict(&self, uid: &str, Eviction { message, max_grace, node_pressure }: Eviction) {
+        if let Some(address) = self.context.roster().address(uid) {
+            address.impose(Ending::Evict { message, max_grace, node_pressure });
+        }
+    }
+
+    fn set_pressure(&self, pressure: Pressure) {
+        self.context.roster().pressure = pressure;
     }
 }
 

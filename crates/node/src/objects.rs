@@ -1,4 +1,4 @@
-//! Where ConfigMaps, Secrets and tokens come from.
+//! Where the objects that pods refer to come from.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccountTokenProjection};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::sync::watch;
 
@@ -24,6 +24,13 @@ pub enum ObjectKind {
 #[error("{0}")]
 pub struct Unavailable(pub String);
 
+#[derive(Clone)]
+pub struct Token {
+    pub text: String,
+    /// From now.
+    pub lifetime: Duration,
+}
+
 #[async_trait]
 pub trait Objects: Send + Sync + 'static {
     async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<ConfigMap>>, Unavailable>;
@@ -34,8 +41,20 @@ pub trait Objects: Send + Sync + 'static {
     /// Yields after the object is created, changed or deleted, from now on. Changes may be merged into one.
     fn changes(&self, kind: ObjectKind, namespace: &str, name: &str) -> BoxStream<'static, ()>;
 
-    /// A token for the pod's service account, or none where nothing issues them.
-    async fn token(&self, pod: &Pod, request: &ServiceAccountTokenProjection) -> Result<Option<String>, Unavailable>;
+    /// A new token for the pod's service account, or none where nothing issues them.
+    async fn token(&self, _: &Pod, _: &ServiceAccountTokenProjection) -> Result<Option<Token>, Unavailable> {
+        Ok(None)
+    }
+
+    /// Only their names, cluster addresses and ports are read.
+    async fn services(&self, _namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {
+        Ok(Vec::new())
+    }
+
+    /// The handler that a RuntimeClass names, if there is such a class.
+    async fn runtime_handler(&self, _class: &str) -> Result<Option<String>, Unavailable> {
+        Ok(None)
+    }
 }
 
 pub(crate) async fn ask<T>(call: impl Future<Output = Result<T, Unavailable>>) -> Result<T, Unavailable> {
@@ -77,10 +96,6 @@ impl Objects for LocalObjects {
             ObjectKind::ConfigMap => self.config_maps.changes(key(namespace, name)),
             ObjectKind::Secret => self.secrets.changes(key(namespace, name)),
         }
-    }
-
-    async fn token(&self, _: &Pod, _: &ServiceAccountTokenProjection) -> Result<Option<String>, Unavailable> {
-        Ok(None)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one task that holds all that is known of a pod. It waits for nothing but news.
 
-mod clock;
+mod arrival;
+mod freshness;
 mod inbox;
 mod jobs;
 mod published;
@@ -9,16 +10,18 @@ use std::sync::Arc;
 
 use futures_util::stream::{BoxStream, SelectAll};
 use futures_util::{FutureExt, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
 use minke_cri::{ContainerEventResponse, ContainerEventType};
-use minke_lifecycle::{Action, Ending, Input, Instant, Lifecycle, Outcome, Stage, Ticket};
+use minke_lifecycle::{Action, Ending, Input, Instant, Lifecycle, Outcome, Stage};
 
 use crate::actions::{self, Ends, Live, Report};
-use crate::admission::Rejection;
 use crate::context::PodContext;
 use crate::pod::PodExt;
 use crate::references::references;
-use crate::{Finding, volumes};
-pub(crate) use inbox::Address;
+use crate::{clock, logs, volumes};
+pub(crate) use arrival::Arrival;
+use freshness::Freshness;
+pub(crate) use inbox::{Address, Hold};
 use inbox::{Inbox, Wish};
 use jobs::{Job, Jobs};
 use published::Published;
@@ -33,68 +36,65 @@ enum News {
     Deadline,
 }
 
-pub(crate) struct Owner {
+struct Owner {
     context: PodContext,
     lifecycle: Lifecycle,
     inbox: Inbox,
+    /// The ending and the hold of the last wish that was taken.
+    imposed: Option<Arc<Ending>>,
+    hold: Option<Hold>,
     object_changes: SelectAll<BoxStream<'static, ()>>,
     jobs: Jobs,
     live: Live,
-    volumes: Volumes,
+    volumes: Freshness,
+    has_logs: bool,
     published: Published,
 }
 
-/// Setting volumes up is the lifecycle's to ask for. Keeping them current is the owner's own business.
-#[derive(Default)]
-struct Volumes {
-    mounting: Option<Ticket>,
-    are_mounted: bool,
-    are_stale: bool,
-    refresh_failed: bool,
+pub(crate) fn open(context: &PodContext) -> (Inbox, Address, Published) {
+    let published = Published::new(context);
+    let (inbox, address) = inbox::open(context.pod.clone(), published.subscribe());
+    (inbox, address, published)
+}
+
+pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Published, arrival: Arrival) {
+    let (lifecycle, live) = arrival.begin(&context).await;
+    let wish = inbox.wish.borrow_and_update().clone();
+    let mut owner = Owner {
+        volumes: Freshness::new(lifecycle.has_volumes()),
+        context,
+        lifecycle,
+        inbox,
+        imposed: None,
+        hold: None,
+        object_changes: SelectAll::new(),
+        jobs: Jobs::default(),
+        live,
+        has_logs: true,
+        published,
+    };
+    owner.take_wish(wish);
+    owner.follow_references();
+    loop {
+        let deadline = owner.decide();
+        if owner.lifecycle.stage() == Stage::Gone {
+            break;
+        }
+        let news = owner.next(deadline).await;
+        owner.take(news);
+    }
+    let PodContext { node, pod, .. } = &owner.context;
+    node.sink.gone(pod);
+    node.roster().forget(pod.uid());
 }
 
 impl Owner {
-    pub(crate) fn new(context: PodContext) -> (Self, Address) {
-        let (inbox, address) = inbox::open(context.pod.clone());
-        let owner = Self {
-            lifecycle: Lifecycle::new(context.pod.clone(), context.node.config.lifecycle, clock::now()),
-            context,
-            inbox,
-            object_changes: SelectAll::new(),
-            jobs: Jobs::default(),
-            live: Live::default(),
-            volumes: Volumes::default(),
-            published: Published::default(),
-        };
-        (owner, address)
-    }
-
-    pub(crate) async fn run(mut self, admission: Result<Vec<Finding>, Rejection>) {
-        match admission {
-            Ok(warnings) => self.admitted(&warnings),
-            Err(Rejection { reason, detail }) => {
-                self.observe(Input::End(Ending::Reject { reason, message: format!("Pod was rejected: {detail}") }));
-            }
-        }
-        loop {
-            let deadline = self.decide();
-            if self.lifecycle.stage() == Stage::Gone {
-                break;
-            }
-            let news = self.next(deadline).await;
-            self.take(news);
-        }
+    fn follow_references(&mut self) {
         let PodContext { node, pod, .. } = &self.context;
-        node.sink.gone(pod);
-        node.pods.lock().owners.remove(pod.uid());
-    }
-
-    fn admitted(&mut self, warnings: &[Finding]) {
-        let PodContext { node, pod, .. } = &self.context;
-        warnings.iter().for_each(|warning| self.context.warn(None, "UnsupportedField", warning.to_string()));
-        let changes =
-            references(pod).into_iter().map(|each| node.objects.changes(each.kind, pod.namespace(), each.name));
-        self.object_changes.extend(changes);
+        if self.live.sandbox.is_some() || self.lifecycle.stage() == Stage::Active {
+            let all = references(pod).into_iter();
+            self.object_changes = all.map(|each| node.objects.changes(each.kind, pod.namespace(), each.name)).collect();
+        }
     }
 
     async fn next(&mut self, deadline: Option<Instant>) -> News {
@@ -112,16 +112,7 @@ impl Owner {
 
     fn take(&mut self, news: News) {
         match news {
-            News::Wish(Wish { pod, delete_within }) => {
-                if !Arc::ptr_eq(&pod, &self.context.pod) {
-                    self.context.pod = pod.clone();
-                    self.volumes.are_stale = true;
-                    self.observe(Input::Updated(pod));
-                }
-                if delete_within.is_some() {
-                    self.observe(Input::End(Ending::Delete { grace: delete_within }));
-                }
-            }
+            News::Wish(wish) => self.take_wish(wish),
             News::Runtime(event) => {
                 // Removed behind our back, so the event cannot say how it ended.
                 if event.container_event_type() == ContainerEventType::Deleted && self.live.has(&event.container_id) {
@@ -130,8 +121,7 @@ impl Owner {
                 self.ended(Ends::in_event(*event));
             }
             News::Recheck => {
-                self.volumes.are_stale |= self.volumes.refresh_failed;
-                let ends = actions::recheck(self.context.runtime(), self.live.clone());
+                let ends = actions::recheck(self.context.node.clone(), self.live.clone());
                 self.jobs.start(Job::Recheck, ends.map(|ends| Report { ends, ..Outcome::Done.into() }));
             }
             News::ObjectChanged => {
@@ -143,21 +133,64 @@ impl Owner {
         }
     }
 
-    fn finished(&mut self, job: Job, Report { outcome, ends, sandbox }: Report) {
+    fn take_wish(&mut self, Wish { pod, delete_within, imposed, hold, pending_resize }: Wish) {
+        if !Arc::ptr_eq(&pod, &self.context.pod) {
+            self.take_version(pod);
+        }
+        self.observe(Input::ResizePending(pending_resize));
+        if delete_within.is_some() {
+            self.observe(Input::End(Ending::Delete { grace: delete_within }));
+        }
+        if let Some(ending) = imposed.filter(|new| self.imposed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, new))) {
+            self.observe(Input::End(Ending::clone(&ending)));
+            self.imposed = Some(ending);
+        }
+        if hold != self.hold {
+            self.take_hold(hold);
+        }
+    }
+
+    fn take_version(&mut self, pod: Arc<Pod>) {
+        let old = std::mem::replace(&mut self.context.pod, pod.clone());
+        let has_new_spec = old.spec != pod.spec;
+        let [before, after] = [&old, &pod].map(|each| (&each.metadata.labels, &each.metadata.annotations));
+        self.volumes.are_stale |= has_new_spec || before != after;
+        if has_new_spec && !self.lifecycle.stage().is_final() && references(&old) != references(&pod) {
+            self.follow_references();
+        }
+        self.observe(Input::Updated(pod));
+    }
+
+    fn take_hold(&mut self, hold: Option<Hold>) {
+        let reason = hold.as_ref().map(|hold| match hold {
+            Hold::Network(trouble) => format!("network is not ready: {trouble}"),
+            Hold::Preemption => "other pods are being stopped to make room".into(),
+        });
+        let is_waiting = self.live.sandbox.is_none() && self.lifecycle.stage() == Stage::Active;
+        if let (Some(Hold::Network(_)), Some(reason), true) = (&hold, &reason, is_waiting) {
+            self.context.warn(None, "NetworkNotReady", reason.clone());
+        }
+        self.hold = hold;
+        self.observe(Input::Hold(reason));
+    }
+
+    fn finished(&mut self, job: Job, Report { outcome, ends, sandbox, probe }: Report) {
         self.ended(ends);
         self.live.sandbox = sandbox.or(self.live.sandbox.take());
-        match job {
-            Job::Action(ticket) => {
+        if let Some((container, kind, took)) = probe {
+            self.published.count_probe(container, kind, &outcome, took);
+        }
+        match (job, outcome) {
+            (Job::Action(ticket), outcome) => {
                 self.volumes.are_mounted |= self.volumes.mounting == Some(ticket) && matches!(outcome, Outcome::Done);
                 self.observe(Input::Finished(ticket, outcome));
             }
-            Job::RefreshVolumes => {
-                self.volumes.refresh_failed = matches!(outcome, Outcome::Failed(_));
-                if let Outcome::Failed(error) = outcome {
-                    self.context.warn(None, "FailedMount", error);
-                }
+            (Job::RefreshVolumes, Outcome::Failed(error)) => {
+                self.volumes.refresh_failed();
+                self.context.warn(None, "FailedMount", error);
             }
-            Job::Recheck => {}
+            (Job::RemoveLogs, Outcome::Failed(error)) => self.context.warn(None, "FailedSync", error),
+            _ => {}
         }
     }
 
@@ -175,15 +208,11 @@ impl Owner {
     fn decide(&mut self) -> Option<Instant> {
         let plan = self.lifecycle.decide(clock::now());
         plan.cancel.into_iter().for_each(|ticket| self.jobs.cancel(Job::Action(ticket)));
+        let mut refresh = None;
         if self.lifecycle.stage().is_final() {
-            // Before the status, on which someone may at once send a pod that needs the same port.
-            self.context.node.pods.lock().ledger.release(self.context.pod.uid());
-            self.object_changes.clear();
-            self.jobs.cancel(Job::RefreshVolumes);
-        } else if self.volumes.are_mounted && self.volumes.are_stale && !self.jobs.has(Job::RefreshVolumes) {
-            self.volumes.are_stale = false;
-            let context = self.context.clone();
-            self.jobs.start(Job::RefreshVolumes, async move { volumes::sync(&context).await.into() });
+            self.let_go();
+        } else {
+            refresh = self.keep_volumes_fresh();
         }
         for (ticket, action) in plan.start {
             if action == Action::MountVolumes {
@@ -196,8 +225,33 @@ impl Owner {
         let (stops, others): (Vec<_>, Vec<_>) = plan.events.into_iter().partition(|event| event.reason == "Killing");
         let tell = |event| self.context.node.sink.event(&self.context.pod, event);
         others.into_iter().for_each(tell);
-        self.published.update(&self.lifecycle, &self.context);
+        self.published.update(&self.lifecycle, &self.context, &self.live);
         stops.into_iter().for_each(tell);
-        plan.deadline
+        plan.deadline.into_iter().chain(refresh).min()
+    }
+
+    /// Returns when it must be called again.
+    fn keep_volumes_fresh(&mut self) -> Option<Instant> {
+        let due =
+            self.volumes.due(self.context.tokens.next_renewal()).filter(|_| !self.jobs.has(Job::RefreshVolumes))?;
+        if due > clock::boot() {
+            return Some(due);
+        }
+        self.volumes.refresh_began();
+        let context = self.context.clone();
+        self.jobs.start(Job::RefreshVolumes, async move { volumes::sync(&context).await.into() });
+        None
+    }
+
+    fn let_go(&mut self) {
+        // Before the status, on which someone may at once send a pod that needs the same port.
+        self.context.node.roster().release(self.context.pod.uid());
+        self.object_changes.clear();
+        self.jobs.cancel(Job::RefreshVolumes);
+        if self.lifecycle.is_evicted() && std::mem::take(&mut self.has_logs) {
+            let (context, own) = (self.context.clone(), self.context.clone());
+            self.jobs
+                .start(Job::RemoveLogs, async move { context.blocking(move || logs::remove_all(&own)).await.into() });
+        }
     }
 }

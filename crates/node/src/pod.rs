@@ -1,8 +1,10 @@
 //! Reads a pod without the options that the wire format wraps everything in.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSecurityContext, PodSpec};
+use minke_lifecycle::as_container;
 
 pub(crate) trait PodExt {
     fn name(&self) -> &str;
@@ -20,8 +22,14 @@ pub(crate) trait PodExt {
         self.spec().init_containers.iter().flatten().chain(&self.spec().containers)
     }
 
-    fn container(&self, name: &str) -> Result<&Container, String> {
-        self.containers().find(|container| container.name == name).ok_or_else(|| format!("container {name} not found"))
+    /// The same, then the ephemeral ones.
+    fn all_containers(&self) -> impl Iterator<Item = Cow<'_, Container>> {
+        let ephemeral = self.spec().ephemeral_containers.iter().flatten().map(as_container);
+        self.containers().map(Cow::Borrowed).chain(ephemeral.map(Cow::Owned))
+    }
+
+    fn container(&self, name: &str) -> Result<Cow<'_, Container>, String> {
+        self.all_containers().find(|each| each.name == name).ok_or_else(|| format!("container {name} not found"))
     }
 
     /// Those that hold ports and memory for the pod's whole life: sidecars, then apps.
@@ -57,6 +65,10 @@ impl PodExt for Pod {
         static NONE: LazyLock<PodSpec> = LazyLock::new(PodSpec::default);
         self.spec.as_ref().unwrap_or(&NONE)
     }
+}
+
+pub(crate) fn is_finished(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
 pub(crate) fn is_sidecar(init: &Container) -> bool {

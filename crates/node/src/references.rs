@@ -79,12 +79,14 @@ pub(crate) fn pull_secrets(pod: &Pod) -> Vec<Reference<'_>> {
 /// Those whose change can alter a volume, or let a waiting container start.
 pub(crate) fn references(pod: &Pod) -> BTreeSet<Reference<'_>> {
     let mut found: BTreeSet<_> = pull_secrets(pod).into_iter().collect();
-    for container in pod.containers() {
-        for source in container.env_from.iter().flatten() {
+    let lasting = pod.containers().map(|each| (&each.env_from, &each.env));
+    let ephemeral = pod.spec().ephemeral_containers.iter().flatten().map(|each| (&each.env_from, &each.env));
+    for (env_from, env) in lasting.chain(ephemeral) {
+        for source in env_from.iter().flatten() {
             found.extend(source.config_map_ref.iter().map(|map| Reference::config_map(&map.name)));
             found.extend(source.secret_ref.iter().map(|secret| Reference::secret(&secret.name)));
         }
-        for source in container.env.iter().flatten().filter_map(|variable| variable.value_from.as_ref()) {
+        for source in env.iter().flatten().filter_map(|variable| variable.value_from.as_ref()) {
             found.extend(source.config_map_key_ref.iter().map(|map| Reference::config_map(&map.name)));
             found.extend(source.secret_key_ref.iter().map(|secret| Reference::secret(&secret.name)));
         }

@@ -7,17 +7,38 @@ mod security;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
+use serde_json::Value;
 
 use crate::pod::PodExt;
 
+pub(crate) const POD_NAME_LABEL: &str = "io.kubernetes.pod.name";
+pub(crate) const POD_NAMESPACE_LABEL: &str = "io.kubernetes.pod.namespace";
 pub(crate) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
+pub(crate) const HASH_ANNOTATION: &str = "io.kubernetes.container.hash";
+pub(crate) const PRE_STOP_ANNOTATION: &str = "io.kubernetes.container.preStopHandler";
+pub(crate) const PORTS_ANNOTATION: &str = "io.kubernetes.container.ports";
+pub(crate) const GRACE_ANNOTATION: &str = "io.kubernetes.pod.terminationGracePeriod";
 
 fn pod_labels(pod: &Pod) -> BTreeMap<String, String> {
-    [
-        ("io.kubernetes.pod.name", pod.name()),
-        ("io.kubernetes.pod.namespace", pod.namespace()),
-        (POD_UID_LABEL, pod.uid()),
-    ]
-    .map(|(key, value)| (key.to_owned(), value.to_owned()))
-    .into()
+    [(POD_NAME_LABEL, pod.name()), (POD_NAMESPACE_LABEL, pod.namespace()), (POD_UID_LABEL, pod.uid())]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into()
+}
+
+/// Tells whether a container was made from this image name, which not every runtime keeps as it was written.
+///
+/// It is the kubelet's value, so either can take over the other's containers: FNV-1a of Go's print of some JSON's bytes.
+pub(crate) fn container_hash(name: &str, image: &str) -> String {
+    let json = format!(r#"{{"image":{},"name":{}}}"#, Value::from(image), Value::from(name));
+    let printed = format!("([]uint8)[{}]", json.bytes().map(|byte| byte.to_string()).collect::<Vec<_>>().join(" "));
+    let hash = printed.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{hash:x}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_hash_is_the_one_that_the_kubelet_writes() {
+        assert_eq!(super::container_hash("h", "localhost:5000/busybox:1"), "ce4820c3");
+    }
 }

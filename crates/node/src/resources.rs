@@ -8,7 +8,6 @@ use minke_schema::{QosClass, Quantity, Resources, pod_limits, pod_requests};
 use crate::Config;
 use crate::pod::{PodExt, is_sidecar};
 
-const CPU_PERIOD_MICROS: i64 = 100_000;
 const MIN_CPU_QUOTA_MICROS: i64 = 1000;
 const GUARANTEED_OOM_SCORE: i64 = -997;
 const BEST_EFFORT_OOM_SCORE: i64 = 1000;
@@ -29,14 +28,30 @@ pub(crate) fn pod_limit(pod: &Pod, resource: &str) -> Option<Quantity> {
 }
 
 pub(crate) fn pod_cgroup_limits(config: &Config, pod: &Pod) -> Limits {
-    let quota = pod_limit(pod, "cpu").map(cpu_quota);
+    let (quota, period) = bandwidth(config, pod_limit(pod, "cpu")).unzip();
     Limits {
         cpu_shares: Some(cpu_shares(pod_requests(pod.spec()).get("cpu")).unsigned_abs()),
         cpu_quota: quota,
-        cpu_period: quota.map(|_| CPU_PERIOD_MICROS.unsigned_abs()),
+        cpu_period: period.map(i64::unsigned_abs),
         memory: pod_limit(pod, "memory").map(Quantity::value),
         pids: config.pod_pid_limit.map(i64::from),
         ..Limits::default()
+    }
+}
+
+/// For a runtime that sizes a virtual machine. Others go by the pod's cgroup.
+pub(crate) fn sandbox_resources(
+    config: &Config,
+    limits: &Resources,
+    requests: Option<&Resources>,
+) -> LinuxContainerResources {
+    let (cpu_quota, cpu_period) = bandwidth(config, limits.get("cpu")).unwrap_or_default();
+    LinuxContainerResources {
+        cpu_quota,
+        cpu_period,
+        cpu_shares: cpu_shares(requests.unwrap_or(limits).get("cpu")),
+        memory_limit_in_bytes: limits.get("memory").map_or(0, Quantity::value),
+        ..Default::default()
     }
 }
 
@@ -49,11 +64,13 @@ pub(crate) fn container_resources(
     let resources = container.resources.as_ref();
     let cpu_limit = limit(pod, resources, "cpu");
     let memory = limit(pod, resources, "memory").map_or(0, Quantity::value);
+    let (cpu_quota, cpu_period) = bandwidth(config, cpu_limit).unwrap_or_default();
     // Without this the kernel kills one process, and leaves the container half alive.
-    let kill_together = (cgroups == Some(Version::V2)).then(|| ("memory.oom.group".into(), "1".into()));
+    let kill_together =
+        (config.oom_kills_container && cgroups == Some(Version::V2)).then(|| ("memory.oom.group".into(), "1".into()));
     LinuxContainerResources {
-        cpu_period: cpu_limit.map_or(0, |_| CPU_PERIOD_MICROS),
-        cpu_quota: cpu_limit.map_or(0, cpu_quota),
+        cpu_period,
+        cpu_quota,
         cpu_shares: cpu_shares(Resources::requests(resources).get("cpu").or(cpu_limit)),
         memory_limit_in_bytes: memory,
         memory_swap_limit_in_bytes: memory,
@@ -64,11 +81,17 @@ pub(crate) fn container_resources(
 }
 
 fn cpu_shares(request: Option<Quantity>) -> i64 {
-    (request.map_or(0, Quantity::milli_value).saturating_mul(1024) / 1000).clamp(2, 1 << 18)
+    shares_for(request.map_or(0, Quantity::milli_value))
 }
 
-fn cpu_quota(limit: Quantity) -> i64 {
-    (limit.milli_value().saturating_mul(CPU_PERIOD_MICROS) / 1000).max(MIN_CPU_QUOTA_MICROS)
+pub(crate) fn shares_for(milli_cpu: i64) -> i64 {
+    (milli_cpu.saturating_mul(1024) / 1000).clamp(2, 1 << 18)
+}
+
+/// The quota and the period, in microseconds.
+fn bandwidth(config: &Config, limit: Option<Quantity>) -> Option<(i64, i64)> {
+    let period = i64::try_from(config.cpu_period?.as_micros()).ok()?;
+    Some(((limit?.milli_value().saturating_mul(period) / 1000).max(MIN_CPU_QUOTA_MICROS), period))
 }
 
 /// A burstable container is the safer the more it requests, but always ranks between the other two classes.
@@ -90,7 +113,8 @@ fn oom_score(config: &Config, pod: &Pod, container: &Container) -> i64 {
     }
     let claimed: i128 = pod.lasting_containers().map(|container| requested(&container.resources)).sum();
     request += (requested(&pod.spec().resources) - claimed).max(0) / pod.containers().count().max(1) as i128;
-    let thousandths = i64::try_from(1000 * request / i128::from(config.capacity.memory_bytes.max(1))).unwrap_or(1000);
+    let machine = i128::from(config.capacity.memory_bytes) + i128::from(config.reserved_memory_bytes);
+    let thousandths = i64::try_from(1000 * request / machine.max(1)).unwrap_or(1000);
     (1000 - thousandths).clamp(1000 + GUARANTEED_OOM_SCORE, BEST_EFFORT_OOM_SCORE - 1)
 }
 

@@ -7,9 +7,7 @@ use futures_util::StreamExt;
 use minke_cri::{ContainerEventResponse, ContainerEventType, Events};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::calls::ask;
 use crate::context::NodeContext;
-use crate::owner::Address;
 use crate::requests::POD_UID_LABEL;
 
 /// Only a safety net, for a runtime that loses an event without saying so.
@@ -29,7 +27,7 @@ async fn subscribe(node: &NodeContext) {
     let mut was_working = true;
     loop {
         let began = Instant::now();
-        let subscription = ask(node.runtime.events()).await;
+        let subscription = node.ask(node.runtime.events()).await;
         // Pods do not wait for the subscription, so this finds whatever happened without one.
         recheck_all(node);
         let works = subscription.is_ok();
@@ -55,12 +53,12 @@ async fn follow(node: &NodeContext, mut events: Events) {
 fn route(node: &NodeContext, event: ContainerEventResponse) {
     let of_sandbox = event.pod_sandbox_status.iter().map(|sandbox| &sandbox.labels);
     let mut labels = of_sandbox.chain(event.containers_statuses.iter().map(|container| &container.labels));
-    let pods = node.pods.lock();
-    if let Some(address) = labels.find_map(|labels| labels.get(POD_UID_LABEL)).and_then(|uid| pods.owners.get(uid)) {
+    let roster = node.roster();
+    if let Some(address) = labels.find_map(|labels| labels.get(POD_UID_LABEL)).and_then(|uid| roster.address(uid)) {
         address.tell(event);
     }
 }
 
 fn recheck_all(node: &NodeContext) {
-    node.pods.lock().owners.values().for_each(Address::recheck);
+    node.roster().addresses().for_each(|address| address.recheck());
 }

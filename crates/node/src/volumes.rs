@@ -2,12 +2,13 @@
 
 pub(crate) mod mounts;
 mod projection;
+mod tokens;
 
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
-use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
+use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Pod, Volume};
 use minke_schema::Quantity;
 use minke_volumes::{Files, Medium};
 
@@ -15,6 +16,7 @@ use crate::context::PodContext;
 use crate::pod::PodExt;
 use crate::resources::pod_limit;
 use projection::Projection;
+pub(crate) use tokens::Tokens;
 
 /// The volumes that are set up, by name, with the files that the node last wrote to each.
 pub(crate) type Mounted = HashMap<String, Option<Files>>;
@@ -24,15 +26,24 @@ pub(crate) async fn sync(context: &PodContext) -> Result<(), String> {
     // Held throughout, so that an older reading of an object never overwrites a newer one.
     let mut mounted = context.mounted.lock().await;
     let mut failures = Vec::new();
-    let mounts = || context.pod.containers().flat_map(|container| container.volume_mounts.iter().flatten());
-    for volume in context.pod.spec().volumes.iter().flatten() {
-        if mounts().any(|mount| mount.name == volume.name)
-            && let Err(cause) = sync_one(context, volume, &mut mounted).await
-        {
+    for volume in in_use(&context.pod) {
+        if let Err(cause) = sync_one(context, volume, &mut mounted).await {
             failures.push(format!("MountVolume.SetUp failed for volume {:?} : {cause}", volume.name));
         }
     }
     if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
+}
+
+/// Takes over the volumes that an earlier process set up, so that their modes and owners are not set again.
+pub(crate) async fn adopt(context: &PodContext) {
+    let found = in_use(&context.pod).into_iter().filter(|volume| host_path(context, volume).exists());
+    context.mounted.lock().await.extend(found.map(|volume| (volume.name.clone(), None)));
+}
+
+fn in_use(pod: &Pod) -> Vec<&Volume> {
+    let containers: Vec<_> = pod.all_containers().collect();
+    let mounts = || containers.iter().flat_map(|container| container.volume_mounts.iter().flatten());
+    pod.spec().volumes.iter().flatten().filter(|volume| mounts().any(|mount| mount.name == volume.name)).collect()
 }
 
 /// Unmounts and deletes all that [`sync`] and the containers' subPaths have made.
@@ -41,6 +52,7 @@ pub(crate) async fn release(context: &PodContext) -> io::Result<()> {
         return Ok(());
     }
     let mut mounted = context.mounted.lock().await;
+    context.tokens.clear();
     mounted.clear();
     context.blocking.wait().await;
     let roots = context.paths.volume_roots();

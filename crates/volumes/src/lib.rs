@@ -7,6 +7,7 @@ mod directory;
 mod files;
 mod host_path;
 mod removal;
+mod sharing;
 mod sub_path;
 
 use std::io;
@@ -16,6 +17,7 @@ pub use directory::{Medium, make_directory};
 pub use files::{File, Files, write_files};
 pub use host_path::check_host_path;
 pub use removal::remove_tree;
+pub use sharing::share_mounts;
 pub use sub_path::bind_sub_path;
 
 /// Adds the step and its path to an error, and keeps its kind.

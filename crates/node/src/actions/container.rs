@@ -1,20 +1,20 @@
 //! Creates, starts, stops and removes one run of a container.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ContainerUser, LinuxContainerUser};
-use minke_cri::{ErrorKind, ImageSpec};
+use minke_cri::{ContainerStatus, ErrorKind, ImageSpec};
 use minke_lifecycle::{Outcome, RunId};
 use minke_volumes::remove_tree;
 
 use super::sandbox::Sandbox;
-use super::{Ends, Report, failed};
-use crate::calls::{CALL_LIMIT, ask, change, make, within};
+use super::{Ends, Live, Report, failed, resize};
+use crate::calls::within;
 use crate::context::PodContext;
+use crate::logs;
 use crate::requests::container::container_config;
 
 /// CRI has no call that only signals. So the runtime's own timer is set to outlast any deadline of ours, while still
@@ -24,42 +24,50 @@ const NEVER: Duration = Duration::from_secs(i32::MAX as u64);
 pub(super) async fn create(
     context: &PodContext,
     sandbox: Arc<Sandbox>,
+    live: &Live,
     name: &str,
     attempt: u32,
-    image_name: &str,
-    image_id: &str,
+    image: ImageSpec,
 ) -> Outcome {
-    let image = ImageSpec { image: image_id.into(), user_specified_image: image_name.into() };
-    let config = match container_config(context, name, attempt, image, &sandbox.ips).await {
+    let config = match container_config(context, name, attempt, image, live).await {
         Ok(config) => config,
         Err(error) => return Outcome::ConfigError(error),
     };
+    if let Err(error) = resize::make_room(context).await {
+        return failed(error);
+    }
     let logs = context.paths.logs.join(name);
     if let Err(error) = fs::create_dir_all(&logs) {
         return failed(format_args!("cannot create {}: {error}", logs.display()));
     }
     let (runtime, undoer) = (context.runtime(), context.runtime());
-    let created =
-        make(async move { runtime.create_container(&sandbox.id, &config, &sandbox.config).await }, |id| async move {
+    let created = context
+        .node
+        .make(async move { runtime.create_container(&sandbox.id, &config, &sandbox.config).await }, |id| async move {
             undoer.remove_container(&id).await
         });
     created.await.map_or_else(failed, |id| Outcome::Created { id: id.into() })
 }
 
 pub(super) async fn start(context: &PodContext, run: &RunId) -> Result<Outcome, String> {
-    let log = context.paths.log(&run.container, run.attempt);
-    let opened = OpenOptions::new().append(true).create(true).mode(0o640).open(&log);
-    drop(opened.map_err(|error| format!("cannot create {}: {error}", log.display()))?);
+    let log = logs::create(context, run)?;
     context.node.sink.log(&context.pod, &run.container, run.attempt, &log);
 
     let (runtime, id) = (context.runtime(), run.id.clone());
-    change(async move { runtime.start_container(&id).await }).await.map_err(|error| error.to_string())?;
-    let status = ask(context.node.runtime.container_status(&run.id)).await;
-    let user = status.ok().and_then(|status| status.user?.linux).map(|user| {
-        let supplemental_groups = Some(user.supplemental_groups).filter(|groups| !groups.is_empty());
-        ContainerUser { linux: Some(LinuxContainerUser { uid: user.uid, gid: user.gid, supplemental_groups }) }
-    });
-    Ok(Outcome::Started { user })
+    let started = context.node.change(async move { runtime.start_container(&id).await }).await;
+    let status = context.node.ask(context.node.runtime.container_status(&run.id)).await.ok();
+    // A call whose answer was lost may have started it all the same.
+    let has_run = |status: &ContainerStatus| status.started_at > 0 && status.reason != "StartError";
+    match started {
+        Err(error) if !status.as_ref().is_some_and(has_run) => Err(error.message),
+        _ => Ok(Outcome::Started { user: status.as_ref().and_then(user_of) }),
+    }
+}
+
+pub(super) fn user_of(status: &ContainerStatus) -> Option<ContainerUser> {
+    let user = status.user.as_ref()?.linux.clone()?;
+    let supplemental_groups = Some(user.supplemental_groups).filter(|groups| !groups.is_empty());
+    Some(ContainerUser { linux: Some(LinuxContainerUser { uid: user.uid, gid: user.gid, supplemental_groups }) })
 }
 
 pub(super) async fn signal(context: &PodContext, run: RunId) -> Report {
@@ -72,16 +80,16 @@ pub(super) async fn kill(context: &PodContext, run: RunId) -> Report {
 
 async fn stop(context: &PodContext, run: RunId, timeout: Duration) -> Report {
     let runtime = &*context.node.runtime;
-    match within(timeout + CALL_LIMIT, runtime.stop_container(&run.id, timeout)).await {
+    match within(timeout + context.node.config.call_limit, runtime.stop_container(&run.id, timeout)).await {
         Err(error) if error.kind != ErrorKind::NotFound => failed(error).into(),
         // No event comes for a container that had already gone.
-        _ => Report { ends: Ends::of_runs(runtime, &[run]).await, ..Outcome::Done.into() },
+        _ => Report { ends: Ends::of_runs(&context.node, &[run]).await, ..Outcome::Done.into() },
     }
 }
 
-pub(super) async fn remove(context: &PodContext, RunId { container, attempt, id }: RunId) -> io::Result<()> {
-    let runtime = context.runtime();
-    change(async move { runtime.remove_container(&id).await }).await.map_err(io::Error::other)?;
-    let files = [context.paths.log(&container, attempt), context.paths.termination_log(&container, attempt)];
-    context.blocking(move || files.iter().try_for_each(|file| remove_tree(file))).await
+pub(super) async fn remove(context: &PodContext, run: RunId) -> io::Result<()> {
+    let (runtime, id, own) = (context.runtime(), run.id.clone(), context.clone());
+    context.node.change(async move { runtime.remove_container(&id).await }).await.map_err(io::Error::other)?;
+    let last_words = context.paths.termination_log(&run.container, run.attempt);
+    context.blocking(move || logs::remove_run(&own, &run).and_then(|()| remove_tree(&last_words))).await
 }

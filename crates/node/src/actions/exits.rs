@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use minke_cri::{ContainerEventResponse, ContainerState, ContainerStatus, ErrorKind, PodSandboxState, Runtime};
-use minke_lifecycle::{Action, Exit, Input, RunId};
+use minke_cri::{ContainerEventResponse, ContainerState, ContainerStatus, ErrorKind, PodSandboxState};
+use minke_lifecycle::{Action, Exit, FoundState, Input, Remains, RunId};
 
 use super::sandbox::Sandbox;
-use crate::calls::ask;
-use crate::context::PodContext;
+use crate::context::{NodeContext, PodContext};
 use crate::pod::PodExt;
 use crate::termination_message;
 
@@ -29,6 +28,19 @@ pub(crate) struct Ends {
 }
 
 impl Live {
+    pub(crate) fn resume(sandbox: Option<Arc<Sandbox>>, remains: &Remains) -> Self {
+        let running = remains.runs.iter().filter(|run| matches!(run.state, FoundState::Running { .. }));
+        Self { sandbox, runs: running.map(|run| run.id.clone()).collect() }
+    }
+
+    pub(crate) fn pod_ips(&self) -> &[String] {
+        self.sandbox.as_ref().map_or(&[], |sandbox| &sandbox.ips)
+    }
+
+    pub(crate) fn run_of(&self, container: &str) -> Option<&RunId> {
+        self.runs.iter().find(|run| *run.container == *container)
+    }
+
     pub(crate) fn note(&mut self, action: &Action) {
         match action {
             Action::StartContainer(run) => self.runs.push(run.clone()),
@@ -63,29 +75,35 @@ impl Ends {
     }
 
     /// A runtime that does not answer tells nothing.
-    pub(super) async fn of_runs(runtime: &dyn Runtime, runs: &[RunId]) -> Self {
-        let exits = join_all(runs.iter().map(async |run| match ask(runtime.container_status(&run.id)).await {
-            Ok(status) => Some((run.id.clone(), exit_of(status)?)),
-            Err(error) => (error.kind == ErrorKind::NotFound).then(|| (run.id.clone(), Exit::lost(Timestamp::now()))),
-        }));
+    pub(super) async fn of_runs(node: &NodeContext, runs: &[RunId]) -> Self {
+        let exits =
+            join_all(runs.iter().map(async |run| match node.ask(node.runtime.container_status(&run.id)).await {
+                Ok(status) => Some((run.id.clone(), exit_of(status)?)),
+                Err(error) => {
+                    (error.kind == ErrorKind::NotFound).then(|| (run.id.clone(), Exit::lost(Timestamp::now())))
+                }
+            }));
         Self { containers: exits.await.into_iter().flatten().collect(), sandbox: None }
     }
 }
 
-pub(crate) async fn recheck(runtime: Arc<dyn Runtime>, live: Live) -> Ends {
+pub(crate) async fn recheck(node: Arc<NodeContext>, live: Live) -> Ends {
     let mut dead = None;
     if let Some(sandbox) = live.sandbox {
-        let is_dead = match ask(runtime.pod_sandbox_status(&sandbox.id)).await {
+        let is_dead = match node.ask(node.runtime.pod_sandbox_status(&sandbox.id)).await {
             Ok(status) => status.state() != PodSandboxState::Ready,
             Err(error) => error.kind == ErrorKind::NotFound,
         };
         dead = is_dead.then(|| sandbox.id.clone());
     }
-    Ends { sandbox: dead, ..Ends::of_runs(&*runtime, &live.runs).await }
+    Ends { sandbox: dead, ..Ends::of_runs(&node, &live.runs).await }
 }
 
-fn exit_of(status: ContainerStatus) -> Option<Exit> {
-    let time = |nanos: i64| Timestamp::from_nanosecond(nanos.into()).ok().filter(|_| nanos > 0);
+pub(super) fn time(nanos: i64) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(nanos.into()).ok().filter(|_| nanos > 0)
+}
+
+pub(super) fn exit_of(status: ContainerStatus) -> Option<Exit> {
     (status.state() == ContainerState::Exited).then(|| Exit {
         code: status.exit_code,
         reason: status.reason,
@@ -95,9 +113,9 @@ fn exit_of(status: ContainerStatus) -> Option<Exit> {
     })
 }
 
-fn with_last_words(context: &PodContext, run: &RunId, mut exit: Exit) -> Exit {
-    let policy = context.pod.container(&run.container).ok().and_then(|spec| spec.termination_message_policy.as_deref());
-    let log = (policy == Some("FallbackToLogsOnError") && exit.code != 0)
+pub(super) fn with_last_words(context: &PodContext, run: &RunId, mut exit: Exit) -> Exit {
+    let policy = context.pod.container(&run.container).ok().and_then(|spec| spec.termination_message_policy.clone());
+    let log = (policy.as_deref() == Some("FallbackToLogsOnError") && exit.code != 0)
         .then(|| context.paths.log(&run.container, run.attempt));
     let file = context.paths.termination_log(&run.container, run.attempt);
     let words = termination_message::read(&file, log.as_deref(), context.pod.containers().count());

@@ -8,7 +8,7 @@ use minke_cri::{ErrorKind, ExecSyncResponse};
 use minke_lifecycle::{ProbeResult, RunId};
 use minke_probes::{Endpoint, HttpGet, MAX_BODY_BYTES, Response};
 
-use crate::calls::{CALL_LIMIT, within};
+use crate::calls::within;
 use crate::context::PodContext;
 use crate::environment::expansion::expand_all;
 use crate::pod::{PodExt, given};
@@ -25,15 +25,19 @@ pub(super) async fn probe(
     probe: &Probe,
     timeout: Duration,
 ) -> Result<ProbeResult, String> {
-    let target = Target { container: context.pod.container(&run.container)?, pod_ips };
+    let container = context.pod.container(&run.container)?;
+    let target = Target { container: &container, pod_ips };
     if let Some(exec) = &probe.exec {
         // Here a variable stands for its `value` as written, as it does for the kubelet.
         let variables = || target.container.env.iter().flatten().rev();
         let lookup =
             |name: &str| Some(variables().find(|each| each.name == name)?.value.as_deref().unwrap_or_default());
         let command = expand_all(exec.command.as_deref().unwrap_or_default(), lookup)?;
-        return match within(timeout + CALL_LIMIT, context.node.runtime.exec_sync(&run.id, &command, Some(timeout)))
-            .await
+        return match within(
+            timeout + context.node.config.call_limit,
+            context.node.runtime.exec_sync(&run.id, &command, Some(timeout)),
+        )
+        .await
         {
             Ok(response) if response.exit_code == 0 => Ok(ProbeResult::Success),
             Ok(response) => Ok(ProbeResult::Failure(output(response))),
@@ -87,7 +91,8 @@ pub(super) async fn hook(
         };
     }
     let action = handler.http_get.as_ref().ok_or("a hook must be exec, httpGet or sleep")?;
-    let mut get = Target { container: context.pod.container(&run.container)?, pod_ips }.http_get(action, HOOK_AGENT)?;
+    let container = context.pod.container(&run.container)?;
+    let mut get = Target { container: &container, pod_ips }.http_get(action, HOOK_AGENT)?;
     let mut sent = get.send().await;
     if let Err(minke_probes::Error::NotTls) = sent {
         // Kubernetes once ignored a hook's scheme, and pods still depend on that.

@@ -2,21 +2,53 @@
 
 mod credentials;
 
+use std::pin::pin;
 use std::time::Duration;
 
 use minke_cri::{AuthConfig, Error, ErrorKind, ImageSpec};
 use minke_lifecycle::{Image, Outcome};
 
+use minke_throttle::Throttle;
+use tokio::sync::Semaphore;
+
 use super::failed;
-use crate::calls::{ask, within};
+use crate::Config;
+use crate::calls::within;
 use crate::context::PodContext;
 use crate::references::{Reference, Use, pull_secrets};
 
 /// A large image on a slow line. The runtime gives up far sooner on a pull that makes no progress.
 const PULL_LIMIT: Duration = Duration::from_secs(12 * 60 * 60);
 
+/// After this a pull goes on without its place in the queue, so that one stalled registry cannot hold up every pod.
+const LONGEST_TURN: Duration = Duration::from_secs(30);
+
+/// Keeps the node's pulls within its limits on their number and their rate.
+pub(crate) struct PullQueue {
+    places: Semaphore,
+    throttle: Throttle,
+}
+
+impl PullQueue {
+    pub(crate) fn new(config: &Config) -> Self {
+        let places = config.max_parallel_pulls.unwrap_or(usize::MAX).clamp(1, Semaphore::MAX_PERMITS);
+        Self { places: Semaphore::new(places), throttle: Throttle::new(config.pull_rate) }
+    }
+
+    async fn in_turn<T>(&self, pull: impl Future<Output = T>) -> T {
+        let place = self.places.acquire().await;
+        self.throttle.turn().await;
+        let mut pull = pin!(pull);
+        if let Ok(result) = tokio::time::timeout(LONGEST_TURN, &mut pull).await {
+            return result;
+        }
+        drop(place);
+        pull.await
+    }
+}
+
 pub(super) async fn find(context: &PodContext, name: &str) -> Outcome {
-    match ask(context.node.runtime.image_status(&spec(name))).await {
+    match context.node.ask(context.node.runtime.image_status(&spec(name))).await {
         Ok(Some(image)) => {
             let reference = image.repo_digests.first().unwrap_or(&image.id).as_str().into();
             Outcome::Image(Image { id: image.id.into(), reference, size: image.size })
@@ -32,7 +64,8 @@ pub(super) async fn pull(context: &PodContext, container: &str, name: &str) -> O
     let tries: Vec<_> = if logins.is_empty() { vec![None] } else { logins.iter().map(Some).collect() };
     let mut errors = Vec::new();
     for login in tries {
-        match within(PULL_LIMIT, context.node.runtime.pull_image(&spec(name), login)).await {
+        match context.node.pulls.in_turn(within(PULL_LIMIT, context.node.runtime.pull_image(&spec(name), login))).await
+        {
             Ok(id) => {
                 return match find(context, &id).await {
                     Outcome::ImageAbsent => failed("the image was removed as soon as it was pulled"),

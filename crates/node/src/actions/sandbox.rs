@@ -2,21 +2,22 @@
 
 use std::fs::{self, Permissions};
 use std::io;
+use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use minke_cgroups::Cgroup;
-use minke_cri::PodSandboxConfig;
-use minke_lifecycle::Outcome;
+use minke_cri::{PodSandboxConfig, PodSandboxStatus};
+use minke_lifecycle::{FoundSandbox, Outcome};
 use minke_volumes::remove_tree;
 
 use super::{Live, Report, recheck};
-use crate::calls::{ask, change, make};
 use crate::context::PodContext;
 use crate::network::hosts;
-use crate::pod::PodExt;
+use crate::pod::{PodExt, given};
 use crate::requests::sandbox::sandbox_config;
 use crate::resources::pod_cgroup_limits;
+use crate::{logs, objects};
 
 pub(crate) struct Sandbox {
     pub id: Arc<str>,
@@ -27,9 +28,10 @@ pub(crate) struct Sandbox {
 
 pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
     let config = sandbox_config(context, attempt)?;
+    let handler = runtime_handler(context).await?;
     context.paths.create().map_err(|error| error.to_string())?;
     let (runtime, undoer, request) = (context.runtime(), context.runtime(), config.clone());
-    let run = make(async move { runtime.run_pod_sandbox(&request, "").await }, |id| async move {
+    let run = context.node.make(async move { runtime.run_pod_sandbox(&request, &handler).await }, |id| async move {
         undoer.remove_pod_sandbox(&id).await
     });
     // The limits are needed only by the time that a container starts.
@@ -49,9 +51,40 @@ pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, 
     }
 }
 
+/// Takes over a sandbox that works. One in which nothing was made yet may lack its surroundings.
+pub(super) async fn adopt(context: &PodContext, found: &FoundSandbox, is_in_use: bool) -> Result<Sandbox, String> {
+    let ips = match is_in_use {
+        true if context.pod.on_host_network() => texts(&context.node.config.addresses()),
+        true => texts(&found.ips),
+        false => {
+            context.paths.create().and(make_cgroup(context).await).map_err(|error| error.to_string())?;
+            write_hosts(context, &found.id).await?
+        }
+    };
+    Ok(Sandbox { id: found.id.clone(), config: sandbox_config(context, found.attempt)?, ips })
+}
+
+fn texts(addresses: &[IpAddr]) -> Vec<String> {
+    addresses.iter().map(IpAddr::to_string).collect()
+}
+
+pub(super) fn addresses(status: PodSandboxStatus) -> Vec<String> {
+    let network = status.network.unwrap_or_default();
+    let all = [network.ip].into_iter().chain(network.additional_ips.into_iter().map(|more| more.ip));
+    all.filter(|ip| !ip.is_empty()).collect()
+}
+
+async fn runtime_handler(context: &PodContext) -> Result<String, String> {
+    let Some(class) = given(&context.pod.spec().runtime_class_name) else { return Ok(String::new()) };
+    let handler = objects::ask(context.node.objects.runtime_handler(class)).await;
+    let handler = handler.map_err(|error| format!("cannot read RuntimeClass {class:?}: {error}"))?;
+    handler.ok_or_else(|| format!("RuntimeClass {class:?} not found"))
+}
+
 async fn make_cgroup(context: &PodContext) -> io::Result<()> {
     let Some(cgroup) = context.cgroup.clone() else { return Ok(()) };
-    let limits = pod_cgroup_limits(&context.node.config, &context.pod);
+    let mut limits = context.limits.clone().lock_owned().await;
+    *limits = pod_cgroup_limits(&context.node.config, &context.pod);
     context.blocking(move || cgroup.create().and_then(|()| cgroup.apply(&limits)).map_err(io::Error::other)).await
 }
 
@@ -63,12 +96,11 @@ async fn write_hosts(context: &PodContext, id: &str) -> Result<Vec<String>, Stri
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.map_err(|error| format!("cannot read /etc/hosts: {error}"))?,
         };
-        (vec![config.address.to_string()], hosts::host_network_hosts(pod, &String::from_utf8_lossy(&of_host)))
+        (texts(&config.addresses()), hosts::host_network_hosts(pod, &String::from_utf8_lossy(&of_host)))
     } else {
-        let status = ask(context.node.runtime.pod_sandbox_status(id)).await.map_err(|error| error.to_string())?;
-        let network = status.network.unwrap_or_default();
-        let all = [network.ip].into_iter().chain(network.additional_ips.into_iter().map(|more| more.ip));
-        let ips: Vec<_> = all.filter(|ip| !ip.is_empty()).collect();
+        let status =
+            context.node.ask(context.node.runtime.pod_sandbox_status(id)).await.map_err(|error| error.to_string())?;
+        let ips = addresses(status);
         let text = hosts::own_network_hosts(pod, &config.cluster_domain, &ips);
         (ips, text)
     };
@@ -81,29 +113,29 @@ async fn write_hosts(context: &PodContext, id: &str) -> Result<Vec<String>, Stri
 
 pub(super) async fn stop(context: &PodContext, id: Arc<str>, live: Live) -> Report {
     let runtime = context.runtime();
-    let stopped = change(async move { runtime.stop_pod_sandbox(&id).await }).await;
+    let stopped = context.node.change(async move { runtime.stop_pod_sandbox(&id).await }).await;
     if stopped.is_ok()
         && let Some(cgroup) = context.cgroup.clone()
     {
         // A finished pod should hold no cgroup. If this fails, the pod's removal tries again and reports it.
         let _ = context.blocking(move || cgroup.remove().map_err(io::Error::other)).await;
     }
-    Report { ends: recheck(context.runtime(), live).await, ..stopped.into() }
+    Report { ends: recheck(context.node.clone(), live).await, ..stopped.into() }
 }
 
 pub(super) async fn remove(context: &PodContext, id: Arc<str>) -> minke_cri::Result<()> {
     let runtime = context.runtime();
-    change(async move { runtime.remove_pod_sandbox(&id).await }).await
+    context.node.change(async move { runtime.remove_pod_sandbox(&id).await }).await
 }
 
 pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
     context.blocking.wait().await;
-    let (paths, cgroup) = (context.paths.clone(), context.cgroup.clone());
+    let own = context.clone();
     let remove_cgroup = |cgroup: &Cgroup| cgroup.remove().or_else(|_| cgroup.kill().and_then(|()| cgroup.remove()));
     context
         .blocking(move || {
-            cgroup.iter().try_for_each(remove_cgroup).map_err(io::Error::other)?;
-            remove_tree(&paths.root).and_then(|()| remove_tree(&paths.logs))
+            own.cgroup.iter().try_for_each(remove_cgroup).map_err(io::Error::other)?;
+            remove_tree(&own.paths.root).and_then(|()| logs::remove_all(&own))
         })
         .await
 }

@@ -11,10 +11,18 @@ use k8s_openapi::api::core::v1::{
     SecurityContext, Toleration, Volume,
 };
 
+use minke_schema::{Quantity, Resources};
+
+use crate::Surroundings;
 use crate::pod::{PodExt, given, is_sidecar};
 
 const NO_SCHEDULER: &str = "has no effect: the pod runs on this machine, and no scheduler places it";
+const NO_CLUSTER: &str = "is supported only on the node of a cluster";
+/// No program starts in less. It is what `512m` or `128` comes to, for someone who meant megabytes.
+const MIN_MEMORY_BYTES: i64 = 64 << 10;
+const TOO_LITTLE_MEMORY: &str = "is under 64Ki, too little to start anything: megabytes are written as in 512Mi";
 const NO_DYNAMIC_RESOURCES: &str = "dynamic resource allocation is not supported";
+const NOT_MEASURED: &str = "is not enforced: only the node of a cluster measures what pods write to disk";
 pub(super) const NO_APP_ARMOR: &str = "AppArmor profiles are not supported";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,17 +47,29 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Everything in a defaulted pod that would not have its effect.
+/// Everything in a defaulted pod that would not have its effect on a node with no cluster around it.
 ///
 /// Admission rejects a pod with a refused field, and reports each warning as an event with reason `UnsupportedField`.
 pub fn unsupported(pod: &Pod) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut annotations = Scope { findings: &mut findings, path: "metadata".into() };
+    findings(pod, Surroundings::None)
+}
+
+/// The same for a node in these surroundings.
+pub fn findings(pod: &Pod, surroundings: Surroundings) -> Vec<Finding> {
+    let (mut findings, is_alone) = (Vec::new(), surroundings == Surroundings::None);
+    let mut annotations = Scope { findings: &mut findings, path: "metadata".into(), is_alone };
     for (key, profile) in pod.metadata.annotations.iter().flatten() {
         let confines = key.starts_with("container.apparmor.security.beta.kubernetes.io/") && profile != "unconfined";
         annotations.refuse(confines, format_args!("annotations[{key}]"), NO_APP_ARMOR);
     }
-    Scope { findings: &mut findings, path: "spec".into() }.spec(pod.spec());
+    Scope { findings: &mut findings, path: "spec".into(), is_alone }.spec(pod.spec());
+    findings
+}
+
+pub(super) fn of_ephemeral(container: &Container, index: usize) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let path = format!("spec.ephemeralContainers[{index}]");
+    Scope { findings: &mut findings, path, is_alone: false }.container(container, false);
     findings
 }
 
@@ -69,11 +89,13 @@ fn is_default_toleration(toleration: &Toleration) -> bool {
 struct Scope<'a> {
     findings: &'a mut Vec<Finding>,
     path: String,
+    /// There is no cluster.
+    is_alone: bool,
 }
 
 impl Scope<'_> {
     fn at(&mut self, field: impl fmt::Display) -> Scope<'_> {
-        Scope { path: format!("{}.{field}", self.path), findings: self.findings }
+        Scope { path: format!("{}.{field}", self.path), findings: self.findings, is_alone: self.is_alone }
     }
 
     fn note(&mut self, treatment: Treatment, found: bool, field: impl fmt::Display, cause: &str) {
@@ -88,6 +110,10 @@ impl Scope<'_> {
 
     fn warn(&mut self, found: bool, field: impl fmt::Display, cause: &str) {
         self.note(Treatment::Warn, found, field, cause);
+    }
+
+    fn warn_if_alone(&mut self, found: bool, field: impl fmt::Display, cause: &str) {
+        self.warn(found && self.is_alone, field, cause);
     }
 
     fn spec(&mut self, spec: &PodSpec) {
@@ -106,18 +132,30 @@ impl Scope<'_> {
         } = spec;
         self.refuse(os.as_ref().is_some_and(|os| os.name != "linux"), "os.name", "only Linux pods can run here");
         self.refuse(*host_users == Some(false), "hostUsers", "user namespaces are not supported");
-        self.refuse(given(runtime_class_name).is_some(), "runtimeClassName", "runtime classes are not supported");
+        self.refuse(self.is_alone && given(runtime_class_name).is_some(), "runtimeClassName", NO_CLUSTER);
         self.refuse(listed(resource_claims), "resourceClaims", NO_DYNAMIC_RESOURCES);
-        self.refuse(listed(ephemeral_containers), "ephemeralContainers", "ephemeral containers are not supported");
+        self.refuse(self.is_alone && listed(ephemeral_containers), "ephemeralContainers", NO_CLUSTER);
 
         let selects = |(key, value): (&String, &String)| key != "kubernetes.io/os" || value != "linux";
-        self.warn(node_selector.iter().flatten().any(selects), "nodeSelector", NO_SCHEDULER);
-        self.warn(set(affinity), "affinity", NO_SCHEDULER);
-        self.warn(!tolerations.iter().flatten().all(is_default_toleration), "tolerations", NO_SCHEDULER);
-        self.warn(listed(topology_spread_constraints), "topologySpreadConstraints", NO_SCHEDULER);
-        self.warn(given(scheduler_name).is_some_and(|name| name != "default-scheduler"), "schedulerName", NO_SCHEDULER);
-        self.warn(listed(scheduling_gates), "schedulingGates", "nothing would remove them, so the pod starts at once");
-        self.warn(listed(readiness_gates), "readinessGates", "nothing sets them, so the pod will never be Ready");
+        self.warn_if_alone(node_selector.iter().flatten().any(selects), "nodeSelector", NO_SCHEDULER);
+        self.warn_if_alone(set(affinity), "affinity", NO_SCHEDULER);
+        self.warn_if_alone(!tolerations.iter().flatten().all(is_default_toleration), "tolerations", NO_SCHEDULER);
+        self.warn_if_alone(listed(topology_spread_constraints), "topologySpreadConstraints", NO_SCHEDULER);
+        self.warn_if_alone(
+            given(scheduler_name).is_some_and(|name| name != "default-scheduler"),
+            "schedulerName",
+            NO_SCHEDULER,
+        );
+        self.warn_if_alone(
+            listed(scheduling_gates),
+            "schedulingGates",
+            "nothing would remove them, so the pod starts at once",
+        );
+        self.warn_if_alone(
+            listed(readiness_gates),
+            "readinessGates",
+            "nothing sets them, so the pod will never be Ready",
+        );
 
         self.resources(resources);
         security_context.iter().for_each(|context| self.at("securityContext").pod_security(context));
@@ -148,8 +186,12 @@ impl Scope<'_> {
         self.refuse(restart_policy.is_some() && !is_sidecar, "restartPolicy", no_rules);
         self.refuse(listed(restart_policy_rules), "restartPolicyRules", no_rules);
         self.refuse(listed(volume_devices), "volumeDevices", "block volumes are not supported");
-        self.warn(*stdin == Some(true), "stdin", "nothing can attach to a container yet, so it gets no input");
-        self.warn(*tty == Some(true), "tty", "nothing can attach to a container yet, so nobody is at its terminal");
+        self.warn_if_alone(*stdin == Some(true), "stdin", "nothing can attach to the container, so it gets no input");
+        self.warn_if_alone(
+            *tty == Some(true),
+            "tty",
+            "nothing can attach to the container, so nobody is at its terminal",
+        );
         for (index, variable) in env.iter().flatten().enumerate() {
             let from_file = variable.value_from.as_ref().is_some_and(|source| source.file_key_ref.is_some());
             let field = format_args!("env[{index}].valueFrom.fileKeyRef");
@@ -180,8 +222,12 @@ impl Scope<'_> {
         for (side, name) in limited.chain(only_requested) {
             let field = format_args!("resources.{side}[{name}]");
             match name.as_str() {
+                "memory" if side == "limits" => {
+                    let bytes = Resources::limits(resources.as_ref()).get("memory").map_or(0, Quantity::value);
+                    self.refuse((1..MIN_MEMORY_BYTES).contains(&bytes), field, TOO_LITTLE_MEMORY);
+                }
                 "cpu" | "memory" => {}
-                "ephemeral-storage" => self.warn(side == "limits", field, "is not enforced yet"),
+                "ephemeral-storage" => self.warn_if_alone(side == "limits", field, NOT_MEASURED),
                 _ if name.starts_with("hugepages-") => self.refuse(true, field, "huge pages are not supported"),
                 _ => self.refuse(true, field, "devices and other extended resources are not supported"),
             }
@@ -242,14 +288,12 @@ impl Scope<'_> {
                 self.refuse(true, kind, "this kind of volume is not supported: use hostPath for data that must last");
             }
         }
+        let is_relative = volume.host_path.as_ref().is_some_and(|source| !source.path.starts_with('/'));
+        self.refuse(is_relative, "hostPath.path", "must be an absolute path");
         if let Some(empty) = &volume.empty_dir {
             let medium = given(&empty.medium);
             self.refuse(medium.is_some_and(|medium| medium != "Memory"), "emptyDir.medium", "only Memory is supported");
-            self.warn(
-                medium.is_none() && empty.size_limit.is_some(),
-                "emptyDir.sizeLimit",
-                "is not enforced yet on disk",
-            );
+            self.warn_if_alone(medium.is_none() && empty.size_limit.is_some(), "emptyDir.sizeLimit", NOT_MEASURED);
         }
         for (index, source) in volume.projected.iter().flat_map(|all| all.sources.iter().flatten()).enumerate() {
             let mut scope = self.at(format_args!("projected.sources[{index}]"));

@@ -1,6 +1,7 @@
 //! The downward API: what a pod may read about itself.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{Pod, ResourceFieldSelector};
 use minke_schema::{Quantity, Resources};
@@ -33,7 +34,8 @@ impl Downward<'_> {
             ("metadata.annotations", Some(key)) => entry(annotations, key).unwrap_or_default(),
             ("spec.nodeName" | "spec.host", None) => config.node_name.clone(),
             ("spec.serviceAccountName", None) => given(&pod.spec().service_account_name).unwrap_or("default").into(),
-            ("status.hostIP" | "status.hostIPs", None) => config.address.to_string(),
+            ("status.hostIP", None) => config.address.to_string(),
+            ("status.hostIPs", None) => config.addresses().iter().map(IpAddr::to_string).collect::<Vec<_>>().join(","),
             ("status.podIP", None) => pod_ips.first().cloned().unwrap_or_default(),
             ("status.podIPs", None) => pod_ips.join(","),
             _ => return Err(format!("unsupported fieldPath: {path}")),
@@ -43,7 +45,8 @@ impl Downward<'_> {
     /// A limit that the container lacks is the pod's, or else all that the node has.
     pub(crate) fn resource(&self, selector: &ResourceFieldSelector, own_container: &str) -> Result<String, String> {
         let name = given(&selector.container_name).unwrap_or(own_container);
-        let resources = self.pod.container(name)?.resources.as_ref();
+        let container = self.pod.container(name)?;
+        let resources = container.resources.as_ref();
         let unsupported = || format!("unsupported container resource: {}", selector.resource);
         let (side, resource) = selector.resource.split_once('.').ok_or_else(unsupported)?;
         let amount = match side {

@@ -26,18 +26,19 @@ pub(crate) fn dns_config(
     let mut warnings = Vec::new();
     let policy = pod.spec().dns_policy.as_deref().unwrap_or("ClusterFirst");
     let mut dns = DnsConfig::default();
-    if policy != "None" {
+    if policy != "None" && !config.resolv_conf.as_os_str().is_empty() {
         match read(&config.resolv_conf) {
             Ok(text) => dns = parse(&text),
             Err(error) => warnings.push(format!("cannot read {}: {error}", config.resolv_conf.display())),
         }
     }
-    let wants_cluster = policy == "ClusterFirstWithHostNet" || (policy == "ClusterFirst" && !pod.on_host_network());
-    if wants_cluster && !config.cluster_dns.is_empty() {
+    if wants_cluster_dns(pod) && !config.cluster_dns.is_empty() {
         let domain = &config.cluster_domain;
         dns.servers = config.cluster_dns.iter().map(IpAddr::to_string).collect();
-        dns.searches
-            .splice(..0, [format!("{}.svc.{domain}", pod.namespace()), format!("svc.{domain}"), domain.clone()]);
+        if !domain.is_empty() {
+            let own = [format!("{}.svc.{domain}", pod.namespace()), format!("svc.{domain}"), domain.clone()];
+            dns.searches.splice(..0, own);
+        }
         dns.options = vec!["ndots:5".into()];
     }
     if !pod.on_host_network() && only_loopback(&dns) {
@@ -56,6 +57,13 @@ pub(crate) fn dns_config(
     }
     fit_limits(&mut dns, &mut warnings);
     (dns, warnings)
+}
+
+pub(crate) fn wants_cluster_dns(pod: &Pod) -> bool {
+    match pod.spec().dns_policy.as_deref() {
+        None | Some("ClusterFirst") => !pod.on_host_network(),
+        Some(policy) => policy == "ClusterFirstWithHostNet",
+    }
 }
 
 fn parse(text: &str) -> DnsConfig {

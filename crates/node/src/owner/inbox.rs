@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_cri::ContainerEventResponse;
+use minke_lifecycle::{Ending, PendingResize};
 use tokio::sync::{Notify, mpsc, watch};
 
+use crate::PodView;
 use crate::pod::PodExt;
 
 const MAX_QUEUED_EVENTS: usize = 32;
@@ -18,30 +20,54 @@ pub(crate) struct Wish {
     pub pod: Arc<Pod>,
     /// The shortest grace period of any delete so far.
     pub delete_within: Option<Duration>,
+    /// The latest eviction or preemption.
+    pub imposed: Option<Arc<Ending>>,
+    pub hold: Option<Hold>,
+    pub pending_resize: Option<PendingResize>,
+}
+
+/// Why a pod may not have a sandbox now.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Hold {
+    Network(String),
+    Preemption,
 }
 
 pub(crate) struct Address {
     wish: watch::Sender<Wish>,
     events: mpsc::Sender<Box<ContainerEventResponse>>,
     recheck: Arc<Notify>,
+    pub view: watch::Receiver<PodView>,
 }
 
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     pub wish: watch::Receiver<Wish>,
     pub events: mpsc::Receiver<Box<ContainerEventResponse>>,
     pub recheck: Arc<Notify>,
 }
 
-pub(super) fn open(pod: Arc<Pod>) -> (Inbox, Address) {
-    let (wish_sender, wish) = watch::channel(Wish { pod, delete_within: None });
+pub(super) fn open(pod: Arc<Pod>, view: watch::Receiver<PodView>) -> (Inbox, Address) {
+    let first = Wish { pod, delete_within: None, imposed: None, hold: None, pending_resize: None };
+    let (wish_sender, wish) = watch::channel(first);
     let (event_sender, events) = mpsc::channel(MAX_QUEUED_EVENTS);
     let recheck = Arc::new(Notify::new());
-    (Inbox { wish, events, recheck: recheck.clone() }, Address { wish: wish_sender, events: event_sender, recheck })
+    (
+        Inbox { wish, events, recheck: recheck.clone() },
+        Address { wish: wish_sender, events: event_sender, recheck, view },
+    )
 }
 
 impl Address {
-    pub(crate) fn update(&self, pod: Arc<Pod>) {
-        self.wish.send_modify(|wish| wish.pod = pod);
+    pub(crate) fn update(&self, pod: Arc<Pod>, pending_resize: Option<PendingResize>) {
+        self.wish.send_modify(|wish| (wish.pod, wish.pending_resize) = (pod, pending_resize));
+    }
+
+    pub(crate) fn hold(&self, hold: Option<Hold>) {
+        self.wish.send_if_modified(|wish| std::mem::replace(&mut wish.hold, hold) != wish.hold);
+    }
+
+    pub(crate) fn impose(&self, ending: Ending) {
+        self.wish.send_modify(|wish| wish.imposed = Some(Arc::new(ending)));
     }
 
     pub(crate) fn delete(&self, grace: Option<Duration>) {

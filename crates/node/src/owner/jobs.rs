@@ -16,6 +16,8 @@ pub(super) enum Job {
     Recheck,
     /// Rewrites the volumes whose sources have changed.
     RefreshVolumes,
+    /// Of a pod that was evicted.
+    RemoveLogs,
 }
 
 #[derive(Default)]

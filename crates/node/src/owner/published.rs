@@ -1,27 +1,66 @@
-//! What the sink was last told, so that it hears only of changes.
+//! What others have been told of a pod: the sink, which hears only of changes, and whoever holds its view.
 
-use k8s_openapi::api::core::v1::PodStatus;
-use minke_lifecycle::{Host, Lifecycle, Wait};
+use std::sync::Arc;
+use std::time::Duration;
+
+use minke_lifecycle::{Host, Lifecycle, Outcome, ProbeKind, ProbeResult, Stage, Wait};
 use minke_schema::QosClass;
+use tokio::sync::watch;
 
+use crate::actions::Live;
 use crate::context::PodContext;
 use crate::pod::PodExt;
+use crate::{PodView, ProbeTally};
 
-#[derive(Default)]
-pub(super) struct Published {
-    status: PodStatus,
+pub(crate) struct Published {
+    view: watch::Sender<PodView>,
+    has_told_the_sink: bool,
+    /// A pod's class never changes.
+    class: QosClass,
     waits: Vec<Option<Wait>>,
 }
 
 impl Published {
-    pub(super) fn update(&mut self, lifecycle: &Lifecycle, context: &PodContext) {
+    pub(super) fn new(context: &PodContext) -> Self {
+        let view = watch::Sender::new(PodView {
+            pod: context.pod.clone(),
+            status: Arc::new(context.pod.status.clone().unwrap_or_default()),
+            is_ending: false,
+            sandbox_id: None,
+            cgroup: context.cgroup.clone(),
+            directory: context.paths.root.clone(),
+            log_directory: context.paths.logs.clone(),
+            probes: Arc::default(),
+        });
+        Self { view, has_told_the_sink: false, class: QosClass::of(context.pod.spec()), waits: Vec::new() }
+    }
+
+    pub(super) fn subscribe(&self) -> watch::Receiver<PodView> {
+        self.view.subscribe()
+    }
+
+    pub(super) fn update(&mut self, lifecycle: &Lifecycle, context: &PodContext, live: &Live) {
         let (node, pod) = (&context.node, &context.pod);
-        let mut status = lifecycle.status(Host { ips: &[node.config.address], runtime: node.runtime.name() });
-        // A pod's class never changes.
-        status.qos_class = self.status.qos_class.clone().or_else(|| Some(QosClass::of(pod.spec()).as_str().into()));
-        if status != self.status {
+        let mut status = lifecycle.status(Host {
+            ips: &node.config.addresses(),
+            runtime: node.runtime.name(),
+            has_recursive_read_only: node.config.runtime_features.recursive_read_only,
+        });
+        status.qos_class.get_or_insert_with(|| self.class.as_str().into());
+        let has_changed = !self.has_told_the_sink || status != *self.view.borrow().status;
+        let status = has_changed.then(|| Arc::new(status));
+        // The view first: whoever reads the status may at once ask for the logs.
+        self.view.send_if_modified(|view| {
+            let sandbox_id = live.sandbox.as_ref().map(|sandbox| sandbox.id.clone());
+            let is_ending = lifecycle.stage() != Stage::Active;
+            let is_news = has_changed || view.is_ending != is_ending || view.sandbox_id != sandbox_id;
+            (view.pod, view.is_ending, view.sandbox_id) = (pod.clone(), is_ending, sandbox_id);
+            view.status = status.clone().unwrap_or_else(|| view.status.clone());
+            is_news
+        });
+        if let Some(status) = status {
             node.sink.status(pod, &status);
-            self.status = status;
+            self.has_told_the_sink = true;
         }
         for (index, (container, wait)) in lifecycle.waits().enumerate() {
             if index == self.waits.len() {
@@ -32,5 +71,32 @@ impl Published {
                 self.waits[index] = wait;
             }
         }
+    }
+
+    /// It wakes nobody: tallies are only ever read on demand.
+    pub(super) fn count_probe(&self, container: Arc<str>, kind: ProbeKind, outcome: &Outcome, took: Duration) {
+        self.view.send_if_modified(|view| {
+            let tallies = Arc::make_mut(&mut view.probes);
+            let index = tallies.iter().position(|each| each.container == container && each.kind == kind);
+            let index = index.unwrap_or_else(|| {
+                tallies.push(ProbeTally {
+                    container,
+                    kind,
+                    successful: 0,
+                    failed: 0,
+                    unknown: 0,
+                    duration: Duration::ZERO,
+                });
+                tallies.len() - 1
+            });
+            let tally = &mut tallies[index];
+            tally.duration += took;
+            *match outcome {
+                Outcome::Probed(ProbeResult::Failure(_)) => &mut tally.failed,
+                Outcome::Probed(_) => &mut tally.successful,
+                _ => &mut tally.unknown,
+            } += 1;
+            false
+        });
     }
 }

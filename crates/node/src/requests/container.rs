@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
-use minke_cri::{ContainerConfig, ContainerMetadata, ImageSpec, KeyValue, LinuxContainerConfig};
+use minke_cri::{ContainerConfig, ContainerMetadata, ImageSpec, KeyValue, LinuxContainerConfig, NamespaceMode};
 
-use super::{pod_labels, security};
-use crate::calls::ask;
+use super::{
+    GRACE_ANNOTATION, HASH_ANNOTATION, PORTS_ANNOTATION, PRE_STOP_ANNOTATION, container_hash, pod_labels, security,
+};
+use crate::actions::Live;
+use crate::admission::check_ephemeral;
 use crate::context::PodContext;
 use crate::environment::Environment;
 use crate::environment::expansion::expand_all;
 use crate::layout::relative_log;
 use crate::pod::{PodExt, given};
 use crate::resources::container_resources;
-use crate::termination_message;
 use crate::volumes::mounts::{plain_mount, volume_mounts};
+use crate::{termination_message, volumes};
 
 const HOSTS: &str = "/etc/hosts";
 
@@ -25,16 +28,27 @@ pub(crate) async fn container_config(
     name: &str,
     attempt: u32,
     image: ImageSpec,
-    pod_ips: &[String],
+    live: &Live,
 ) -> Result<ContainerConfig, String> {
     let (node, pod) = (&*context.node, &*context.pod);
-    let container = pod.container(name)?;
+    let container = &*pod.container(name)?;
+    if pod.containers().all(|lasting| lasting.name != name) {
+        // It came after admission, and after the volumes were set up.
+        check_ephemeral(pod, container)?;
+        volumes::sync(context).await?;
+    }
     let details = async {
-        let found = ask(node.runtime.image_status(&image)).await.map_err(|error| error.message)?;
+        let found = context.node.ask(node.runtime.image_status(&image)).await.map_err(|error| error.message)?;
         found.ok_or_else(|| format!("image {} is no longer on the node", image.user_specified_image))
     };
-    let security_context = security::security_context(&node.config, pod, container, details).await?;
-    let environment = Environment::of(container, context.downward(pod_ips), &*node.objects).await?;
+    let mut security_context = security::security_context(&node.config, pod, container, details).await?;
+    if let Some(namespaces) = &mut security_context.namespace_options
+        && namespaces.pid() == NamespaceMode::Container
+        && let Some(target) = target(pod, name, live)?
+    {
+        (namespaces.pid, namespaces.target_id) = (NamespaceMode::Target.into(), target.into());
+    }
+    let environment = Environment::of(container, context.downward(live.pod_ips()), &*node.objects).await?;
     let expanded =
         |texts: &Option<Vec<_>>| expand_all(texts.as_deref().unwrap_or_default(), |name| environment.get(name));
     let (command, args) = (expanded(&container.command)?, expanded(&container.args)?);
@@ -54,6 +68,7 @@ pub(crate) async fn container_config(
     labels.insert("io.kubernetes.container.name".into(), container.name.clone());
     Ok(ContainerConfig {
         metadata: Some(ContainerMetadata { name: container.name.clone(), attempt }),
+        annotations: annotations(pod, container, attempt, &image.user_specified_image),
         image: Some(image),
         command,
         args,
@@ -61,32 +76,42 @@ pub(crate) async fn container_config(
         envs: environment.into_variables().map(|(key, value)| KeyValue { key, value }).collect(),
         mounts,
         labels,
-        annotations: annotations(pod, container, attempt),
         log_path: relative_log(&container.name, attempt),
         stdin: container.stdin == Some(true),
         stdin_once: container.stdin_once == Some(true),
         tty: container.tty == Some(true),
         linux: Some(LinuxContainerConfig {
-            resources: Some(container_resources(&node.config, node.cgroup_version, pod, container)),
+            resources: Some(container_resources(&node.config, node.cgroups.version(), pod, container)),
             security_context: Some(security_context),
         }),
         ..Default::default()
     })
 }
 
+/// Whose processes an ephemeral container shares. It has to be running.
+fn target<'a>(pod: &Pod, name: &str, live: &'a Live) -> Result<Option<&'a str>, String> {
+    let mut ephemeral = pod.spec().ephemeral_containers.iter().flatten();
+    let Some(target) = ephemeral.find(|each| each.name == name).and_then(|it| given(&it.target_container_name)) else {
+        return Ok(None);
+    };
+    Ok(Some(&live.run_of(target).ok_or_else(|| format!("the target container {target} is not running"))?.id))
+}
+
 /// Enough to stop the container properly without its spec.
-fn annotations(pod: &Pod, container: &Container, attempt: u32) -> BTreeMap<String, String> {
+fn annotations(pod: &Pod, container: &Container, attempt: u32, image: &str) -> BTreeMap<String, String> {
     let pre_stop = container.lifecycle.as_ref().and_then(|hooks| hooks.pre_stop.as_ref());
+    let seconds = |seconds: Option<i64>| seconds.map(|seconds| seconds.to_string());
     [
-        ("container.restartCount", Some(attempt.to_string())),
-        ("container.terminationMessagePath", container.termination_message_path.clone()),
-        ("container.terminationMessagePolicy", container.termination_message_policy.clone()),
-        ("container.preStopHandler", pre_stop.and_then(|hook| serde_json::to_string(hook).ok())),
-        ("container.ports", container.ports.as_ref().and_then(|ports| serde_json::to_string(ports).ok())),
-        ("pod.deletionGracePeriod", pod.metadata.deletion_grace_period_seconds.map(|seconds| seconds.to_string())),
-        ("pod.terminationGracePeriod", pod.spec().termination_grace_period_seconds.map(|seconds| seconds.to_string())),
+        (HASH_ANNOTATION, Some(container_hash(&container.name, image))),
+        ("io.kubernetes.container.restartCount", Some(attempt.to_string())),
+        ("io.kubernetes.container.terminationMessagePath", container.termination_message_path.clone()),
+        ("io.kubernetes.container.terminationMessagePolicy", container.termination_message_policy.clone()),
+        (PRE_STOP_ANNOTATION, pre_stop.and_then(|hook| serde_json::to_string(hook).ok())),
+        (PORTS_ANNOTATION, container.ports.as_ref().and_then(|ports| serde_json::to_string(ports).ok())),
+        ("io.kubernetes.pod.deletionGracePeriod", seconds(pod.metadata.deletion_grace_period_seconds)),
+        (GRACE_ANNOTATION, seconds(pod.spec().termination_grace_period_seconds)),
     ]
     .into_iter()
-    .filter_map(|(key, value)| Some((format!("io.kubernetes.{key}"), value?)))
+    .filter_map(|(key, value)| Some((key.to_owned(), value?)))
     .collect()
 }

@@ -4,19 +4,29 @@ use std::fs;
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_cri::{
-    LinuxPodSandboxConfig, LinuxSandboxSecurityContext, PodSandboxConfig, PodSandboxMetadata, PortMapping, Protocol,
+    Int64Value, LinuxPodSandboxConfig, LinuxSandboxSecurityContext, PodSandboxConfig, PodSandboxMetadata, PortMapping,
+    ProfileType, Protocol, SecurityProfile,
 };
 
+use minke_schema::{Resources, pod_limits, pod_requests};
+
 use super::{pod_labels, security};
+use crate::Surroundings;
 use crate::admission::sysctls::sysctls;
 use crate::context::PodContext;
 use crate::network::{dns, hosts};
 use crate::pod::PodExt;
+use crate::resources::sandbox_resources;
 
 pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSandboxConfig, String> {
     let (config, pod) = (&context.node.config, &*context.pod);
     let (dns_config, warnings) = dns::dns_config(config, pod, |path| fs::read_to_string(path));
     warnings.into_iter().for_each(|warning| context.warn(None, "DNSConfigForming", warning));
+    if config.surroundings == Surroundings::Cluster && config.cluster_dns.is_empty() && dns::wants_cluster_dns(pod) {
+        let message = "the node has no clusterDNS setting, so this ClusterFirst pod gets the Default policy";
+        context.warn(None, "MissingClusterDNS", message.into());
+    }
+    let own = pod.security();
     Ok(PodSandboxConfig {
         metadata: Some(PodSandboxMetadata {
             name: pod.name().into(),
@@ -35,10 +45,17 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
             security_context: Some(LinuxSandboxSecurityContext {
                 namespace_options: Some(security::namespaces(pod)),
                 privileged: pod.containers().any(security::is_privileged),
+                run_as_user: own.run_as_user.map(|value| Int64Value { value }),
+                run_as_group: own.run_as_user.and(own.run_as_group).map(|value| Int64Value { value }),
+                seccomp: Some(SecurityProfile {
+                    profile_type: ProfileType::RuntimeDefault.into(),
+                    ..Default::default()
+                }),
                 ..Default::default()
             }),
             sysctls: sysctls(pod),
-            ..Default::default()
+            overhead: Some(sandbox_resources(config, &Resources::parse(pod.spec().overhead.as_ref()), None)),
+            resources: Some(sandbox_resources(config, &pod_limits(pod.spec()), Some(&pod_requests(pod.spec())))),
         }),
     })
 }

@@ -127,6 +127,7 @@ fn check_non_root(user: Option<i64>, image_user: Option<i64>, image_username: &s
 fn seccomp(config: &Config, profile: Option<&SeccompProfile>) -> Result<SecurityProfile, String> {
     let (kind, localhost_ref) = match profile.map(|profile| (profile.type_.as_str(), given(&profile.localhost_profile)))
     {
+        None if config.seccomp_by_default => (ProfileType::RuntimeDefault, String::new()),
         None | Some(("Unconfined", _)) => (ProfileType::Unconfined, String::new()),
         Some(("RuntimeDefault", _)) => (ProfileType::RuntimeDefault, String::new()),
         Some(("Localhost", Some(file))) => (ProfileType::Localhost, format!("{}/{file}", config.seccomp_dir.display())),

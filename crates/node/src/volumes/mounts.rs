@@ -37,7 +37,14 @@ pub(crate) async fn volume_mounts(
             Some("Bidirectional") => MountPropagation::Bidirectional,
             _ => MountPropagation::Private,
         };
-        let recursive = matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
+        let is_possible = context.node.config.runtime_features.recursive_read_only;
+        let recursive = match mount.recursive_read_only.as_deref() {
+            Some("Enabled") if !is_possible => {
+                return Err(format!("volume {:?} asks for recursiveReadOnly, which the runtime lacks", mount.name));
+            }
+            Some("Enabled" | "IfPossible") => is_possible,
+            _ => false,
+        };
         mounts.push(Mount {
             readonly: mount.read_only == Some(true) || super::is_projected(volume),
             recursive_read_only: recursive && mount.read_only == Some(true),

@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1::{
 use minke_volumes::{File, Files};
 
 use crate::context::PodContext;
-use crate::objects::ask;
 use crate::pod::PodExt;
 use crate::references::{Reference, Use};
 
@@ -118,7 +117,7 @@ impl Builder<'_> {
 
     async fn token(&mut self, request: &ServiceAccountTokenProjection) -> Result<(), String> {
         let pod = &*self.context.pod;
-        match ask(self.context.node.objects.token(pod, request)).await {
+        match self.context.tokens.get(self.context, request).await {
             Ok(Some(token)) => {
                 // Private wherever it is known who must read it.
                 let owner = sole_user(pod);
