@@ -1,1 +1,26 @@
 //! The node's side of the Kubernetes API.
+//!
+//! ```text
+//! API ─► pods ─────────┐         ┌─► reports: statuses, events ─► API
+//! files ─► static_pods ┼─► Node ─┤
+//! API ─► objects ──────┘         └─► mirrors ───────────────────► API
+//!
+//! runtime ─► health ─► membership: the Node object, its status and its lease ◄─► API
+//! ```
+//!
+//! Each of these is a task that waits for news. A node with no API has only `static_pods` and `health`.
+
+mod api;
+mod config;
+mod health;
+mod member;
+mod membership;
+mod mirrors;
+mod objects;
+mod pods;
+mod reports;
+mod static_pods;
+
+pub use api::{Client, Error, KubeconfigError, Transport};
+pub use config::{Config, Offer, Registration, StaticPods};
+pub use member::Member;

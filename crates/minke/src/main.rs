@@ -4,6 +4,7 @@ mod daemon;
 mod image;
 mod interrupts;
 mod machine;
+mod node;
 mod pod_range;
 mod run;
 mod runtime;
@@ -31,6 +32,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Options),
+    Node(node::Arguments),
     Runtime(runtime::Options),
     /// Manage the images on this machine
     #[command(subcommand, after_help = "Example:\n  sudo minke image list")]
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
     rustix::process::umask(0o022.into());
     let outcome = match command {
         Command::Run(options) => run::run(&options, &directories),
+        Command::Node(arguments) => node::run(arguments),
         Command::Image(command) => image::run(command, &directories),
         Command::Runtime(options) => runtime::run(&options, &directories).map(|()| ExitCode::SUCCESS),
     };

@@ -1,0 +1,37 @@
+//! The wait before a failed call is made again.
+
+use std::time::Duration;
+
+/// An authorizer learns of a new pod a moment after the node does, so the first tries come quickly.
+const FIRST: Duration = Duration::from_millis(4);
+const LONGEST: Duration = Duration::from_secs(7);
+/// About a second's worth.
+const TRIES_BEFORE_IT_LASTS: u32 = 8;
+
+#[derive(Default)]
+pub(crate) struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    /// Counts a failure. The wait is spread, so that a cluster's nodes do not all come back at once.
+    pub(crate) fn next(&mut self) -> Duration {
+        let wait = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
+        self.failures = self.failures.saturating_add(1);
+        wait.mul_f32(0.75 + fastrand::f32() / 4.0)
+    }
+
+    pub(crate) async fn wait(&mut self) {
+        tokio::time::sleep(self.next()).await;
+    }
+
+    /// Whether the trouble has gone on for long enough to tell of.
+    pub(crate) fn has_lasted(&self) -> bool {
+        self.failures >= TRIES_BEFORE_IT_LASTS
+    }
+
+    /// True once in a run of failures, for the log.
+    pub(crate) fn has_just_lasted(&self) -> bool {
+        self.failures == TRIES_BEFORE_IT_LASTS
+    }
+}

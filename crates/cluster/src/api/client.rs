@@ -1,0 +1,177 @@
+//! Calls to an API server, in JSON, within a time limit and a rate.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited};
+use minke_throttle::{Rate, Throttle};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceExt};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// A list of every Service of a very large cluster.
+const MAX_ANSWER_BYTES: usize = 256 << 20;
+const MAX_MESSAGE_CHARS: usize = 1024;
+/// A server allows one connection 100 streams, and a watch holds its stream for minutes.
+const WATCHES_PER_CONNECTION: usize = 64;
+
+pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
+
+/// One connection to the server, made again when it breaks. A request's URI is only a path and a query.
+pub type Transport = BoxCloneSyncService<Request<Full<Bytes>>, Response<Body>, BoxError>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{message}")]
+    Refused { code: u16, message: String },
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+    /// It does not say what was wrong, since that may quote a secret.
+    #[error("the API server's answer is not what was asked for")]
+    Garbled,
+}
+
+impl Error {
+    pub(crate) fn code(&self) -> Option<u16> {
+        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
+    pub(super) fn of_status(code: u16, status: &Value) -> Self {
+        let message = match status["message"].as_str() {
+            _ if code == 401 => "the API server does not accept the kubeconfig's credentials".into(),
+            Some(message) => message.chars().take(MAX_MESSAGE_CHARS).collect(),
+            None => format!("the API server answered {code}"),
+        };
+        Self::Refused { code, message }
+    }
+
+    pub(super) fn unreachable(error: BoxError) -> Self {
+        let causes = std::iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());
+        Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    throttle: Arc<Throttle>,
+    /// Whether a pod may be waiting for its calls.
+    is_pressing: bool,
+}
+
+struct Shared {
+    connect: Box<dyn Fn() -> Transport + Send + Sync>,
+    for_calls: Transport,
+    /// Each is shared with the watches that use it.
+    for_watches: Mutex<Vec<Arc<Transport>>>,
+    pressing_calls: watch::Sender<usize>,
+}
+
+impl Client {
+    pub fn new(connect: impl Fn() -> Transport + Send + Sync + 'static, rate: Rate) -> Self {
+        let (for_calls, connect) = (connect(), Box::new(connect));
+        let shared =
+            Shared { connect, for_calls, for_watches: Mutex::default(), pressing_calls: watch::Sender::new(0) };
+        Self { shared: Arc::new(shared), throttle: Arc::new(Throttle::new(rate)), is_pressing: true }
+    }
+
+    /// The same server, for calls that have a rate of their own and that no pod waits for.
+    pub fn aside(&self, rate: Rate) -> Self {
+        Self { shared: self.shared.clone(), throttle: Arc::new(Throttle::new(rate)), is_pressing: false }
+    }
+
+    /// Waits until no pressing call has been in flight for this long.
+    pub(crate) async fn lull(&self, length: Duration) {
+        let mut calls = self.shared.pressing_calls.subscribe();
+        while calls.wait_for(|count| *count == 0).await.is_ok() {
+            if tokio::time::timeout(length, calls.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Value, Error> {
+        self.call(Method::GET, path, None).await
+    }
+
+    pub async fn post(&self, path: &str, object: &Value) -> Result<Value, Error> {
+        self.call(Method::POST, path, Some(object.to_string())).await
+    }
+
+    /// A strategic merge patch.
+    pub(crate) async fn patch(&self, path: &str, patch: String) -> Result<Value, Error> {
+        self.call(Method::PATCH, path, Some(patch)).await
+    }
+
+    /// Removes the pod with this uid at once. It is fine if that one is gone, or if another has its name.
+    pub(crate) async fn remove_pod(&self, path: &str, uid: &str) -> Result<(), Error> {
+        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
+        match self.call(Method::DELETE, path, Some(options.to_string())).await {
+            Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Option<String>) -> Result<Value, Error> {
+        let _counted = self.is_pressing.then(|| Counted::new(&self.shared.pressing_calls));
+        self.throttle.turn().await;
+        within_the_limit(async { read(send(&self.shared.for_calls, method, path, body).await?).await }).await
+    }
+
+    /// The connection counts as in use for as long as it is kept.
+    pub(super) async fn stream(&self, path: &str) -> Result<(Body, Arc<Transport>), Error> {
+        let connection = {
+            let mut all = self.shared.for_watches.lock().unwrap_or_else(PoisonError::into_inner);
+            all.iter().find(|each| Arc::strong_count(each) <= WATCHES_PER_CONNECTION).cloned().unwrap_or_else(|| {
+                let another = Arc::new((self.shared.connect)());
+                all.push(another.clone());
+                another
+            })
+        };
+        Ok((within_the_limit(send(&connection, Method::GET, path, None)).await?, connection))
+    }
+}
+
+async fn within_the_limit<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let silent = |_| Err(Error::Unreachable(format!("no answer within {TIME_LIMIT:?}")));
+    tokio::time::timeout(TIME_LIMIT, call).await.unwrap_or_else(silent)
+}
+
+async fn send(transport: &Transport, method: Method, path: &str, body: Option<String>) -> Result<Body, Error> {
+    let kind = if method == Method::PATCH { "application/strategic-merge-patch+json" } else { "application/json" };
+    let request =
+        Request::builder().method(method).uri(path).header(ACCEPT, "application/json").header(CONTENT_TYPE, kind);
+    let request = request.body(body.unwrap_or_default().into()).map_err(|error| Error::unreachable(error.into()))?;
+    let (head, body) = transport.clone().oneshot(request).boxed().await.map_err(Error::unreachable)?.into_parts();
+    if head.status.is_success() {
+        return Ok(body);
+    }
+    Err(Error::of_status(head.status.as_u16(), &read(body).await.unwrap_or_default()))
+}
+
+async fn read(body: Body) -> Result<Value, Error> {
+    let bytes = Limited::new(body, MAX_ANSWER_BYTES).collect().boxed().await.map_err(Error::unreachable)?.to_bytes();
+    serde_json::from_slice(&bytes).map_err(|_| Error::Garbled)
+}
+
+struct Counted<'a>(&'a watch::Sender<usize>);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}

@@ -1,0 +1,163 @@
+//! Follows a set of objects: lists them, watches from there, and lists again whenever the thread is lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use super::client::Body;
+use super::{Backoff, Client, Error, Transport, escaped, meta};
+
+/// Far above what an API server stores.
+const MAX_EVENT_BYTES: usize = 16 << 20;
+/// The server is asked to end a watch after this many seconds, and is given a little longer.
+const LENGTH: std::ops::Range<u64> = 300..600;
+const SLACK: Duration = Duration::from_secs(30);
+/// A watch that ends sooner, having told nothing, has failed.
+const SHORTEST: Duration = Duration::from_secs(1);
+
+/// Objects come without their `managedFields`.
+pub(crate) enum Change {
+    /// All that there are now. What is not among them has been deleted.
+    Listed(Vec<Value>),
+    Put(Value),
+    Deleted(Value),
+    /// It has failed for a while, and goes on trying.
+    Failing(Error),
+}
+
+pub(crate) struct Watch {
+    client: Client,
+    path: String,
+    selector: String,
+    /// What has been seen so far. Without one, a list comes next.
+    version: Option<String>,
+    stream: Option<Stream>,
+    backoff: Backoff,
+    must_wait: bool,
+}
+
+struct Stream {
+    body: Body,
+    unread: BytesMut,
+    /// How much of that is known to hold no newline.
+    searched: usize,
+    opened: Instant,
+    deadline: Instant,
+    _connection: Arc<Transport>,
+}
+
+impl Watch {
+    /// Those at `path` whose `field` has this value.
+    pub(crate) fn of_some(client: Client, path: String, field: &str, value: &str) -> Self {
+        Self { selector: format!("fieldSelector={field}%3D{}", escaped(value)), ..Self::of_all(client, path) }
+    }
+
+    pub(crate) fn of_all(client: Client, path: String) -> Self {
+        let (version, stream, backoff) = Default::default();
+        Self { client, path, selector: String::new(), version, stream, backoff, must_wait: false }
+    }
+
+    pub(crate) async fn next(&mut self) -> Change {
+        loop {
+            if std::mem::take(&mut self.must_wait) {
+                self.backoff.wait().await;
+            }
+            match self.step().await {
+                Ok(Some(change)) => return change,
+                Ok(None) => {}
+                Err(error) => {
+                    (self.stream, self.must_wait) = (None, true);
+                    // Only a server that is away or busy may still be able to go on from there.
+                    self.version
+                        .take_if(|_| !matches!(error, Error::Unreachable(_) | Error::Refused { code: 429, .. }));
+                    if self.backoff.has_just_lasted() {
+                        tracing::warn!("cannot follow {}: {error}", self.path);
+                    }
+                    if self.backoff.has_lasted() {
+                        return Change::Failing(error);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<Change>, Error> {
+        let (path, selector) = (&self.path, &self.selector);
+        let Some(version) = &self.version else {
+            let mut list = self.client.get(&format!("{path}?{selector}")).await?;
+            self.version = Some(meta(&list, "resourceVersion").into());
+            return match list.get_mut("items").map(Value::take) {
+                Some(Value::Array(items)) => Ok(Some(Change::Listed(items.into_iter().map(trimmed).collect()))),
+                Some(Value::Null) => Ok(Some(Change::Listed(Vec::new()))),
+                _ => Err(Error::Garbled),
+            };
+        };
+        let Some(stream) = &mut self.stream else {
+            let (version, seconds) = (escaped(version), fastrand::u64(LENGTH));
+            let query =
+                format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={version}");
+            let (body, _connection) = self.client.stream(&format!("{path}?{query}&{selector}")).await?;
+            let (opened, unread) = (Instant::now(), BytesMut::new());
+            let deadline = opened + Duration::from_secs(seconds) + SLACK;
+            self.stream = Some(Stream { body, unread, searched: 0, opened, deadline, _connection });
+            return Ok(None);
+        };
+        let line = stream.line().await;
+        let has_lasted = stream.opened.elapsed() >= SHORTEST;
+        if has_lasted {
+            self.backoff = Backoff::default();
+        }
+        let Some(line) = line? else {
+            (self.stream, self.must_wait) = (None, !has_lasted);
+            return Ok(None);
+        };
+        self.take(serde_json::from_slice(&line).map_err(|_| Error::Garbled)?)
+    }
+
+    fn take(&mut self, mut event: Value) -> Result<Option<Change>, Error> {
+        let object = trimmed(event.get_mut("object").map(Value::take).ok_or(Error::Garbled)?);
+        if event["type"] == "ERROR" {
+            let code = object["code"].as_u64().and_then(|code| code.try_into().ok());
+            return Err(Error::of_status(code.unwrap_or(500), &object));
+        }
+        self.version = Some(meta(&object, "resourceVersion").into());
+        Ok(match event["type"].as_str() {
+            Some("ADDED" | "MODIFIED") => Some(Change::Put(object)),
+            Some("DELETED") => Some(Change::Deleted(object)),
+            _ => None,
+        })
+    }
+}
+
+impl Stream {
+    /// None at its end.
+    async fn line(&mut self) -> Result<Option<BytesMut>, Error> {
+        loop {
+            if let Some(end) = self.unread[self.searched..].iter().position(|byte| *byte == b'\n') {
+                let line = self.unread.split_to(std::mem::take(&mut self.searched) + end + 1);
+                if self.unread.is_empty() {
+                    // An idle watch holds no buffer.
+                    self.unread = BytesMut::new();
+                }
+                return Ok(Some(line));
+            }
+            self.searched = self.unread.len();
+            if self.searched > MAX_EVENT_BYTES {
+                return Err(Error::Garbled);
+            }
+            let Ok(Some(frame)) = timeout_at(self.deadline, self.body.frame()).await else { return Ok(None) };
+            self.unread.extend_from_slice(&frame.map_err(Error::unreachable)?.into_data().unwrap_or_default());
+        }
+    }
+}
+
+fn trimmed(mut object: Value) -> Value {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.remove("managedFields");
+    }
+    object
+}

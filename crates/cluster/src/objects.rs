@@ -1,0 +1,95 @@
+//! The objects that pods refer to, as the node's authorizer lets it read them.
+
+mod followed;
+mod services;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
+use minke_node::{ObjectKind, Objects, Token, Unavailable};
+use serde_json::json;
+
+use self::followed::Followed;
+use self::services::Services;
+use crate::api::{self, Backoff, Client, Error, escaped};
+
+const DEFAULT_TOKEN_SECONDS: i64 = 3600;
+
+pub(crate) struct ApiObjects {
+    client: Client,
+    config_maps: Followed<ConfigMap>,
+    secrets: Followed<Secret>,
+    services: Services,
+}
+
+impl ApiObjects {
+    pub(crate) fn new(client: Client) -> Self {
+        let (config_maps, secrets) = (Followed::new(&client, "configmaps"), Followed::new(&client, "secrets"));
+        Self { config_maps, secrets, services: Services::follow(client.clone()), client }
+    }
+}
+
+fn unavailable(error: Error) -> Unavailable {
+    Unavailable(error.to_string())
+}
+
+#[async_trait]
+impl Objects for ApiObjects {
+    async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<ConfigMap>>, Unavailable> {
+        self.config_maps.get(namespace, name).await.map_err(unavailable)
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, Unavailable> {
+        self.secrets.get(namespace, name).await.map_err(unavailable)
+    }
+
+    fn changes(&self, kind: ObjectKind, namespace: &str, name: &str) -> BoxStream<'static, ()> {
+        match kind {
+            ObjectKind::ConfigMap => self.config_maps.changes(namespace, name),
+            ObjectKind::Secret => self.secrets.changes(namespace, name),
+        }
+    }
+
+    async fn token(&self, pod: &Pod, request: &ServiceAccountTokenProjection) -> Result<Option<Token>, Unavailable> {
+        let account = pod.spec.as_ref().and_then(|spec| spec.service_account_name.as_deref()).unwrap_or("default");
+        let path =
+            api::object(pod.metadata.namespace.as_deref().unwrap_or_default(), "serviceaccounts", account) + "/token";
+        let seconds = request.expiration_seconds.unwrap_or(DEFAULT_TOKEN_SECONDS);
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {
+            "audiences": Vec::from_iter(request.audience.iter().filter(|audience| !audience.is_empty())),
+            "expirationSeconds": seconds,
+            "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid},
+        }});
+        let mut backoff = Backoff::default();
+        let answer = loop {
+            match self.client.post(&path, &request).await {
+                // The server's own caches may not have the pod yet.
+                Err(error) if matches!(error.code(), Some(403 | 404)) && !backoff.has_lasted() => backoff.wait().await,
+                answer => break answer.map_err(unavailable)?,
+            }
+        };
+        // The server may have shortened it. Both times are by its clock, which need not agree with ours.
+        let time = |pointer| answer.pointer(pointer)?.as_str()?.parse::<Timestamp>().ok();
+        let granted = time("/status/expirationTimestamp").zip(time("/metadata/creationTimestamp"));
+        let granted = granted.map(|(end, start)| end.as_second() - start.as_second());
+        let seconds = granted.or(answer["spec"]["expirationSeconds"].as_i64()).unwrap_or(seconds);
+        let text = answer["status"]["token"].as_str().ok_or(Error::Garbled).map_err(unavailable)?.into();
+        Ok(Some(Token { text, lifetime: Duration::from_secs(seconds.try_into().unwrap_or(0)) }))
+    }
+
+    async fn services(&self, namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {
+        self.services.of(namespace).await.map_err(unavailable)
+    }
+
+    async fn runtime_handler(&self, class: &str) -> Result<Option<String>, Unavailable> {
+        match self.client.get(&format!("/apis/node.k8s.io/v1/runtimeclasses/{}", escaped(class))).await {
+            Ok(class) => class["handler"].as_str().map(|it| Some(it.into())).ok_or(Error::Garbled).map_err(unavailable),
+            Err(error) if error.code() == Some(404) => Ok(None),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Sends events, one at a time, in the gaps between the calls that pods wait for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use minke_node::{Event, Severity};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::correlator::{Correlator, Series};
+use crate::api::{self, Backoff, Client, Error};
+
+/// Beyond this, new events are dropped.
+const MAX_QUEUED: usize = 4096;
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
+const LULL: Duration = Duration::from_millis(20);
+/// The longest that an event gives way. A warning never does.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// After this an event that could not be sent is given up.
+const SHELF_LIFE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Subject {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// Such as `spec.containers{web}`.
+    pub field: Option<String>,
+}
+
+impl Subject {
+    /// `kubectl describe` looks for a node's events under its name in place of its uid.
+    pub(super) fn node(name: &str) -> Self {
+        Self { kind: "Node", namespace: String::new(), name: name.into(), uid: name.into(), field: None }
+    }
+
+    pub(super) fn pod(pod: &Pod, container: Option<&str>) -> Self {
+        let field = container.zip(pod.spec.as_ref()).map(|(name, spec)| {
+            let is_init = spec.init_containers.iter().flatten().any(|each| each.name == name);
+            let is_app = spec.containers.iter().any(|each| each.name == name);
+            let list = if is_init {
+                "initContainers"
+            } else if is_app {
+                "containers"
+            } else {
+                "ephemeralContainers"
+            };
+            format!("spec.{list}{{{name}}}")
+        });
+        let [namespace, name, uid] =
+            [&pod.metadata.namespace, &pod.metadata.name, &pod.metadata.uid].map(|it| it.clone().unwrap_or_default());
+        Self { kind: "Pod", namespace, name, uid, field }
+    }
+}
+
+struct Queued {
+    subject: Subject,
+    event: Event,
+    time: Timestamp,
+    since: Instant,
+}
+
+pub(super) struct Events {
+    queue: mpsc::Sender<Box<Queued>>,
+    warned: Arc<Notify>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Events {
+    pub(super) fn start(client: Client, node_name: String) -> Self {
+        let ((queue, queued), warned) = (mpsc::channel(MAX_QUEUED), Arc::new(Notify::new()));
+        let task = tokio::spawn(Sender { client, node_name }.run(queued, warned.clone()));
+        Self { queue, warned, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub(super) fn record(&self, subject: Subject, mut event: Event) {
+        event.message.truncate(event.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let is_warning = event.severity == Severity::Warning;
+        let queued = Queued { subject, event, time: Timestamp::now(), since: Instant::now() };
+        if self.queue.try_send(Box::new(queued)).is_err() {
+            tracing::debug!("an event was dropped, since {MAX_QUEUED} are waiting");
+        } else if is_warning {
+            self.warned.notify_one();
+        }
+    }
+}
+
+struct Sender {
+    client: Client,
+    node_name: String,
+}
+
+impl Sender {
+    async fn run(self, mut queue: mpsc::Receiver<Box<Queued>>, warned: Arc<Notify>) {
+        let mut correlator = Correlator::default();
+        // How many more are ahead of a warning, or are it.
+        let mut hurried = 0;
+        while let Some(queued) = queue.recv().await {
+            let Queued { subject, event, time, since } = *queued;
+            if hurried > 0 {
+                hurried -= 1;
+            } else {
+                tokio::select! {
+                    biased;
+                    () = warned.notified() => hurried = queue.len(),
+                    () = self.client.lull(LULL.saturating_sub(since.elapsed())) => {}
+                    () = sleep_until(since + LONGEST_DELAY) => {}
+                }
+            }
+            let Some(series) = correlator.take(&subject, &event, time, since.into_std()) else { continue };
+            let mut backoff = Backoff::default();
+            while let Err(error) = self.send(&subject, &event, &series, time).await {
+                if matches!(error.code(), Some(400..429)) || since.elapsed() > SHELF_LIFE {
+                    // As when its namespace is being deleted.
+                    tracing::debug!("the event {} was given up: {error}", series.name);
+                    break;
+                }
+                backoff.wait().await;
+            }
+        }
+    }
+
+    async fn send(&self, subject: &Subject, event: &Event, series: &Series, time: Timestamp) -> Result<(), Error> {
+        let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
+        let mut body = json!({"count": series.count, "lastTimestamp": format!("{time:.0}"), "message": series.message});
+        if series.count > 1 {
+            match self.client.patch(&api::object(namespace, "events", &series.name), body.to_string()).await {
+                // Events expire.
+                Err(error) if error.code() == Some(404) => {}
+                result => return result.map(drop),
+            }
+        }
+        let Subject { kind, name, uid, field, .. } = subject;
+        let whole = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": series.name},
+            "involvedObject": {
+                "apiVersion": "v1", "kind": kind, "namespace": subject.namespace, "name": name, "uid": uid, "fieldPath": field,
+            },
+            "type": format!("{:?}", event.severity),
+            "reason": event.reason,
+            "firstTimestamp": format!("{:.0}", series.first),
+            "source": {"component": "kubelet", "host": self.node_name},
+            "reportingComponent": "kubelet",
+            "reportingInstance": self.node_name,
+        });
+        if let (Value::Object(body), Value::Object(whole)) = (&mut body, whole) {
+            body.extend(whole);
+        }
+        self.client.post(&api::collection(namespace, "events"), &body).await.map(drop)
+    }
+}

@@ -1,0 +1,237 @@
+//! Turns the kubelet's settings into what each part is told.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use minke_cluster::{Offer, Registration, StaticPods};
+use minke_cri::StatusResponse;
+use minke_node::{Backoff, Capacity, RuntimeFeatures, Surroundings};
+use minke_settings::{Amount, Authorization, Certificate, Settings};
+use minke_throttle::Rate;
+use minke_upkeep::{EvictionPolicy, ImagePolicy, Threshold};
+
+use super::VERSION;
+
+const LOG_LINKS: &str = "/var/log/containers";
+
+pub(super) fn rate(given: Option<minke_settings::Rate>) -> Rate {
+    given.map_or(Rate::UNLIMITED, |rate| Rate::per_second(rate.per_second, rate.burst))
+}
+
+pub(super) struct Configs<'a> {
+    settings: &'a Settings,
+    name: String,
+    addresses: (IpAddr, Option<IpAddr>),
+    pub capacity: Capacity,
+    /// Less what is reserved.
+    pub unreserved: Capacity,
+    /// Less the hard eviction thresholds too.
+    pub allocatable: Capacity,
+}
+
+impl<'a> Configs<'a> {
+    pub(super) fn new(settings: &'a Settings, name: String, addresses: (IpAddr, Option<IpAddr>)) -> Result<Self> {
+        let (capacity, reserved) = (Capacity::of_this_machine(&settings.root_dir), &settings.reserved);
+        let unreserved = Capacity {
+            milli_cpu: capacity.milli_cpu.saturating_sub(reserved.cpu.milli_value()),
+            memory_bytes: capacity.memory_bytes.saturating_sub(reserved.memory.value()),
+            storage_bytes: capacity.storage_bytes.saturating_sub(reserved.ephemeral_storage.value()),
+        };
+        let kept_free = |signal: &str, whole: i64| {
+            let hard = settings.eviction.thresholds.iter().find(|it| it.signal == signal && it.grace.is_none());
+            hard.map_or(0, |threshold| match threshold.amount {
+                Amount::Absolute(amount) => amount.value(),
+                Amount::Percent(percent) => (whole as f64 * percent / 100.0) as i64,
+            })
+        };
+        let allocatable = Capacity {
+            milli_cpu: unreserved.milli_cpu,
+            memory_bytes: unreserved.memory_bytes.saturating_sub(kept_free("memory.available", capacity.memory_bytes)),
+            storage_bytes: unreserved
+                .storage_bytes
+                .saturating_sub(kept_free("nodefs.available", capacity.storage_bytes)),
+        };
+        let Capacity { milli_cpu, memory_bytes, storage_bytes } = allocatable;
+        for (resource, left) in [("cpu", milli_cpu), ("memory", memory_bytes), ("ephemeral-storage", storage_bytes)] {
+            ensure!(
+                left >= 0,
+                "systemReserved, kubeReserved and evictionHard come to more {resource} than the machine has"
+            );
+        }
+        Ok(Self { settings, name, addresses, capacity, unreserved, allocatable })
+    }
+
+    /// The parent of all pods' cgroups.
+    pub(super) fn pods_cgroup(&self) -> String {
+        format!("{}/kubepods", self.settings.cgroups.root.trim_end_matches('/'))
+    }
+
+    fn all_addresses(&self) -> Vec<IpAddr> {
+        [self.addresses.0].into_iter().chain(self.addresses.1).collect()
+    }
+
+    fn max_pods(&self) -> u32 {
+        let cores = u32::try_from(self.capacity.milli_cpu / 1000).unwrap_or(u32::MAX);
+        let pods = &self.settings.pods;
+        pods.per_core.map_or(pods.max, |each| pods.max.min(each.saturating_mul(cores)))
+    }
+
+    pub(super) fn node(&self, runtime: &StatusResponse) -> minke_node::Config {
+        let Settings { root_dir, pods, dns, cgroups, images, eviction, .. } = self.settings;
+        let defaults = minke_node::Config::new(&self.name, self.addresses.0, root_dir);
+        let longest = pods.max_restart_backoff;
+        let crash_backoff = Backoff { first: defaults.lifecycle.crash_backoff.first.min(longest), max: longest };
+        let default_handler = runtime.runtime_handlers.iter().find(|handler| handler.name.is_empty());
+        let storage_bytes = if eviction.storage_limits { self.allocatable.storage_bytes } else { i64::MAX };
+        minke_node::Config {
+            surroundings: Surroundings::Cluster,
+            second_address: self.addresses.1,
+            pod_log_dir: self.settings.logs.directory.clone(),
+            log_link_dir: Some(LOG_LINKS.into()),
+            seccomp_by_default: pods.seccomp_default,
+            cgroup_root: Some(self.pods_cgroup()),
+            qos_cgroups: cgroups.per_qos,
+            cpu_period: cgroups.cpu_quota.then_some(cgroups.cpu_quota_period),
+            oom_kills_container: cgroups.single_process_oom_kill != Some(true),
+            cluster_dns: dns.cluster_servers.clone(),
+            cluster_domain: dns.cluster_domain.clone().unwrap_or_default(),
+            resolv_conf: dns.resolv_conf.clone().unwrap_or_default(),
+            capacity: Capacity { storage_bytes, ..self.allocatable },
+            reserved_memory_bytes: self.capacity.memory_bytes - self.allocatable.memory_bytes,
+            max_pods: Some(self.max_pods()),
+            pod_pid_limit: cgroups.pod_pids_limit.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
+            allowed_unsafe_sysctls: pods.allowed_unsafe_sysctls.clone(),
+            lifecycle: minke_node::Settings { crash_backoff, ..defaults.lifecycle },
+            call_limit: self.settings.runtime.request_timeout,
+            max_parallel_pulls: images.max_parallel_pulls,
+            pull_rate: rate(images.pull_rate),
+            runtime_features: RuntimeFeatures {
+                strict_supplemental_groups: runtime.features.as_ref().is_some_and(|has| has.supplemental_groups_policy),
+                recursive_read_only: (default_handler.and_then(|handler| handler.features.as_ref()))
+                    .is_some_and(|has| has.recursive_read_only_mounts),
+            },
+            ..defaults
+        }
+    }
+
+    pub(super) fn cluster(&self) -> minke_cluster::Config {
+        let Settings { root_dir, node, pods, server, api, eviction, .. } = self.settings;
+        let offer = |amounts| Offer { amounts, pods: self.max_pods(), has_storage: eviction.storage_limits };
+        let static_pods = |path: &PathBuf| StaticPods {
+            path: path.clone(),
+            copies: root_dir.join("static-pods"),
+            rescan_period: pods.file_check_period,
+        };
+        minke_cluster::Config {
+            name: self.name.clone(),
+            version: VERSION.into(),
+            addresses: self.all_addresses(),
+            port: server.https.as_ref().map_or(0, |https| https.address.port()),
+            capacity: offer(self.capacity),
+            allocatable: offer(self.allocatable),
+            registration: Registration {
+                is_own_duty: node.register,
+                labels: node.labels.clone(),
+                taints: node.taints.clone(),
+                provider_id: node.provider_id.clone(),
+                external_cloud: node.external_cloud_provider,
+                given_addresses: node.addresses.iter().copied().filter(|address| !address.is_unspecified()).collect(),
+                controller_attach_detach: node.controller_attach_detach,
+            },
+            pod_cidrs: node.pod_cidrs.iter().map(ToString::to_string).collect(),
+            status_update_period: node.status_update_period,
+            status_report_period: node.status_report_period,
+            lease_duration: node.lease_duration,
+            max_images: node.max_images.unwrap_or(usize::MAX),
+            event_rate: rate(api.as_ref().and_then(|api| api.event_rate)),
+            static_pods: pods.static_path.as_ref().map(static_pods),
+        }
+    }
+
+    pub(super) fn ports(&self) -> minke_port::Config {
+        let server = &self.settings.server;
+        let https = server.https.clone().map(|https| minke_port::Https {
+            address: https.address,
+            certificate: match https.certificate {
+                Certificate::Files { certificate, key } => minke_port::Certificate::Files { certificate, key },
+                Certificate::SelfSigned { directory } => {
+                    minke_port::Certificate::SelfSigned { directory, addresses: self.all_addresses() }
+                }
+            },
+            min_version: if https.tls13_only { minke_port::TlsVersion::V1_3 } else { minke_port::TlsVersion::V1_2 },
+            cipher_suites: https.cipher_suites,
+            authentication: minke_port::Authentication {
+                client_ca: https.client_ca,
+                token_ttl: https.token_ttl,
+                anonymous: https.anonymous,
+            },
+            authorization: match https.authorization {
+                Authorization::AlwaysAllow => minke_port::Authorization::AlwaysAllow,
+                Authorization::Webhook { allowed_ttl, denied_ttl } => {
+                    minke_port::Authorization::Webhook { allowed_ttl, denied_ttl }
+                }
+            },
+        });
+        minke_port::Config {
+            node_name: self.name.clone(),
+            https,
+            healthz: server.healthz,
+            read_only: server.read_only,
+            debugging_handlers: server.debugging_handlers,
+            configz: self.settings.configz.clone(),
+        }
+    }
+
+    pub(super) fn usage(&self, cgroups: minke_cgroups::Hierarchies) -> Result<minke_usage::Config> {
+        Ok(minke_usage::Config {
+            node_name: self.name.clone(),
+            root_dir: self.settings.root_dir.clone(),
+            pods_cgroup: cgroups.cgroup(&self.pods_cgroup())?,
+            cgroups,
+            version: VERSION.into(),
+            volume_stats_period: self.settings.eviction.volume_stats_period,
+        })
+    }
+
+    pub(super) fn upkeep(&self) -> Result<minke_upkeep::Config> {
+        let Settings { eviction, images, cgroups, logs, .. } = self.settings;
+        let amount = |amount| match amount {
+            Amount::Absolute(quantity) => minke_upkeep::Amount::Quantity(quantity),
+            Amount::Percent(percent) => minke_upkeep::Amount::Percent(percent),
+        };
+        let thresholds = eviction.thresholds.iter().map(|it| {
+            let (signal, min_reclaim) = (it.signal.parse()?, it.min_reclaim.map(amount));
+            Ok(Threshold { signal, amount: amount(it.amount), grace: it.grace, min_reclaim })
+        });
+        Ok(minke_upkeep::Config {
+            pod_log_dir: logs.directory.clone(),
+            log_link_dir: LOG_LINKS.into(),
+            eviction: EvictionPolicy {
+                thresholds: thresholds.collect::<Result<_>>()?,
+                max_pod_grace: eviction.max_pod_grace,
+                transition_period: eviction.transition_period,
+                enforce_allocatable: cgroups.enforce_allocatable,
+                storage_limits: eviction.storage_limits,
+                ..EvictionPolicy::default()
+            },
+            images: ImagePolicy {
+                high_percent: images.gc_high_percent,
+                low_percent: images.gc_low_percent,
+                min_age: images.gc_min_age,
+                max_age: images.gc_max_age,
+                ..ImagePolicy::default()
+            },
+            ..minke_upkeep::Config::default()
+        })
+    }
+
+    pub(super) fn rotation(&self) -> Option<minke_logs::Rotation> {
+        let logs = &self.settings.logs;
+        Some(minke_logs::Rotation {
+            directory: logs.directory.clone(),
+            max_size: logs.max_size?,
+            max_files: logs.max_files,
+        })
+    }
+}
