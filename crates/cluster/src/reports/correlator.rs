@@ -16,7 +16,7 @@ const RATE: Rate = Rate { interval: Duration::from_secs(300), burst: 25 };
 const MAX_DISTINCT: usize = 10;
 const PAUSE: Duration = Duration::from_secs(600);
 /// Beyond this, the half that was heard of longest ago is forgotten.
-const MAX_TOPICS: usize = 2048;
+const MAX_TOPICS: usize = 512;
 const MAX_NAME_BYTES: usize = 253;
 
 /// An event's object in the API.

@@ -1,4 +1,4 @@
-//! Sends events, one at a time, in the gaps between the calls that pods wait for.
+//! Sends events, in the gaps between the calls that pods wait for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,12 +14,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::correlator::{Correlator, Series};
 use crate::api::{self, Backoff, Client, Error};
 
-/// Beyond this, new events are dropped.
-const MAX_QUEUED: usize = 4096;
+/// Events about one object keep to one lane, and so stay in order.
+const LANES: usize = 8;
+/// In one lane. Beyond this, new events are dropped.
+const MAX_QUEUED: usize = 512;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const LULL: Duration = Duration::from_millis(20);
 /// The longest that an event gives way. A warning never does.
-const LONGEST_DELAY: Duration = Duration::from_secs(5);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
 /// After this an event that could not be sent is given up.
 const SHELF_LIFE: Duration = Duration::from_secs(120);
 
@@ -66,6 +68,10 @@ struct Queued {
 }
 
 pub(super) struct Events {
+    lanes: [Lane; LANES],
+}
+
+struct Lane {
     queue: mpsc::Sender<Box<Queued>>,
     warned: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
@@ -73,19 +79,24 @@ pub(super) struct Events {
 
 impl Events {
     pub(super) fn start(client: Client, node_name: String) -> Self {
-        let ((queue, queued), warned) = (mpsc::channel(MAX_QUEUED), Arc::new(Notify::new()));
-        let task = tokio::spawn(Sender { client, node_name }.run(queued, warned.clone()));
-        Self { queue, warned, _task: AbortOnDropHandle::new(task) }
+        let lane = |_| {
+            let ((queue, queued), warned) = (mpsc::channel(MAX_QUEUED), Arc::new(Notify::new()));
+            let sender = Sender { client: client.clone(), node_name: node_name.clone() };
+            let task = tokio::spawn(sender.run(queued, warned.clone()));
+            Lane { queue, warned, _task: AbortOnDropHandle::new(task) }
+        };
+        Self { lanes: std::array::from_fn(lane) }
     }
 
     pub(super) fn record(&self, subject: Subject, mut event: Event) {
         event.message.truncate(event.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let lane = &self.lanes[subject.uid.bytes().map(usize::from).sum::<usize>() % LANES];
         let is_warning = event.severity == Severity::Warning;
         let queued = Queued { subject, event, time: Timestamp::now(), since: Instant::now() };
-        if self.queue.try_send(Box::new(queued)).is_err() {
+        if lane.queue.try_send(Box::new(queued)).is_err() {
             tracing::debug!("an event was dropped, since {MAX_QUEUED} are waiting");
         } else if is_warning {
-            self.warned.notify_one();
+            lane.warned.notify_one();
         }
     }
 }

@@ -54,7 +54,8 @@ struct Player {
     runs: HashMap<String, (Arc<str>, Instant)>,
     sandbox: Arc<str>,
     inventory: Inventory,
-    made: u32,
+    /// One mark for each restart of the node, whose tickets then begin again.
+    restarts: String,
     repeatable: Vec<Input>,
     shown: Vec<String>,
     journal: Vec<(Instant, String)>,
@@ -72,7 +73,7 @@ impl Player {
             runs: HashMap::new(),
             sandbox: "".into(),
             inventory: Inventory::default(),
-            made: 0,
+            restarts: String::new(),
             repeatable: Vec::new(),
             shown: ALWAYS_SHOWN.map(String::from).into(),
             journal: Vec::new(),
@@ -158,6 +159,7 @@ impl Player {
     fn restart(&mut self) {
         let pod = Pod { status: Some(self.lifecycle.status(HOST)), ..Pod::clone(self.lifecycle.pod()) };
         self.lifecycle = Lifecycle::resume(Arc::new(pod), &self.inventory.0, Settings::default(), at(self.now));
+        self.restarts.push('+');
         self.in_flight.clear();
         self.repeatable.clear();
     }
@@ -219,7 +221,7 @@ impl Player {
             }
             let before = self.in_flight.len();
             for (ticket, action) in mem::take(&mut self.in_flight) {
-                match self.perform(&action) {
+                match self.perform(ticket, &action) {
                     Some(outcome) => {
                         self.inventory.note(&action, &outcome, at(self.now).wall);
                         self.report(Input::Finished(ticket, outcome));
@@ -233,9 +235,8 @@ impl Player {
         }
     }
 
-    fn perform(&mut self, action: &Action) -> Option<Outcome> {
-        self.made += 1;
-        let id = Arc::<str>::from(format!("id{}", self.made));
+    fn perform(&mut self, ticket: Ticket, action: &Action) -> Option<Outcome> {
+        let id = Arc::<str>::from(format!("{ticket:?}{}", self.restarts));
         match action {
             Action::StartSandbox { .. } => self.sandbox = id.clone(),
             Action::StartContainer(run) => {

@@ -80,13 +80,12 @@ rules! {
         restart
         wait 4s => 3s signal main";
 
-    a_grace_period_is_not_renewed: "app main", r#"
-        go       => start main
-        delete 30s => signal main
-        stamp 30s
+    a_grace_period_is_not_renewed: "app main", "
+        go        => start main
+        stamp 30s => signal main
         wait 20s
-        restart  => signal main
-        wait 20s => 11s kill main, 11s cancel signal main"#;
+        restart   => signal main
+        wait 20s  => 11s kill main";
 
     after_a_reboot_the_pod_initializes_again: "OnFailure; init setup; app done; app main", "
         go           => start setup
