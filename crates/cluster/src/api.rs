@@ -4,6 +4,8 @@ mod backoff;
 mod client;
 mod echo;
 mod kubeconfig;
+#[cfg(test)]
+pub(crate) mod mock;
 mod watch;
 
 pub(crate) use backoff::Backoff;

@@ -161,3 +161,61 @@ fn trimmed(mut object: Value) -> Value {
     }
     object
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::mock;
+
+    fn event(kind: &str, version: &str) -> String {
+        json!({"type": kind, "object": {"metadata": {"resourceVersion": version}}}).to_string() + "\n"
+    }
+
+    #[tokio::test]
+    async fn it_goes_on_from_what_it_has_seen_and_lists_again_when_it_cannot() {
+        let (client, mut server) = mock::open();
+        let list = |version| json!({"metadata": {"resourceVersion": version}, "items": [{}]});
+        let serve = async {
+            server.expect("GET /pods?fieldSelector=spec.nodeName%3Da%26b").await.answer(200, &list("1"));
+            let two = event("ADDED", "2") + &event("DELETED", "3");
+            server
+                .expect("resourceVersion=1&field")
+                .await
+                .answer_in_pieces(200, &[&two[..9], &two[9..], &event("BOOKMARK", "4")]);
+            drop(server.expect("resourceVersion=4").await);
+            server.expect("resourceVersion=4").await.answer(429, &Value::Null);
+            let expired = json!({"type": "ERROR", "object": {"code": 410}}).to_string() + "\n";
+            server.expect("resourceVersion=4").await.answer_in_pieces(200, &[&expired]);
+            server.expect("GET /pods?field").await.answer(200, &list("8"));
+            server.expect("resourceVersion=8").await.answer_in_pieces(200, &["not JSON\n"]);
+            server.expect("GET /pods?field").await.answer(200, &list("9"));
+        };
+        let follow = async {
+            let (mut watch, mut seen) = (Watch::of_some(client, "/pods".into(), "spec.nodeName", "a&b"), Vec::new());
+            for _ in 0..5 {
+                seen.push(match watch.next().await {
+                    Change::Listed(all) => format!("list of {}", all.len()),
+                    Change::Put(object) => format!("put {}", meta(&object, "resourceVersion")),
+                    Change::Deleted(object) => format!("deleted {}", meta(&object, "resourceVersion")),
+                    Change::Failing(error) => error.to_string(),
+                });
+            }
+            seen
+        };
+        assert_eq!(tokio::join!(serve, follow).1, ["list of 1", "put 2", "deleted 3", "list of 1", "list of 1"]);
+    }
+
+    #[tokio::test]
+    async fn a_refusal_that_lasts_is_told() {
+        let (client, mut server) = mock::open();
+        tokio::spawn(async move {
+            loop {
+                server.expect("GET").await.answer(403, &json!({"message": "no relationship"}));
+            }
+        });
+        let change = Watch::of_all(client, "/secrets".into()).next().await;
+        assert!(matches!(change, Change::Failing(error) if error.to_string() == "no relationship"));
+    }
+}

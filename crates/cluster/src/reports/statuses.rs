@@ -2,6 +2,9 @@
 //!
 //! Each pod has a writer of its own, so none waits behind another, and what is overtaken is never sent.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

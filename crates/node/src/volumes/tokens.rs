@@ -12,6 +12,7 @@ use crate::clock;
 use crate::context::PodContext;
 use crate::objects::ask;
 
+const MIN_AGE: Duration = Duration::from_secs(1);
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -45,7 +46,7 @@ impl Tokens {
         let entry = match (issued, held) {
             (Ok(None), _) => return Ok(None),
             (Ok(Some(token)), _) => Entry {
-                renew_at: now + (token.lifetime.min(MAX_AGE * 2) * 4 / 5).clamp(RETRY, MAX_AGE),
+                renew_at: now + (token.lifetime.min(MAX_AGE * 2) * 4 / 5).clamp(MIN_AGE, MAX_AGE),
                 expires_at: now + token.lifetime,
                 text: token.text,
             },

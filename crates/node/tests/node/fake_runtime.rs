@@ -138,7 +138,13 @@ impl Runtime for FakeRuntime {
     }
 
     async fn list_pod_sandboxes(&self, _: &PodSandboxFilter) -> Result<Vec<PodSandbox>> {
-        panic!("the node lists no sandboxes")
+        let row = |(id, (config, _)): (&String, &(PodSandboxConfig, _))| PodSandbox {
+            id: id.clone(),
+            metadata: config.metadata.clone(),
+            labels: config.labels.clone(),
+            ..Default::default()
+        };
+        Ok(self.state.borrow().sandboxes.iter().map(row).collect())
     }
 
     async fn create_container(
@@ -188,7 +194,20 @@ impl Runtime for FakeRuntime {
     }
 
     async fn list_containers(&self, _: &ContainerFilter) -> Result<Vec<Container>> {
-        panic!("the node lists no containers")
+        let row = |(id, FakeContainer { sandbox, config, .. }): (&String, &FakeContainer)| Container {
+            id: id.clone(),
+            pod_sandbox_id: sandbox.clone(),
+            metadata: config.metadata.clone(),
+            labels: config.labels.clone(),
+            annotations: config.annotations.clone(),
+            ..Default::default()
+        };
+        Ok(self.state.borrow().containers.iter().map(row).collect())
+    }
+
+    async fn update_container_resources(&self, id: &str, resources: &LinuxContainerResources) -> Result<()> {
+        self.log(format!("resize {id} to {} shares", resources.cpu_shares));
+        Ok(())
     }
 
     async fn exec_sync(&self, _: &str, command: &[String], _: Option<Duration>) -> Result<ExecSyncResponse> {

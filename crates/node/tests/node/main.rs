@@ -4,6 +4,7 @@
 
 mod fake_runtime;
 mod handlers;
+mod in_a_cluster;
 mod life;
 mod rig;
 mod surroundings;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
-use minke_node::{Backoff, Config, Event, LocalObjects, Node, Settings, Sink, Wait};
+use minke_node::{Backoff, Config, Event, LocalObjects, Node, Objects, Settings, Sink, Surroundings, Wait};
 use minke_testbed::patience;
 use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
@@ -81,7 +81,29 @@ impl Rig {
 
     /// No failure is retried by a timer, so whatever recovers was told to by news.
     pub(crate) fn with(adjust: impl FnOnce(&mut Config)) -> Self {
-        let root = tempfile::tempdir().unwrap();
+        let objects = Arc::new(LocalObjects::default());
+        Self::start(tempfile::tempdir().unwrap(), Arc::default(), (objects.clone(), objects), adjust)
+    }
+
+    /// The node of a cluster, with two cores.
+    pub(crate) fn in_cluster(source: Arc<dyn Objects>) -> Self {
+        Self::start(tempfile::tempdir().unwrap(), Arc::default(), (Arc::default(), source), as_in_cluster)
+    }
+
+    /// Another node over the same runtime and files, which has made its survey.
+    pub(crate) async fn restarted(self) -> Self {
+        drop(self.node);
+        let rig = Self::start(self.root, self.runtime, (self.objects.clone(), self.objects), as_in_cluster);
+        rig.node.survey().await.unwrap();
+        rig
+    }
+
+    fn start(
+        root: TempDir,
+        runtime: Arc<FakeRuntime>,
+        (objects, source): (Arc<LocalObjects>, Arc<dyn Objects>),
+        adjust: impl FnOnce(&mut Config),
+    ) -> Self {
         let mut config = Config::new("node", [127, 0, 0, 1].into(), root.path());
         let short = Duration::from_millis(10);
         config.lifecycle = Settings {
@@ -94,8 +116,8 @@ impl Rig {
             ..Settings::default()
         };
         adjust(&mut config);
-        let (runtime, objects, record): (Arc<FakeRuntime>, Arc<LocalObjects>, Arc<Record>) = Default::default();
-        let node = Node::start(config, runtime.clone(), objects.clone(), record.clone()).unwrap();
+        let record = Arc::new(Record::default());
+        let node = Node::start(config, runtime.clone(), source, record.clone()).unwrap();
         Self { node, runtime, objects, record, root }
     }
 
@@ -121,6 +143,14 @@ impl Rig {
             |all| format!("{expected} at {pointer}: {:#}", json!(all)),
         )
         .await;
+    }
+
+    pub(crate) fn last_status(&self, name: &str) -> Value {
+        self.record.statuses.borrow()[name].clone()
+    }
+
+    pub(crate) fn calls(&self) -> Vec<String> {
+        self.runtime.state.borrow().calls.clone()
     }
 
     pub(crate) async fn reported(&self, text: &str) {
@@ -153,7 +183,7 @@ impl Rig {
         self.gone(name).await;
         let state = self.runtime.state.borrow();
         assert_eq!((state.sandboxes.len(), state.containers.len()), (0, 0));
-        for directory in ["pods", "logs"] {
+        for directory in ["pods", "logs", "links"] {
             assert_eq!(fs::read_dir(self.root.path().join(directory)).into_iter().flatten().count(), 0, "{directory}");
         }
     }
@@ -165,6 +195,11 @@ impl Rig {
         let lines = self.record.lines.borrow();
         assert_eq!(lines.iter().rfind(|line| line.starts_with(name)), Some(&format!("{name} gone")));
     }
+}
+
+fn as_in_cluster(config: &mut Config) {
+    (config.surroundings, config.capacity.milli_cpu) = (Surroundings::Cluster, 2000);
+    config.log_link_dir = Some(config.root_dir.join("links"));
 }
 
 async fn until<T>(source: &watch::Sender<T>, condition: impl FnMut(&T) -> bool, describe: impl FnOnce(&T) -> String) {
