@@ -62,19 +62,34 @@ download_package() (
     mv -- *.deb package.deb
 )
 
-# Debian's package would start a registry that listens on every address, so only its program is installed.
-need_registry() (
-    ! has docker-registry || return 0
-    has apt-get || die "install the OCI Distribution registry as docker-registry, then try again"
-    say "installing /usr/local/bin/docker-registry"
+# Copies the programs in one directory of a Debian package, which would start a service if it were installed.
+# Further arguments are a command to copy them with, such as as_root.
+unpack_programs() (
+    package=$1 from=$2 to=$3
+    has apt-get || die "put the programs of Debian's $package in $to, then try again"
+    say "unpacking $package into $to"
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    download_package docker-registry "$scratch"
+    download_package "$package" "$scratch"
     dpkg-deb --extract "$scratch/package.deb" "$scratch/files"
-    as_root install -D "$scratch/files/usr/bin/docker-registry" /usr/local/bin/docker-registry
+    "${@:4}" install -D -t "$to" "$scratch/files$from"/*
 )
 
 need_test_tools() {
-    need nft:nftables ip:iproute2 unshare:util-linux busybox:busybox-static crun:crun ps:procps
-    need_registry
+    need nft:nftables iptables:iptables ip:iproute2 unshare:util-linux busybox:busybox-static crun:crun runc:runc ps:procps
+    has docker-registry || unpack_programs docker-registry /usr/bin /usr/local/bin as_root
+    [[ -x /usr/lib/cni/bridge ]] || unpack_programs containernetworking-plugins /usr/lib/cni /usr/lib/cni as_root
+}
+
+# Tests become root with `sudo -n`, so sudo must remember the password for as long as this script runs.
+keep_sudo() {
+    ((EUID != 0)) || return 0
+    sudo -n true 2>/dev/null || sudo -v
+    # Asked from another process, as the tests will ask: sudo may remember a password for one process only.
+    sh -c 'sudo -n true || exit 1' ||
+        die "the tests need sudo to remember your password; run this in a terminal, with a timestamp_timeout above 0"
+    # The build may outlast sudo's memory.
+    while sleep 30 && kill -0 $$; do sudo -n true || true; done &>/dev/null &
+    refresher=$!
+    trap 'kill "$refresher" 2>/dev/null || true' EXIT
 }

@@ -48,8 +48,9 @@ thread_local! {
 
 /// Runs `body` as root in new mount, network, PID, UTS, IPC and cgroup namespaces, and removes them afterwards.
 ///
-/// Inside, `/run`, `/tmp`, `/var/lib`, `/etc`, `/dev/shm`, `$HOME` and the cgroup tree are private, the checkout is
-/// read-only, and the only link is `lo`. Of the caller's environment only `PATH` and `MINKE_TEST_*` matter.
+/// Inside, `/run`, `/tmp`, `/var/lib`, `/var/log`, `/etc`, `/dev/shm`, `$HOME` and the cgroup tree are private, the
+/// checkout is read-only, and the only link is `lo`. Of the caller's environment only `PATH` and `MINKE_TEST_*`
+/// matter.
 ///
 /// Call it on the test's own thread, with all the work in `body`: the test is started again for each stage, so
 /// what comes before the call runs several times. Each of several calls in one test gets a fresh machine.
@@ -75,11 +76,16 @@ pub fn isolated(body: impl FnOnce()) {
 
 /// [`isolated`] for a program that is not a test: it is started again with the same arguments and output.
 pub fn isolated_program(body: impl FnOnce()) {
-    let Some(call) = play_stage(body, PROGRAM_LIMIT) else { return };
-    if let Err(failure) = verdict(warden_command(call, env::args_os().skip(1)).spawn().expect("start the test bed")) {
+    if let Err(failure) = try_isolated_program(body) {
         eprintln!("{failure}");
         exit(1);
     }
+}
+
+/// As [`isolated_program`], for a program that goes on after a failure.
+pub fn try_isolated_program(body: impl FnOnce()) -> Result<(), String> {
+    let Some(call) = play_stage(body, PROGRAM_LIMIT) else { return Ok(()) };
+    verdict(warden_command(call, env::args_os().skip(1)).spawn().expect("start the test bed"))
 }
 
 /// Fails unless this is a throwaway machine. Guards whatever would change a real one.

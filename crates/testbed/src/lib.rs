@@ -23,7 +23,7 @@ mod tools;
 mod waiting;
 
 pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
-pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program};
+pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program, try_isolated_program};
 pub use netns::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS};
 pub use snapshot::Snapshot;
 pub use tar::EntryType;

@@ -77,8 +77,13 @@ fn mount_private_dirs(scratch: &Path, project: &[PathBuf]) {
         mount_remount(dir, MountFlags::BIND | MountFlags::RDONLY, "").expect("make the checkout read-only");
     }
     // All of /var/lib is replaced, since a mount point for /var/lib/minke would have to be made on the real machine.
-    let private =
-        [("/tmp", 0o1777, false), ("/var/lib", 0o755, false), ("/run", 0o755, true), ("/dev/shm", 0o1777, true)];
+    let private = [
+        ("/tmp", 0o1777, false),
+        ("/var/lib", 0o755, false),
+        ("/var/log", 0o755, false),
+        ("/run", 0o755, true),
+        ("/dev/shm", 0o1777, true),
+    ];
     for (dir, mode, in_memory) in private {
         let replacement = scratch.join(&dir[1..]);
         make_dir(&replacement);

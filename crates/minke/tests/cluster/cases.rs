@@ -1,0 +1,38 @@
+//! What a user of a cluster sees of its node. A case that does not say otherwise passes on upstream's parts too.
+
+mod abuse;
+mod admission;
+mod configuration;
+mod credentials;
+mod environment;
+mod isolation;
+mod lifecycle;
+mod logs;
+mod metrics;
+mod node;
+mod port;
+mod pressure;
+mod restarts;
+mod static_pods;
+mod streams;
+
+use crate::harness::Case;
+
+/// In the order in which they start, so those that wait longest come first.
+pub(crate) const ALL: &[&[Case]] = &[
+    pressure::CASES,
+    metrics::CASES,
+    logs::CASES,
+    lifecycle::CASES,
+    static_pods::CASES,
+    environment::CASES,
+    isolation::CASES,
+    credentials::CASES,
+    streams::CASES,
+    port::CASES,
+    admission::CASES,
+    abuse::CASES,
+    configuration::CASES,
+    node::CASES,
+    restarts::CASES,
+];

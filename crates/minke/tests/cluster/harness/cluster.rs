@@ -1,0 +1,105 @@
+//! A running cluster of one node, with a registry.
+
+use std::sync::Mutex;
+
+use minke_testbed::{Image, Registry};
+use serde_json::{Value, json};
+
+use super::daemon::{self, Daemon};
+use super::{Authority, Identity, NODE, Network, Stack, api, condition, control_plane, machine, wait_until, worker};
+
+pub(crate) struct Cluster {
+    pub(crate) stack: Stack,
+    pub(crate) authority: Authority,
+    pub(crate) admin: Identity,
+    pub(crate) registry: Registry,
+    /// Busybox, in that registry.
+    pub(crate) image: String,
+    node: Mutex<Part<Value>>,
+    runtime: Mutex<Part<Network>>,
+    _control_plane: Vec<Daemon>,
+}
+
+/// A daemon that cases can restart, and what it was last started with.
+struct Part<T> {
+    daemon: Option<Daemon>,
+    setup: T,
+}
+
+impl Cluster {
+    pub(super) fn start(stack: Stack) -> Self {
+        machine::prepare();
+        let authority = Authority::new("cluster");
+        let admin = authority.issue("admin", "system:masters");
+        let registry = Registry::start();
+        let sandbox_image = registry.push("pause:1", &Image::busybox().config("Cmd", ["sleep", "inf"]));
+        worker::configure(stack, &authority, &sandbox_image);
+        let cluster = Self {
+            _control_plane: control_plane::start(&authority, &admin),
+            image: registry.push("busybox:1", &Image::busybox()),
+            node: Mutex::new(Part { daemon: None, setup: json!({}) }),
+            runtime: Mutex::new(Part { daemon: None, setup: Network::Usual }),
+            stack,
+            authority,
+            admin,
+            registry,
+        };
+        cluster.restore();
+        cluster
+    }
+
+    /// Undoes what a case did to the node and the runtime, and waits until the node is empty and takes pods.
+    pub(super) fn restore(&self) {
+        if !self.runtime.lock().unwrap().runs_with(&Network::Usual) {
+            self.restart_runtime(Network::Usual);
+        }
+        if !self.node.lock().unwrap().runs_with(&json!({})) {
+            self.restart_node(json!({}));
+        }
+        wait_until("the earlier cases' pods to be gone", || api::list("/api/v1/pods").is_empty());
+        wait_until("the node to be ready, with a range of addresses and no taint", || {
+            let node = api::find(&format!("/api/v1/nodes/{NODE}")).unwrap_or_default();
+            let spec = &node["spec"];
+            condition(&node, "Ready")["status"] == "True" && spec["podCIDR"].is_string() && spec["taints"].is_null()
+        });
+    }
+
+    pub(crate) fn kill_node(&self) {
+        self.node.lock().unwrap().daemon = None;
+    }
+
+    /// Kills the node, and starts it with these changes to its usual configuration.
+    pub(crate) fn restart_node(&self, changes: Value) {
+        self.kill_node();
+        let daemon = Some(worker::start_node(self.stack, changes.clone()));
+        *self.node.lock().unwrap() = Part { daemon, setup: changes };
+    }
+
+    pub(crate) fn kill_runtime(&self) {
+        self.runtime.lock().unwrap().daemon = None;
+    }
+
+    pub(crate) fn restart_runtime(&self, network: Network) {
+        self.kill_runtime();
+        let daemon = Some(worker::start_runtime(self.stack, network));
+        *self.runtime.lock().unwrap() = Part { daemon, setup: network };
+    }
+
+    /// The most memory that any of minke's daemons has held, in MiB. 0 if there is none.
+    pub(crate) fn peak_memory_of_minke(&self) -> u64 {
+        let node = self.node.lock().unwrap().daemon.as_ref().map(Daemon::peak_memory);
+        let runtime = self.runtime.lock().unwrap().daemon.as_ref().map(Daemon::peak_memory);
+        node.filter(|_| self.stack.minke_node).max(runtime.filter(|_| self.stack.minke_runtime)).unwrap_or(0)
+    }
+
+    /// All that the node and the runtime have logged.
+    pub(crate) fn log(&self) -> String {
+        daemon::log("node") + &daemon::log("runtime")
+    }
+}
+
+impl<T: PartialEq> Part<T> {
+    fn runs_with(&self, setup: &T) -> bool {
+        self.daemon.is_some() && self.setup == *setup
+    }
+}
