@@ -30,7 +30,7 @@ fn assert_unharmed(scene: &Scene, pod: &Pod) {
 }
 
 fn a_flooded_log_stays_within_its_files(scene: &Scene) {
-    let script = "trap exit TERM; head -c 250000000 /dev/zero; while :; do echo calm; sleep .2; done";
+    let script = "trap exit TERM; dd if=/dev/zero bs=1M count=250; while :; do echo calm; sleep .2; done";
     let pod = scene.pod("a", script).start();
     let directory = pod.log_directory();
     wait_until("the flood to end", || api::try_text(&pod.path("/log?tailLines=1")).is_some_and(|log| log == "calm\n"));
