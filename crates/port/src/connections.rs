@@ -2,6 +2,7 @@
 
 mod listener;
 mod seats;
+mod socket;
 
 use std::convert::Infallible;
 use std::io;
@@ -19,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 pub(crate) use self::listener::Listener;
 use self::seats::Seat;
+use self::socket::Socket;
 use crate::ports::Port;
 use crate::reply::Refusal;
 
@@ -33,7 +35,7 @@ const MAX_HTTP2_HEAD_BYTES: u32 = 32 << 10;
 const MAX_HTTP2_STREAMS: u32 = 100;
 const HTTP2_BUFFER_BYTES: u32 = 64 << 10;
 
-pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
@@ -63,6 +65,7 @@ impl Client {
 
 async fn serve(socket: TcpStream, seat: Seat, port: Arc<Port>) {
     let client = Arc::new(Client { seat, chain: OnceLock::new(), tunnel: Mutex::default() });
+    let socket = Socket::new(socket);
     let overstay = async {
         sleep(STRANGER_LIMIT).await;
         if client.seat.is_known() {
@@ -70,15 +73,16 @@ async fn serve(socket: TcpStream, seat: Seat, port: Arc<Port>) {
         }
     };
     tokio::select! {
-        result = converse(socket, &client, port) => if let Err(error) = result {
+        result = converse(socket.clone(), &client, port) => if let Err(error) = result {
             tracing::debug!("the connection from {} failed: {error}", client.seat.address);
         },
         () = client.seat.taken_away() => {}
+        () = socket.failed() => {}
         () = overstay => {}
     }
 }
 
-async fn converse(socket: TcpStream, client: &Arc<Client>, port: Arc<Port>) -> io::Result<()> {
+async fn converse(socket: Socket, client: &Arc<Client>, port: Arc<Port>) -> io::Result<()> {
     let is_plain = port.tls.is_none();
     let (stream, is_http2): (Box<dyn Duplex>, _) = match &port.tls {
         None => (Box::new(socket), false),

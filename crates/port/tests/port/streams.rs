@@ -1,7 +1,12 @@
+use std::fs;
+use std::time::Duration;
+
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use minke_testbed::wait_until;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 
 use crate::client::Client;
 use crate::rig::Rig;
@@ -132,4 +137,28 @@ async fn the_runtime_learns_that_the_client_has_gone() {
     let (client, mut runtime) = open(&rig).await;
     drop(client);
     assert_eq!(runtime.read(&mut [0]).await.unwrap(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tunnel_that_the_runtime_has_clogged_ends_when_its_client_goes() {
+    let rig = Rig::started();
+    let runtime = serve(&rig, SWITCH.into()).await;
+    let mut client = rig.admin().handshake().await.unwrap();
+    let request = format!("{EXEC} HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n");
+    client.write_all(request.as_bytes()).await.unwrap();
+    client.read_exact(&mut [0; 12]).await.unwrap();
+    let (_, runtime) = runtime.await.unwrap();
+    // The kernel lists a socket that its process has closed with the inode 0.
+    let ends = [runtime.peer_addr(), runtime.local_addr()].map(|end| format!("0100007F:{:04X}", end.unwrap().port()));
+    let is_tunnel_open = || {
+        let sockets = fs::read_to_string("/proc/net/tcp").unwrap();
+        let line = sockets.lines().find(|line| line.contains(&ends.join(" ")));
+        line.is_some_and(|line| line.split_whitespace().nth(9) != Some("0"))
+    };
+
+    while timeout(Duration::from_millis(100), client.write_all(&[0; 64 << 10])).await.is_ok_and(|it| it.is_ok()) {}
+    wait_until("the tunnel to be listed", is_tunnel_open);
+    rustix::net::sockopt::set_socket_linger(client.get_ref().0, Some(Duration::ZERO)).unwrap();
+    drop(client);
+    wait_until("the tunnel to be closed", || !is_tunnel_open());
 }
