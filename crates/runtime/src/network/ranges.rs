@@ -1,11 +1,13 @@
 //! The node's podCIDRs. A kubelet tells them only when they change, so they are kept for the next start.
 
 use std::io::ErrorKind;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use ipnet::IpNet;
+use minke_network::GATEWAY;
 
 use crate::error::invalid;
 use crate::shared::{lock, make_private_directory};
@@ -55,8 +57,8 @@ fn parse(text: &str) -> Result<Vec<IpNet>> {
         let range: IpNet =
             word.parse().map_err(|_| invalid(format!("the podCIDR {word:?} is not like 10.244.1.0/24")))?;
         let first = range.network();
-        if range.prefix_len() < SHORTEST_PREFIX || first.is_unspecified() || first.is_loopback() || first.is_multicast()
-        {
+        let is_special = first.is_unspecified() || first.is_loopback() || first.is_multicast();
+        if range.prefix_len() < SHORTEST_PREFIX || is_special || range.contains(&IpAddr::from(GATEWAY)) {
             return Err(invalid(format!("the podCIDR {word} has addresses that a pod cannot have")));
         }
         Ok(range.trunc())

@@ -52,7 +52,7 @@ fn the_own_network_waits_for_the_nodes_range_follows_it_and_remembers_it() {
         assert_eq!((condition.status, &*condition.reason), (false, "NetworkPluginNotReady"));
         assert!(condition.message.contains("--allocate-node-cidrs"));
         assert!(is_in("10.73.0.0/16", &attach(&network, "by-hand", 0).unwrap().0.status().ip));
-        for text in ["nonsense", "10.1.0.0/24,10.2.0.0", "0.0.0.0/0", "127.0.0.0/24"] {
+        for text in ["nonsense", "10.1.0.0/24,10.2.0.0", "0.0.0.0/0", "127.0.0.0/24", "169.254.0.0/16"] {
             assert!(network.set_pod_cidr(text).unwrap_err().to_string().contains("podCIDR"), "{text}");
         }
         network.set_pod_cidr("fd00:1::/64").unwrap();
