@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::activity::Watched;
+use self::activity::Activity;
 use self::inbox::Inbox;
 use self::outbox::Outbox;
 pub(crate) use self::stream::Stream;
@@ -48,14 +48,13 @@ pub(crate) async fn run<F: Future<Output = ()>>(
     terms: Terms,
     session: impl FnOnce(Opened) -> F,
 ) {
-    let (socket, activity) = Watched::new(socket);
     let ((from_client, to_client), (decoder, encoder)) = (tokio::io::split(socket), terms.wire.codec());
     let ((outbox, queue), (opener, opened)) = (Outbox::new(), mpsc::unbounded_channel());
     let inbox = Inbox::new(outbox.clone(), opener, terms.streams, terms.stall);
-    let written = CancellationToken::new();
+    let (written, activity) = (CancellationToken::new(), Activity::new());
 
     let conversation = async {
-        let (mut session, mut reading) = (pin!(session(opened)), Box::pin(inbox.read(from_client, decoder)));
+        let (mut session, mut reading) = (pin!(session(opened)), Box::pin(inbox.read(from_client, decoder, &activity)));
         let ending = tokio::select! {
             () = &mut session => Ending::WorkDone,
             ending = &mut reading => ending,
@@ -80,7 +79,7 @@ pub(crate) async fn run<F: Future<Output = ()>>(
     };
     tokio::select! {
         () = conversation => {}
-        never = queue.write(to_client, encoder, &written) => match never {},
+        never = queue.write(to_client, encoder, &written, &activity) => match never {},
         () = activity.absent_for(terms.idle) => tracing::debug!("closing a stream that has been idle for {:?}", terms.idle),
     }
 }

@@ -34,7 +34,7 @@ impl Default for Limits {
             streams: 1024,
             setup: Duration::from_secs(30),
             idle: Duration::from_secs(4 * 3600),
-            stall: Duration::from_secs(20),
+            stall: Duration::from_secs(15),
             grace: Duration::from_secs(2),
         }
     }

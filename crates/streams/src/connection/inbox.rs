@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::activity::Activity;
 use super::outbox::Outbox;
 use super::{CHUNK_BYTES, Stream};
 use crate::wire::{Decoder, Ending, Incoming, Label, Outgoing, StreamId};
@@ -42,7 +43,12 @@ impl Inbox {
         Self { outbox, opener, places: Arc::new(Semaphore::new(places)), streams: HashMap::new(), stall }
     }
 
-    pub(super) async fn read(mut self, mut socket: impl AsyncRead + Unpin, mut decoder: Box<dyn Decoder>) -> Ending {
+    pub(super) async fn read(
+        mut self,
+        mut socket: impl AsyncRead + Unpin,
+        mut decoder: Box<dyn Decoder>,
+        activity: &Activity,
+    ) -> Ending {
         let mut input = BytesMut::new();
         loop {
             match decoder.decode(&mut input) {
@@ -59,6 +65,7 @@ impl Inbox {
                     if !matches!(socket.read_buf(&mut input).await, Ok(1..)) {
                         return Ending::ClientLeft;
                     }
+                    activity.note();
                 }
                 Err(fault) => {
                     tracing::warn!("closing a stream: {fault}");

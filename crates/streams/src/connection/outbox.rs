@@ -15,6 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::{CancellationToken, PollSemaphore};
 
 use super::CHUNK_BYTES;
+use super::activity::Activity;
 use crate::wire::{Encoder, Ending, Outgoing, StreamId};
 
 const DATA_FRAMES: usize = 8;
@@ -75,8 +76,9 @@ impl Queue {
         socket: impl AsyncWrite + Unpin,
         encoder: Box<dyn Encoder>,
         written: &CancellationToken,
+        activity: &Activity,
     ) -> Infallible {
-        if let Err(error) = self.write_to_end(socket, encoder).await {
+        if let Err(error) = self.write_to_end(socket, encoder, activity).await {
             tracing::debug!("writing to a stream's client: {error}");
         }
         written.cancel();
@@ -88,10 +90,15 @@ impl Queue {
         &mut self,
         mut socket: impl AsyncWrite + Unpin,
         mut encoder: Box<dyn Encoder>,
+        activity: &Activity,
     ) -> io::Result<()> {
         let mut output = BytesMut::new();
         while let Some((event, _)) = self.0.recv().await {
             let ending = if let Outgoing::End(ending) = event { Some(ending) } else { None };
+            // A proxy that has lost its own client may take heartbeats for ever.
+            if !matches!(event, Outgoing::Heartbeat) {
+                activity.note();
+            }
             encoder.encode(event, &mut output);
             if self.0.is_empty() || output.len() > 2 * CHUNK_BYTES || ending.is_some() {
                 socket.write_all_buf(&mut output).await?;

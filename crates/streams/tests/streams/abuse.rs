@@ -100,6 +100,15 @@ fn a_client_that_reads_nothing_holds_back_its_command_and_is_dropped_when_idle()
 }
 
 #[test]
+fn heartbeats_do_not_keep_an_idle_session_alive() {
+    let node = Node::with(|limits| limits.idle = Duration::from_millis(1500));
+    let mut client = Channels::connect(&node.exec("hang", "io"), "");
+    client.receive();
+    client.send(0, &noise(50_000));
+    node.wait_for_commands(0);
+}
+
+#[test]
 fn pings_whose_answers_are_not_read_do_not_block_the_input() {
     let node = Node::start();
     let (mut client, _, [stdin, ..]) = Spdy::command(&node.exec("sponge", "ioe"), ["stdin", "stdout", "stderr"]);
