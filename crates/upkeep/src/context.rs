@@ -54,7 +54,6 @@ impl Context {
     }
 
     pub(crate) fn warn(&self, reason: &'static str, message: String) {
-        tracing::warn!("{reason}: {message}");
         (self.on_event)(Warning { reason, message });
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use k8s_openapi::api::core::v1::PodSpec;
-use minke_cri::{ContainerFilter, Error, ErrorKind, ImageSpec, Result};
+use minke_cri::{ContainerFilter, Error, ErrorKind, ImageSpec, PodSandboxFilter, Result};
 use minke_meters::Filesystem;
 use minke_usage::{Family, PodViewExt};
 use tokio::time::{sleep, timeout};
@@ -94,10 +94,13 @@ async fn survey(context: &Context, ledger: &mut Ledger) -> Result<Vec<Spare>> {
     for container in call("list containers", runtime.list_containers(&ContainerFilter::default())).await? {
         used.extend([container.image_id, container.image_ref]);
     }
+    if let Some(name) = sandbox_image(context).await {
+        ledger.sandbox_image = Some(name);
+    }
     // A finished pod starts nothing again. Were its image kept, evicting the pod would not free that.
     let pods = context.usage.pods.list();
     let specs = pods.iter().filter(|pod| !pod.has_finished()).filter_map(|pod| pod.pod.spec.as_ref());
-    for name in specs.flat_map(image_names).collect::<HashSet<_>>() {
+    for name in specs.flat_map(image_names).chain(&ledger.sandbox_image).collect::<HashSet<_>>() {
         match call("look up an image", runtime.image_status(&named(name))).await {
             Ok(image) => used.extend(image.map(|image| image.id)),
             Err(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::DeadlineExceeded) => {
@@ -108,6 +111,16 @@ async fn survey(context: &Context, ledger: &mut Ledger) -> Result<Vec<Spare>> {
         }
     }
     Ok(ledger.survey(Instant::now(), &context.config.images, &images, &used))
+}
+
+/// Older versions of containerd do not pin the image of their sandboxes, which an offline node cannot get back.
+async fn sandbox_image(context: &Context) -> Option<String> {
+    let runtime = &context.usage.runtime;
+    let sandboxes = call("list sandboxes", runtime.list_pod_sandboxes(&PodSandboxFilter::default())).await.ok()?;
+    let newest = sandboxes.iter().max_by_key(|sandbox| sandbox.created_at)?;
+    let info = call("describe a sandbox", runtime.pod_sandbox_info(&newest.id)).await.ok()?;
+    let info: serde_json::Value = serde_json::from_str(info.get("info")?).ok()?;
+    Some(info.get("image")?.as_str()?.to_owned())
 }
 
 fn image_names(spec: &PodSpec) -> impl Iterator<Item = &String> {

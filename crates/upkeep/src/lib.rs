@@ -37,7 +37,9 @@ pub struct Upkeep {
 }
 
 impl Upkeep {
-    /// Looks after the pods and the runtime that `usage` measures. Must be called within a tokio runtime.
+    /// Looks after the pods and the runtime that `usage` measures. Events go to `on_event` alone, not to the log.
+    ///
+    /// Must be called within a tokio runtime.
     pub fn start(config: Config, usage: Arc<Usage>, on_event: impl Fn(Warning) + Send + Sync + 'static) -> Self {
         let context = Arc::new(Context::new(config, usage, Box::new(on_event)));
         let mut tasks = JoinSet::new();

@@ -10,6 +10,8 @@ use crate::ImagePolicy;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
+    /// As last seen. It stays in use while the node has no pods.
+    pub(super) sandbox_image: Option<String>,
     first_survey: Option<Instant>,
     /// By id.
     records: HashMap<String, Record>,

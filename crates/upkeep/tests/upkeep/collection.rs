@@ -33,13 +33,17 @@ fn images_go_until_the_low_mark_and_what_cannot_be_freed_is_reported() {
 }
 
 #[test]
-fn an_image_goes_for_its_age_even_with_room_to_spare() {
+fn an_image_goes_for_its_age_even_with_room_to_spare_but_never_that_of_sandboxes() {
     with_node(|mut node| {
         node.config.images.max_age = Some(Duration::from_millis(20));
-        ["used", "unused"].iter().for_each(|id| node.add_image(id, 1));
+        ["used", "pause", "unused"].iter().for_each(|id| node.add_image(id, 1));
         node.add_container("pod", "used", ContainerState::Running);
+        node.stage.state().sandboxes.push(PodSandbox::default());
         let _upkeep = node.start();
-        wait_until("the image to go", || node.images() == ["used"]);
+        wait_until("the image to go", || node.images().len() < 3);
+        node.stage.state().sandboxes.clear();
+        node.await_rounds();
+        assert_eq!(node.images(), ["used", "pause"]);
     });
 }
 

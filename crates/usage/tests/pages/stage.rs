@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "upkeep's tests use this too, and each suite needs a part of it")]
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -179,6 +180,10 @@ runtime! {
 
         async fn list_pod_sandboxes(&self, _: &PodSandboxFilter) -> Result<Vec<PodSandbox>> {
             Ok(self.runtime()?.sandboxes.clone())
+        }
+
+        async fn pod_sandbox_info(&self, _: &str) -> Result<BTreeMap<String, String>> {
+            self.runtime().map(|_| [("info".into(), json!({"image": "short/pause"}).to_string())].into())
         }
 
         async fn stop_pod_sandbox(&self, _: &str) -> Result<()> {
