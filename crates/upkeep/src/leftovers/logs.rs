@@ -33,7 +33,7 @@ fn owner(directory: &str) -> Option<&str> {
     parts.get(2).copied()
 }
 
-/// A link is `<pod>_<namespace>_<container>-<id>.log`, cut short if need be, and leads to `<pod's>/<container>/<run>.log`.
+/// A link is `<pod>_<namespace>_<container>-<id>.log`, perhaps cut short, and leads to `<pod's>/<container>/<run>.log`.
 ///
 /// A known pod's link leads nowhere for a moment whenever its log is rotated.
 fn is_orphaned_link(link: &Path, target: &Path, kept: &HashSet<String>) -> bool {

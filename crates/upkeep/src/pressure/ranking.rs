@@ -18,7 +18,7 @@ pub(super) struct Consumption {
     pub containers: Vec<(String, u64)>,
 }
 
-/// The least goes first: pods over their request before the others, then by priority, then by the most above the request.
+/// The least goes first: pods over their request, then by priority, then by how far above the request they are.
 ///
 /// A pod that cannot be measured counts as using the most. Nobody requests process ids, so there priority leads.
 pub(super) fn rank(spec: &PodSpec, resource: Resource, used: Option<&Consumption>) -> impl Ord + use<> {

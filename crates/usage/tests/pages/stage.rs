@@ -67,7 +67,8 @@ impl Stage {
                 std::fs::create_dir_all(log_directory.join(name)).unwrap();
                 std::fs::create_dir_all(on_disk(&format!("layers/{uid}-{name}"))).unwrap();
                 let state = json!({"running": {"startedAt": STARTED}});
-                json!({"name": name, "image": "busybox:1", "containerID": format!("stage://{uid}-{name}"), "state": state})
+                let id = format!("stage://{uid}-{name}");
+                json!({"name": name, "image": "busybox:1", "containerID": id, "state": state})
             };
             spec[list].as_array().into_iter().flatten().map(start).collect()
         };
