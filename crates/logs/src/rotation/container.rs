@@ -111,7 +111,15 @@ impl Run {
         };
         match container.state() {
             ContainerState::Running => {
-                swap(rotator, log, &container.id).await?;
+                if let Err(error) = swap(rotator, log, &container.id).await {
+                    // That it has exited meanwhile is no fault.
+                    let state = find_container(rotator, log, number).await?.map(|container| container.state());
+                    return if state == Some(ContainerState::Running) {
+                        Err(error)
+                    } else {
+                        Ok(ContainerState::Exited)
+                    };
+                }
                 let compression = tokio::spawn(compression::compress_older(rotator.clone(), log.into()));
                 self.compression = Some(AbortOnDropHandle::new(compression));
                 self.size = 0;
