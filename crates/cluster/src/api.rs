@@ -16,6 +16,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 pub(crate) use watch::{Change, Watch};
 
+/// An object's namespace and name.
+pub(crate) type Name = (String, String);
+
 /// A name as part of a path or of a query.
 pub(crate) fn escaped(name: &str) -> impl std::fmt::Display {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use crate::api::{self, Client, Error, meta};
+use crate::api::{self, Client, Error, Name, meta};
 use crate::membership::NodeObject;
 use crate::reports::Reports;
 use crate::static_pods::HASH_ANNOTATION;
@@ -18,9 +18,6 @@ pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Before a chore is done again, if the watch has not shown its effect by then. It doubles up to the second.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
-
-/// Namespace and name.
-type Name = (String, String);
 
 pub(crate) struct Mirrors {
     state: watch::Sender<State>,
@@ -113,6 +110,8 @@ impl Mirrors {
                 let (due, wait) = tried.get(&chore).copied().unwrap_or((Instant::now(), FIRST_RETRY));
                 if due <= Instant::now() {
                     if let Err(error) = self.perform(client, node, &chore).await
+                        // A conflict with its own last try means only that the watch is behind.
+                        && (error.code() != Some(409) || wait * 2 == LONGEST_RETRY)
                         && wait < LONGEST_RETRY
                     {
                         let (Chore::Create((namespace, name), _) | Chore::Delete((namespace, name), _)) = &chore;

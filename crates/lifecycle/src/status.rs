@@ -39,9 +39,16 @@ impl Lifecycle {
     ///
     /// The QoS class, resource claims and conditions written by others are carried over from the pod's object.
     pub fn status(&self, host: Host) -> PodStatus {
-        if let Some(settled) = &self.settled {
-            return PodStatus::clone(settled);
+        let derived = self.derive_status(host);
+        let Some(settled) = self.settled.as_deref().cloned() else { return derived };
+        if containers::shows_any_running(&settled) {
+            // A controller wrote it, over containers that had yet to be stopped.
+            return PodStatus { reason: settled.reason, message: settled.message, ..derived };
         }
+        PodStatus { observed_generation: derived.observed_generation, ..settled }
+    }
+
+    fn derive_status(&self, host: Host) -> PodStatus {
         let given = self.pod.status.as_ref();
         let verdict = self.verdict.as_ref().filter(|_| self.stage.is_final());
         let (reason, message) = verdict.map(Verdict::describe).unzip();
@@ -69,7 +76,9 @@ impl Lifecycle {
     }
 
     fn phase(&self) -> Phase {
-        if !self.stage.is_final() {
+        if let Some(settled) = &self.settled {
+            if settled.phase.as_deref() == Some("Succeeded") { Phase::Succeeded } else { Phase::Failed }
+        } else if !self.stage.is_final() {
             if self.apps().all(containers::has_run) { Phase::Running } else { Phase::Pending }
         } else if self.apps().all(Container::has_succeeded) && !self.verdict.iter().any(Verdict::fails_the_pod) {
             Phase::Succeeded

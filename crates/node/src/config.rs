@@ -51,6 +51,8 @@ pub struct Config {
     pub lifecycle: Settings,
     /// For a call to the runtime that has no reason to be slow.
     pub call_limit: Duration,
+    /// Docker's `config.json` or `.dockercfg`. The first that exists has logins for every pod's pulls.
+    pub login_files: Vec<PathBuf>,
     pub max_parallel_pulls: Option<usize>,
     pub pull_rate: Rate,
     pub runtime_features: RuntimeFeatures,
@@ -87,6 +89,7 @@ impl Config {
             oom_kills_container: true,
             reserved_memory_bytes: 0,
             call_limit: Duration::from_secs(120),
+            login_files: Vec::new(),
             max_parallel_pulls: None,
             pull_rate: Rate::UNLIMITED,
             runtime_features: RuntimeFeatures { strict_supplemental_groups: true, recursive_read_only: true },

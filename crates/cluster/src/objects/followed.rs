@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{self, Change, Client, Error, Watch};
+use crate::api::{self, Change, Client, Error, Name, Watch};
 
 struct Known<T> {
     /// How many different answers there have been.
@@ -22,8 +22,7 @@ struct Known<T> {
 pub(super) struct Followed<T> {
     client: Client,
     kind: &'static str,
-    /// By namespace and name.
-    objects: Mutex<HashMap<(String, String), Weak<One<T>>>>,
+    objects: Mutex<HashMap<Name, Weak<One<T>>>>,
 }
 
 struct One<T> {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{
     self as api, ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
-    ContainerStatus, VolumeMount, VolumeMountStatus,
+    ContainerStatus, PodStatus, VolumeMount, VolumeMountStatus,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -72,6 +72,11 @@ impl Lifecycle {
         let waiting = ContainerStateWaiting { reason: Some(reason.into()), message };
         ContainerState { waiting: Some(waiting), ..ContainerState::default() }
     }
+}
+
+pub(super) fn shows_any_running(status: &PodStatus) -> bool {
+    let lists = [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses];
+    lists.into_iter().flatten().flatten().any(|each| each.state.as_ref().is_some_and(|state| state.running.is_some()))
 }
 
 pub(super) fn has_run(container: &Container) -> bool {

@@ -8,7 +8,7 @@
 //! | `set NAME FIELD=VALUE...`, `debug NAME`, `stamp TIME` | the same, with a container changed, an ephemeral one, or a `deletionTimestamp` |
 //! | `hold`, `let-go`, `defer`, `allocate` | what the node allows: a sandbox, and a resize |
 //! | `restart`, `restart forgetting NAME`, `reboot` | the node starts anew, with what the runtime still has |
-//! | `delete [GRACE]`, `evict`, `preempt`, `shutdown GRACE`, `reject` | an ending |
+//! | `delete [GRACE]`, `evict`, `preempt`, `shutdown GRACE`, `reject`, `give-up` | an ending; the last is a controller's |
 //! | `ACTION: ANSWER` | how the world answers an action from now on, if it is in flight too |
 //! | `repeat` | hands over again all that the runtime has ever said, and answers what was cancelled |
 //! | `wait TIME` | lets time pass; each action is prefixed with when it came |
@@ -137,6 +137,11 @@ impl Player {
             ["stamp", deadline] => self.update(|pod| {
                 pod.metadata.deletion_timestamp = Some(Time(at(Instant(duration(deadline))).wall));
             }),
+            ["give-up"] => {
+                let mut status = self.lifecycle.status(HOST);
+                (status.phase, status.reason) = (Some("Failed".into()), Some("NodeLost".into()));
+                self.update(|pod| pod.status = Some(status));
+            }
             ["hold"] => self.tell(Input::Hold(Some("no network".into()))),
             ["let-go"] => self.tell(Input::Hold(None)),
             ["defer"] => {

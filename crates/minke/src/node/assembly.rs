@@ -59,7 +59,7 @@ pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<(
         tasks.spawn(logs.rotate(rotation, runtime.clone()));
     }
     let upkeep = Upkeep::start(configs.upkeep()?, usage, move |warning| {
-        recorder.record(Severity::Warning, &warning.reason, warning.message);
+        recorder.record(Severity::Warning, warning.reason, warning.message);
     });
 
     tracing::info!("{VERSION} is the node {name} at {}, with the runtime {}", addresses.0, runtime.name());

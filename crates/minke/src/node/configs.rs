@@ -1,7 +1,7 @@
 //! Turns the kubelet's settings into what each part is told.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use minke_cluster::{Offer, Registration, StaticPods};
@@ -17,6 +17,14 @@ const LOG_LINKS: &str = "/var/log/containers";
 
 pub(super) fn rate(given: Option<minke_settings::Rate>) -> Rate {
     given.map_or(Rate::UNLIMITED, |rate| Rate::per_second(rate.per_second, rate.burst))
+}
+
+/// Where the kubelet looks, and in its order.
+fn login_files(root_dir: &Path) -> Vec<PathBuf> {
+    // A service has no HOME.
+    let home = std::env::var_os("HOME").map_or("/root".into(), PathBuf::from);
+    let newer = [root_dir.into(), home.join(".docker"), "/.docker".into()].map(|it: PathBuf| it.join("config.json"));
+    newer.into_iter().chain([root_dir, &home, Path::new("/")].map(|it| it.join(".dockercfg"))).collect()
 }
 
 pub(super) struct Configs<'a> {
@@ -104,6 +112,7 @@ impl<'a> Configs<'a> {
             allowed_unsafe_sysctls: pods.allowed_unsafe_sysctls.clone(),
             lifecycle: minke_node::Settings { crash_backoff, ..defaults.lifecycle },
             call_limit: self.settings.runtime.request_timeout,
+            login_files: login_files(root_dir),
             max_parallel_pulls: images.max_parallel_pulls,
             pull_rate: rate(images.pull_rate),
             runtime_features: RuntimeFeatures {

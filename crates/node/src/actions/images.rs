@@ -58,7 +58,7 @@ pub(super) async fn find(context: &PodContext, name: &str) -> Outcome {
     }
 }
 
-/// Tries each login that the pod has for the image. With none, the runtime uses its own.
+/// Tries each login that the pod or the node has for the image. With none, the runtime uses its own.
 pub(super) async fn pull(context: &PodContext, container: &str, name: &str) -> Outcome {
     let logins = logins(context, container, name).await;
     let tries: Vec<_> = if logins.is_empty() { vec![None] } else { logins.iter().map(Some).collect() };
@@ -91,6 +91,10 @@ async fn logins(context: &PodContext, container: &str, image: &str) -> Vec<AuthC
                 context.warn(Some(container), "FailedToRetrieveImagePullSecret", message);
             }
         }
+    }
+    match credentials::logins_of_node(&context.node.config.login_files, image) {
+        Ok(found) => logins.extend(found),
+        Err(cause) => tracing::warn!("cannot use the registry logins in {cause}"),
     }
     logins
 }

@@ -145,6 +145,16 @@ async fn a_host_port_is_held_until_its_pod_has_finished() {
 }
 
 #[tokio::test]
+async fn the_nodes_own_logins_serve_every_pod() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let logins = json!({"auths": {"registry.test": {"username": "me", "password": "right"}}});
+    std::fs::write(&file, logins.to_string()).unwrap();
+    let rig = Rig::with(|config| config.login_files = vec!["/nowhere/config.json".into(), file.path().into()]);
+    rig.add("web", json!({"image": "registry.test/private"}), json!({}));
+    rig.status("/web/phase", "Running").await;
+}
+
+#[tokio::test]
 async fn pull_secrets_are_tried_in_turn_and_a_missing_one_only_warns() {
     let rig = Rig::new();
     let login = |password| json!({"auths": {"registry.test": {"username": "me", "password": password}}}).to_string();

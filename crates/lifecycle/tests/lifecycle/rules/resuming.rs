@@ -68,11 +68,12 @@ rules! {
         stage       => Gone";
 
     a_pod_that_a_controller_has_failed_is_stopped: "Always; app main", "
-        go                         => start main
-        update status.phase=Failed => signal main
-        phase                      => Failed
+        go              => start main
+        give-up         => signal main
+        condition Ready => False PodFailed
         exit main 0
-        phase                      => Failed";
+        is main         => Completed 0
+        phase           => Failed NodeLost";
 
     the_active_deadline_counts_from_the_first_start: "activeDeadlineSeconds=10; app main", "
         go      => start main

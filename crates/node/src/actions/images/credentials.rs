@@ -1,7 +1,8 @@
-//! Picks the logins for an image out of a pod's pull secrets.
+//! Picks the logins for an image out of a pod's pull secrets, and the node's own file.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -41,6 +42,17 @@ pub(super) fn logins(secret: &Data, image: &str) -> Result<Vec<AuthConfig>, Stri
     let mut matching: Vec<_> = all.into_iter().filter(|(scope, _)| covers(scope, image)).collect();
     matching.sort_by_key(|(scope, _)| Reverse((split_scope(scope).1.len(), !scope.contains('*'))));
     matching.into_iter().map(|(_, login)| login.into_auth()).collect()
+}
+
+/// The same for the first of these files that exists. It blocks.
+pub(super) fn logins_of_node(files: &[PathBuf], image: &str) -> Result<Vec<AuthConfig>, String> {
+    let Some(file) = files.iter().find(|file| file.is_file()) else { return Ok(Vec::new()) };
+    let key = if file.ends_with(".dockercfg") { ".dockercfg" } else { ".dockerconfigjson" };
+    let read = std::fs::read(file).map_err(|error| error.to_string());
+    let mut found = read.and_then(|json| logins(&[(key.into(), json)].into(), image));
+    // Docker leaves an empty entry for a login that a credential helper holds.
+    found.iter_mut().for_each(|logins| logins.retain(|login| *login != AuthConfig::default()));
+    found.map_err(|cause| format!("{}: {cause}", file.display()))
 }
 
 impl Login {
