@@ -47,12 +47,19 @@ impl<'a> Keeper<'a> {
     /// Makes the sandbox that `client` describes, and tells it so.
     pub(crate) fn set_up(machine: &'a Machine, client: &Channel) -> Result<Self> {
         let sandbox: Sandbox = client.receive()?.context("the runtime hung up")?.message;
+        Self::make(machine, &sandbox, client).inspect_err(|_| {
+            // If the runtime has died, its successor may have looked for this before it was there.
+            let _ = sandbox.reaper_cgroup.as_deref().map(|cgroup| machine.cgroups.cgroup(cgroup)?.remove());
+        })
+    }
+
+    fn make(machine: &'a Machine, sandbox: &Sandbox, client: &Channel) -> Result<Self> {
         rustix::process::setsid()?;
         rustix::thread::set_name(c"minke-keeper")?;
         sys::wait_for_children();
 
-        let listener = listen(&sandbox).context("making the keeper's socket")?;
-        let network = namespaces::enter(&sandbox)?;
+        let listener = listen(sandbox).context("making the keeper's socket")?;
+        let network = namespaces::enter(sandbox)?;
         let reaper = sandbox.reaper_cgroup.as_deref().map(|cgroup| reaper::start(machine, cgroup)).transpose();
         let reaper = reaper.context("starting the shared process namespace")?;
 
@@ -61,11 +68,7 @@ impl<'a> Keeper<'a> {
         let reaper_pid = reaper.as_ref().map(|reaper| reaper.process.pid().as_raw_pid());
         let ready = Reply::Ready { keeper_pid: pid.as_raw_pid(), reaper_pid };
         if let Err(error) = client.send(&ready, &[pidfd.as_fd(), network.as_fd()]) {
-            // The runtime has died, and its successor may have looked for this sandbox's remains too early.
-            if let Some((reaper, cgroup)) = reaper.zip(sandbox.reaper_cgroup) {
-                reaper.end();
-                machine.cgroups.cgroup(&cgroup)?.remove()?;
-            }
+            reaper.into_iter().for_each(Reaper::end);
             return Err(error.into());
         }
         Ok(Self { machine, listener: Some(listener), reaper, processes: Vec::new() })

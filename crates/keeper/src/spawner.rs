@@ -1,6 +1,7 @@
 //! The spawner: a small process that forks a keeper for each pod.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result};
 use minke_cgroups::{Cgroup, Hierarchies};
@@ -18,6 +19,14 @@ pub(crate) struct Machine {
     pub(crate) cgroups: Hierarchies,
     /// A mount namespace with one empty mount. Copying it costs the same however many mounts the host has.
     pub(crate) empty_mounts: OwnedFd,
+    /// Those that a keeper leaves for its pod's. A supervisor goes back to them.
+    pub(crate) host_namespaces: Vec<File>,
+}
+
+impl Machine {
+    pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.host_namespaces.iter().map(AsFd::as_fd).chain([self.empty_mounts.as_fd()])
+    }
 }
 
 /// Never returns in a process that [`Spawner::start`](crate::Spawner::start) made. Call it before starting a thread.
@@ -64,7 +73,9 @@ fn prepare(cgroup: &str) -> Result<(Machine, Cgroup)> {
     let cgroup = cgroups.cgroup(cgroup)?;
     cgroup.create()?;
     let empty_mounts = rootfs::make_empty_namespace().context("making an empty mount namespace")?;
-    Ok((Machine { cgroups, empty_mounts }, cgroup))
+    let host_namespaces = ["net", "ipc", "uts"].map(|kind| File::open(format!("/proc/self/ns/{kind}")));
+    let host_namespaces = host_namespaces.into_iter().collect::<Result<_, _>>()?;
+    Ok((Machine { cgroups, empty_mounts, host_namespaces }, cgroup))
 }
 
 fn fork_keeper(machine: &Machine, cgroup: &Cgroup, client: &Channel) -> Result<()> {
@@ -73,7 +84,7 @@ fn fork_keeper(machine: &Machine, cgroup: &Cgroup, client: &Channel) -> Result<(
         Forked::Parent(_) => Ok(()),
         Forked::Child(process) => process.run(|| {
             let started = entrance.join().map_err(Into::into).and_then(|()| {
-                sys::close_all_except(&[client.as_fd(), machine.empty_mounts.as_fd()])?;
+                sys::close_all_except(&machine.descriptors().chain([client.as_fd()]).collect::<Vec<_>>())?;
                 keeper::Keeper::set_up(machine, client)
             });
             match started {

@@ -47,6 +47,10 @@ fn start(
     rustix::thread::set_name(c"minke-handler")?;
     rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // A program takes the namespaces that it is run in for the host's.
+    for namespace in &machine.host_namespaces {
+        rustix::thread::move_into_link_name_space(namespace.as_fd(), None).context("leaving the pod's namespaces")?;
+    }
     let spec = launcher::read_config(&container.bundle, task)?;
     let (process, linux) = launcher::supported_parts(&spec)?;
     let cgroup = cgroup::locate(&machine.cgroups, linux)?;

@@ -42,7 +42,10 @@ impl Launch {
                     Task::Container { pids_of } => [Some(machine.empty_mounts.as_fd()), pids_of],
                     Task::Exec { beside, .. } => [Some(beside), None],
                 };
-                let needed: Vec<_> = needed.into_iter().flatten().chain([keeper.as_fd()]).collect();
+                let mut needed: Vec<_> = needed.into_iter().flatten().chain([keeper.as_fd()]).collect();
+                if container.handler.is_some() {
+                    needed.extend(machine.descriptors());
+                }
                 if let Err(error) = sys::close_all_except(&needed) {
                     report_failure(&keeper, &error.into());
                 } else if let Some(handler) = &container.handler {

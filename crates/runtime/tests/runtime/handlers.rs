@@ -18,7 +18,7 @@ fn install(body: &str) {
 #[test]
 fn every_step_goes_through_the_handlers_program() {
     on_machine(|| {
-        install("echo \"$@\" | grep -owE 'create|start|exec|update|kill|delete' >>/tmp/verbs");
+        install("echo \"$@\" | grep -owE 'create|start|exec|update|kill|delete' >>/tmp/verbs; hostname >>/tmp/hosts");
         let daemon = Daemon::start();
         let sandbox = daemon.sandbox_with(&pod("web"), "script");
         assert_eq!(daemon.wait(daemon.cri.pod_sandbox_status(&sandbox)).unwrap().runtime_handler, "script");
@@ -27,6 +27,7 @@ fn every_step_goes_through_the_handlers_program() {
         daemon.wait(daemon.cri.update_container_resources(&id, &Default::default())).unwrap();
         daemon.wait(daemon.cri.remove_container(&id)).unwrap();
         assert_eq!(shell("xargs </tmp/verbs").trim(), "create start exec update kill delete");
+        assert_eq!(shell("uniq /tmp/hosts"), shell("hostname"));
     });
 }
 
