@@ -1,4 +1,4 @@
-//! What a request may ask for and this runtime cannot give. Nothing is run without it.
+//! What a request may ask for and this runtime cannot give, or CRI forbids. Nothing is run without it.
 
 use anyhow::Result;
 use minke_cri::{ContainerConfig, Mount, NamespaceMode, NamespaceOption, PodSandboxConfig, ProfileType, SeLinuxOption};
@@ -34,6 +34,7 @@ pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -
         ),
     ])?;
     let Some(security) = config.linux.as_ref().and_then(|linux| linux.security_context.as_ref()) else { return Ok(()) };
+    let names_user = security.run_as_user.is_some() || !security.run_as_username.is_empty();
     let wants_apparmor = match &security.apparmor {
         Some(profile) => profile.profile_type() != ProfileType::Unconfined,
         None => !matches!(security.apparmor_profile.as_str(), "" | "unconfined"),
@@ -41,6 +42,7 @@ pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -
     refuse_in_either(security.namespace_options.as_ref(), security.selinux_options.as_ref())?;
     refuse([
         (security.privileged && !sandbox.is_privileged(), "a privileged container needs a privileged sandbox"),
+        (security.run_as_group.is_some() && !names_user, "a group to run as must come with a user"),
         (wants_apparmor, "AppArmor profiles are not supported"),
     ])
 }

@@ -54,6 +54,9 @@ fn standard(request: &Request<'_>, security: &LinuxContainerSecurityContext) -> 
 }
 
 fn volume(asked: &cri::Mount) -> Result<Mount> {
+    if asked.recursive_read_only && asked.propagation() != MountPropagation::Private {
+        return Err(invalid("a recursively read-only mount must be private, or a writable one could appear below it"));
+    }
     let on_host = Path::new(&asked.host_path);
     if !on_host.exists() {
         std::fs::create_dir_all(on_host).with_context(|| format!("making {}", on_host.display()))?;

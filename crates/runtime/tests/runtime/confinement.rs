@@ -102,6 +102,11 @@ fn what_cannot_be_given_is_refused() {
         check("SELinux", |it| security(it).selinux_options.get_or_insert_default().level = "s0".into());
         check("runtime/default", |it| security(it).seccomp_profile_path = "strict".into());
         check("privileged sandbox", |it| security(it).privileged = true);
+        check("must come with a user", |it| security(it).run_as_group = Some(Int64Value { value: 5 }));
+        check("must be private", |it| {
+            (it.mounts[0].readonly, it.mounts[0].recursive_read_only) = (true, true);
+            it.mounts[0].set_propagation(MountPropagation::HostToContainer);
+        });
         check("stop signals", |it| it.stop_signal = 99);
         check("no metadata", |it| it.metadata = None);
 
