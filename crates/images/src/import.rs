@@ -13,6 +13,9 @@ use crate::layer::Reuse;
 use crate::{Error, Image, Progress, Reference, Result, Store};
 use members::Members;
 
+/// The runtime answers for names there itself, so an image in the store could not be used by one.
+const BUILT_IN_REGISTRY: &str = "minke.invalid";
+
 impl Store {
     /// Reads `archive` once, from start to end, and adds all its images or none. It blocks.
     ///
@@ -29,6 +32,10 @@ impl Store {
                     return Err(Error::Refused(format!("it holds {count} images, too many for one name")));
                 }
                 _ => {}
+            }
+            let mut names = arrivals.iter().flat_map(|arrival| &arrival.names);
+            if let Some(taken) = names.find(|name| name.registry() == BUILT_IN_REGISTRY) {
+                return Err(Error::Refused(format!("{taken} is a name for a built-in image: give it another")));
             }
             transaction.reserve(&arrivals)?;
 

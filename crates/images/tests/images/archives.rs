@@ -104,6 +104,7 @@ fn a_broken_archive_adds_none_of_its_images() {
             (layout(&both[..1], &[&good], &[]).file(&top, Layer::new().tar()).tar(), "corrupt"),
             (layout(&both[..1], &[&good], &[]).symlink(&top, "../../../file").tar(), "escapes"),
             (layout(&[], &[], &[]).tar(), "no image"),
+            (good.oci_archive("minke.invalid/host:latest"), "built-in image"),
             (whole[..10_000].to_vec(), "truncated"),
             (Layer::new().file("etc/passwd", "root").tar(), "docker save"),
             (b"apiVersion: v1".to_vec(), "not a tar archive"),
