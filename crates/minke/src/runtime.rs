@@ -75,10 +75,10 @@ fn lock() -> Result<File> {
 }
 
 fn config(options: &Options, directories: &Directories) -> Result<minke_runtime::Config> {
-    let data = directories.data()?.join(INSTANCE);
+    let data = directories.data()?;
     Ok(minke_runtime::Config {
         state_directory: state_directory().join("sandboxes"),
-        data_directory: data.join("containers"),
+        data_directory: data.join(INSTANCE),
         cgroups: Hierarchies::discover()?,
         default_cgroup_parent: CGROUP.into(),
         store: directories.store()?.with_mirrors(&options.registry_mirror),

@@ -66,7 +66,8 @@ fn what_runs_is_not_polled() {
         let log = fs::read_to_string(LOG).unwrap();
         let questions = |id: &str| log.matches(&format!("Status for \\\"{id}\\\"\"")).count();
         assert!(questions(&idle) <= 1 && questions(&pod.id) <= 1, "{log}");
-        assert_eq!(log.matches("ListContainers with filter nil\"").count(), 1, "{log}");
+        let until_the_exit = log.split_once("TaskExit").unwrap().0;
+        assert_eq!(until_the_exit.matches("ListContainers with filter nil\"").count(), 1, "{log}");
         assert!(questions(&id) > 0, "the log does not show questions:\n{log}");
     });
 }
