@@ -11,7 +11,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use k8s_openapi::api::core::v1::Pod;
-use minke_node::{Node, Severity};
+use minke_node::{Node, Severity, is_static};
 use tokio::sync::watch;
 
 use self::changes::Changes;
@@ -39,6 +39,7 @@ pub(crate) async fn follow(
     // By uid.
     let mut present = BTreeMap::<String, Present>::new();
     let mut leaving = FuturesUnordered::new();
+    let gone = |uid: String| async move { (node.gone(&uid).await, uid) };
     loop {
         changes.rearm();
         let scanned = tokio::task::spawn_blocking(move || (folder.scan(), folder)).await;
@@ -46,14 +47,22 @@ pub(crate) async fn follow(
         folder = returned;
         complaints.into_iter().for_each(|text| reports.about_the_node(Severity::Warning, "FailedValidation", text));
 
+        if folder.has_been_read() && !*is_read.borrow() {
+            // These cannot wait for the API: one may be an API server that is in the way of its successor.
+            let is_wanted = |found: &Pod| folder.pods().any(|(_, pod)| pod.metadata.uid == found.metadata.uid);
+            for pod in node.disown(|found| is_static(found) && !is_wanted(found)) {
+                let uid = pod.metadata.uid.clone().unwrap_or_default();
+                leaving.push(gone(uid.clone()));
+                present.insert(uid, Present { pod, file: PathBuf::new(), is_leaving: true });
+            }
+        }
         for (uid, old) in present.iter_mut().filter(|(_, old)| !old.is_leaving) {
             match folder.pods().find(|(_, pod)| hash_of(pod) == hash_of(&old.pod)) {
                 Some((file, _)) => file.clone_into(&mut old.file),
                 None => {
                     old.is_leaving = true;
                     node.delete(uid, None);
-                    let uid = uid.clone();
-                    leaving.push(async move { (node.gone(&uid).await, uid) });
+                    leaving.push(gone(uid.clone()));
                 }
             }
         }

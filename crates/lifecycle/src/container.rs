@@ -17,7 +17,7 @@ use k8s_openapi::api::core::v1::{ContainerUser, ResourceRequirements};
 pub(crate) use self::launch::Clearance;
 use self::launch::{Launch, Launched};
 use self::process::Process;
-use self::spec::{Restart, Role, Spec};
+use self::spec::{Role, Spec};
 pub(crate) use self::stop::{Cause, PodStop};
 use crate::agenda::Agenda;
 use crate::{Action, Event, Exit, Image, Instant, Outcome, Reason, RunId, Wait};
@@ -247,11 +247,7 @@ impl Container {
             _ => {}
         }
         let failed = exit.code != 0 || process.is_some_and(|process| process.was_unhealthy(exit));
-        match self.spec.restart {
-            Restart::Never => Sequel::None,
-            Restart::OnFailure if !failed => Sequel::None,
-            Restart::OnFailure | Restart::Always => Sequel::Restart,
-        }
+        if self.spec.restart.follows(failed) { Sequel::Restart } else { Sequel::None }
     }
 
     fn restart(&mut self, agenda: &mut Agenda) {

@@ -12,6 +12,7 @@
 
 mod agenda;
 mod container;
+mod marks;
 mod pod;
 mod protocol;
 mod settings;
@@ -20,6 +21,7 @@ mod time;
 mod work;
 
 pub use container::spec::as_container;
+pub use marks::Marks;
 pub use pod::{Lifecycle, Stage};
 pub use protocol::action::{Action, HookKind, Plan, ProbeKind, RunId, Ticket};
 pub use protocol::event::{Event, Severity};

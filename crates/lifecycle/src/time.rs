@@ -4,6 +4,7 @@ use std::ops::Add;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// A longer wait is cut to this, so that no deadline overflows here or in the caller's timer.
 pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
@@ -30,7 +31,7 @@ impl Now {
 }
 
 /// A moment, as the time since the machine booted (`CLOCK_BOOTTIME`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Instant(pub Duration);
 
 impl Instant {

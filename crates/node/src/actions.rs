@@ -7,6 +7,7 @@ mod images;
 mod remains;
 mod resize;
 mod sandbox;
+mod strays;
 
 use std::fmt::Display;
 use std::sync::Arc;

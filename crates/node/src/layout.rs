@@ -51,6 +51,10 @@ impl PodPaths {
         [SUB_PATHS, VOLUMES].map(|name| self.root.join(name))
     }
 
+    pub(crate) fn record(&self) -> PathBuf {
+        self.root.join("minke.json")
+    }
+
     pub(crate) fn hosts(&self) -> PathBuf {
         self.root.join("etc-hosts")
     }

@@ -23,6 +23,7 @@ mod objects;
 mod orphans;
 mod owner;
 mod pod;
+mod record;
 mod references;
 mod requests;
 mod resources;

@@ -13,10 +13,13 @@ use tokio_util::sync::CancellationToken;
 use crate::actions::PullQueue;
 use crate::admission::Rejection;
 use crate::context::{NodeContext, PodContext};
+use crate::layout::PodPaths;
 use crate::owner::{self, Address, Arrival};
 use crate::pod::{PodExt, is_finished};
 use crate::roster::{Roster, as_last_seen};
-use crate::{Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, orphans, runtime_watch};
+use crate::{
+    Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, is_static, orphans, runtime_watch,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -57,19 +60,26 @@ impl Node {
         Ok(())
     }
 
-    /// Once every source has been read: stops and removes the pods that the survey found and that none has named.
-    pub async fn remove_orphans(&self) {
-        let outlines: Vec<_> = {
-            let mut roster = self.context.roster();
-            roster.reconsider();
-            roster.unclaimed.iter().map(|(uid, listed)| orphans::outline(uid, listed)).collect()
-        };
+    /// Begins to remove those of the survey's pods that no source has named, and that `is_orphan` says none will.
+    ///
+    /// Returns what is known of each.
+    pub fn disown(&self, is_orphan: impl Fn(&Pod) -> bool) -> Vec<Arc<Pod>> {
+        let unclaimed =
+            Vec::from_iter(self.context.roster().unclaimed.iter().map(|(uid, it)| orphans::outline(uid, it)));
+        let outlines: Vec<_> = unclaimed.into_iter().filter(is_orphan).map(Arc::new).collect();
         for pod in &outlines {
             tracing::info!("removing pod {}, which no longer exists", pod.described());
-            if let Err(error) = self.add(Arc::new(pod.clone()), Arrival { is_orphan: true, ..Arrival::default() }) {
+            if let Err(error) = self.add(pod.clone(), Arrival { is_orphan: true, ..Arrival::default() }) {
                 tracing::warn!("cannot remove that pod: {error}");
             }
         }
+        outlines
+    }
+
+    /// Once every source has been read: removes all that is left of pods that none has named.
+    pub async fn remove_orphans(&self) {
+        self.context.roster().reconsider();
+        let outlines = self.disown(|_| true);
         join_all(outlines.iter().map(|pod| self.gone(pod.uid()))).await;
         let context = self.context.clone();
         let _ = tokio::task::spawn_blocking(move || orphans::remove_traces(&context)).await;
@@ -101,7 +111,7 @@ impl Node {
         }
         // Only a node sets the start time.
         let has_started = pod.status.as_ref().is_some_and(|status| status.start_time.is_some());
-        let has_run_here = has_started || roster.unclaimed.contains_key(pod.uid());
+        let has_run_here = has_started || roster.unclaimed.contains_key(pod.uid()) || self.has_record(&pod);
         let allocated = if has_run_here { as_last_seen(&pod) } else { pod.clone() };
         let context = PodContext::new(self.context.clone(), allocated.clone())?;
         let (inbox, address, published) = owner::open(&context);
@@ -117,6 +127,11 @@ impl Node {
         }
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(owner::run(context, inbox, published, arrival)));
         Ok(())
+    }
+
+    /// After a reboot, that may be all that is left of a static pod.
+    fn has_record(&self, pod: &Pod) -> bool {
+        is_static(pod) && PodPaths::new(&self.context.config, pod).is_ok_and(|paths| paths.record().exists())
     }
 
     /// Stops a pod within `grace`, or its own grace period, then removes all that is left of it.

@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use minke_cri::{ContainerFilter, PodSandboxFilter};
 use serde::de::DeserializeOwned;
 
+use crate::SOURCE_ANNOTATION;
 use crate::actions::Listed;
 use crate::context::NodeContext;
 use crate::layout::PODS;
@@ -44,10 +45,12 @@ pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
         containers.insert(name.clone(), Container { name, lifecycle, ports, ..Default::default() });
     }
     let label = |key| listed.sandboxes.first().and_then(|sandbox| sandbox.labels.get(key)).cloned();
+    let source = listed.sandboxes.first().and_then(|sandbox| sandbox.annotations.get(SOURCE_ANNOTATION));
     let metadata = ObjectMeta {
         name: label(POD_NAME_LABEL),
         namespace: label(POD_NAMESPACE_LABEL),
         uid: Some(uid.into()),
+        annotations: source.map(|source| [(SOURCE_ANNOTATION.into(), source.clone())].into()),
         ..Default::default()
     };
     let spec = PodSpec {

@@ -173,9 +173,12 @@ pub(crate) fn as_last_seen(pod: &Arc<Pod>) -> Arc<Pod> {
     let Some(status) = &pod.status else { return pod.clone() };
     let shown = |name: &str| {
         let mut all = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        all.find(|each| each.name == name && each.state.as_ref().is_some_and(|it| it.running.is_some()))?
-            .resources
-            .clone()
+        let shown = all.find(|each| each.name == name)?;
+        let before_its_first_run = || {
+            let asked = pod.container(name).ok()?.resources.clone()?;
+            Some(ResourceRequirements { requests: Some(shown.allocated_resources.clone()?), ..asked })
+        };
+        shown.resources.clone().or_else(before_its_first_run)
     };
     let differs =
         |each: &Container| shown(&each.name).is_some_and(|had| had != each.resources.clone().unwrap_or_default());

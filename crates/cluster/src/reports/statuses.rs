@@ -176,8 +176,13 @@ struct Writer<'a> {
 impl Writer<'_> {
     async fn run(mut self) {
         let (mut news, mut backoff, mut has_lingered) = (self.slot.subscribe(), Backoff::default(), false);
+        let mut written_to = None;
         loop {
             let Slot { wanted, object, end, .. } = news.borrow_and_update().clone();
+            let uid = object.as_ref().map(|object| object.uid.clone());
+            if std::mem::replace(&mut written_to, uid) != written_to {
+                self.echo = Echo::default();
+            }
             let unwritten = wanted
                 .filter(|it| object.as_ref().is_some_and(|at| self.echo.must_write(it.fingerprint, at.fingerprint)));
             let result = match (object, unwritten, end) {

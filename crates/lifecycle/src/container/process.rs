@@ -122,15 +122,17 @@ impl Process {
 
     /// Does nothing to a run that is being stopped already.
     pub(super) fn begin_stop(&mut self, cause: Cause, deadline: Instant, spec: &Spec, agenda: &mut Agenda) {
-        if self.stop.is_some() {
-            return;
+        if self.stop.is_none() && !matches!(self.health, Health::Orphaned) {
+            self.set_stop(Stop::begin(cause, deadline, spec, agenda));
         }
+    }
+
+    pub(super) fn set_stop(&mut self, stop: Stop) {
         match &mut self.health {
-            Health::Orphaned => return,
             Health::Started { liveness, .. } => *liveness = None,
             unstarted => *unstarted = Health::Abandoned,
         }
-        self.stop = Some(Stop::begin(cause, deadline, spec, agenda));
+        self.stop = Some(stop);
     }
 
     pub(super) fn orphan(&mut self) {

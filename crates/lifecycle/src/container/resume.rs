@@ -9,8 +9,10 @@ use k8s_openapi::jiff::SignedDuration;
 use super::launch::Launch;
 use super::process::Process;
 use super::spec::Role;
+use super::stop::Stop;
 use super::{Container, Ended, Run, Sequel, State};
 use crate::agenda::Agenda;
+use crate::marks::RunMarks;
 use crate::{Exit, FoundRun, FoundState, Image, Remains, RunId};
 
 impl Container {
@@ -38,6 +40,15 @@ impl Container {
             let exit = if let FoundState::Exited(exit) = state { exit } else { Exit::lost(agenda.now.wall) };
             self.remember(Ended { run, exit });
         }
+        let marks = remains
+            .marks
+            .runs
+            .get(&*self.spec.name)
+            .filter(|marks| newest.as_ref().is_some_and(|it| it.0 >= marks.attempt));
+        let attempt = newest.as_ref().map_or(0, |(attempt, _)| *attempt);
+        // Without marks, every restart is taken to have been in a row.
+        self.crashes = marks.map_or(attempt, |marks| marks.crashes.saturating_add(attempt - marks.attempt));
+        let stop = marks.filter(|marks| marks.attempt == attempt).and_then(|marks| marks.stop.as_ref());
         match newest.map(|(_, newest)| newest) {
             None if had_its_turn && self.spec.role == Role::Init => self.state = State::Done,
             None => {}
@@ -46,16 +57,45 @@ impl Container {
             }
             Some((run, FoundState::Running { since })) => {
                 self.obsolete.extend(self.before_last.take().map(|ended| ended.run));
-                self.crashes = run.id.attempt;
                 let shown = shown.filter(|shown| runtime_id(&shown.container_id) == Some(&run.id.id));
-                self.state = State::Running(Box::new(Process::resume(run, since, shown, &self.spec, agenda)));
+                let mut process = Process::resume(run, since, shown, &self.spec, agenda);
+                stop.into_iter().for_each(|stop| process.set_stop(Stop::resume(stop, &self.spec, agenda)));
+                self.state = State::Running(Box::new(process));
             }
-            Some((run, FoundState::Exited(exit))) => {
+            Some((run, FoundState::Exited(mut exit))) => {
+                if self.spec.role == Role::Init && had_its_turn && exit.code != 0 {
+                    // Its end was lost, but nothing would have come after a failure.
+                    exit = Exit { code: 0, reason: String::new(), message: String::new(), ..exit };
+                }
+                let final_state = shown.and_then(|shown| shown.state.as_ref()?.terminated.as_ref());
+                let is_shown_done = final_state.is_some_and(|end| runtime_id(&end.container_id) == Some(&run.id.id));
                 let is_for_an_older_sandbox = self.spec.role.precedes_apps() && !is_here && !had_its_turn;
-                self.resume_after(Ended { run, exit }, is_for_an_older_sandbox && newest_sandbox.is_some(), agenda);
+                if let Some(stop) = stop {
+                    // What follows an exit depends on why the run was being stopped.
+                    let mut process = Process::new(run.clone(), &self.spec, agenda);
+                    process.set_stop(Stop::resume(stop, &self.spec, agenda));
+                    self.state = State::Running(Box::new(process));
+                }
+                let ended = Ended { run, exit };
+                let sequel = match self.sequel(&ended) {
+                    // A new image revives nothing.
+                    Sequel::FreshStart if is_shown_done && !self.spec.restart.follows(ended.exit.code != 0) => {
+                        Sequel::None
+                    }
+                    sequel => sequel,
+                };
+                self.resume_after(ended, sequel, is_for_an_older_sandbox && newest_sandbox.is_some(), agenda);
             }
         }
         is_here
+    }
+
+    pub(crate) fn marks(&self) -> Option<RunMarks> {
+        let (run, crashes, stop) = match self.process() {
+            Some(process) => (&process.run, self.crashes, process.stop.as_ref().map(Stop::marks)),
+            None => (&self.last.as_ref()?.run, self.crashes.saturating_sub(1), None),
+        };
+        Some(RunMarks { attempt: run.id.attempt, crashes, stop })
     }
 
     fn remember(&mut self, ended: Ended) {
@@ -63,11 +103,10 @@ impl Container {
         self.before_last = self.last.replace(ended);
     }
 
-    fn resume_after(&mut self, ended: Ended, must_run_again: bool, agenda: &Agenda) {
-        let (sequel, exit) = (self.sequel(&ended), &ended.exit);
+    fn resume_after(&mut self, ended: Ended, sequel: Sequel, must_run_again: bool, agenda: &Agenda) {
+        let exit = &ended.exit;
         let ran_for = exit.started_at.map_or(SignedDuration::ZERO, |start| exit.finished_at.duration_since(start));
-        // How many of its restarts were in a row is not known.
-        let crashes = if ran_for.unsigned_abs() >= agenda.settings.stable_after { 0 } else { ended.run.id.attempt };
+        let crashes = if ran_for.unsigned_abs() >= agenda.settings.stable_after { 0 } else { self.crashes };
         let delay = agenda.settings.crash_backoff.after(crashes);
         let until = agenda.after(delay.saturating_sub(agenda.now.age_of(exit.finished_at)));
         self.cleared_the_way |= !must_run_again && self.is_cleared_by(exit);

@@ -106,6 +106,10 @@ impl Spec {
 }
 
 impl Restart {
+    pub(crate) fn follows(self, a_failure: bool) -> bool {
+        self == Self::Always || self == Self::OnFailure && a_failure
+    }
+
     pub(crate) fn of(pod: &Pod) -> Self {
         match pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) {
             Some("Never") => Self::Never,

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::hook::Hook;
 use super::spec::{Restart, Spec};
 use crate::agenda::Agenda;
+use crate::marks::StopMarks;
 use crate::{Action, Event, HookKind, Instant, ProbeKind, Reason, RunId, Wait};
 
 #[derive(Debug)]
@@ -19,7 +22,7 @@ pub(crate) struct Stop {
     step: Step,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cause {
     PodEnding,
     NewImage,
@@ -70,6 +73,32 @@ impl Stop {
         let handler = spec.pre_stop.as_ref().filter(|_| agenda.now.boot < deadline);
         let pre_stop = handler.map(|handler| Hook::begin(HookKind::PreStop, handler, agenda));
         Self { cause, began_at: agenda.now.wall, deadline, pre_stop, step: Step::Unsignalled }
+    }
+
+    /// A hook that was in flight runs again.
+    pub(super) fn resume(marks: &StopMarks, spec: &Spec, agenda: &Agenda) -> Self {
+        let handler = spec.pre_stop.as_ref().filter(|_| marks.is_in_pre_stop && agenda.now.boot < marks.deadline);
+        Self {
+            cause: marks.cause.clone(),
+            began_at: marks.began_at.0,
+            deadline: marks.deadline,
+            pre_stop: handler.map(|handler| Hook::begin(HookKind::PreStop, handler, agenda)),
+            step: marks.earliest_kill.map_or(Step::Unsignalled, |earliest_kill| Step::Signalled { earliest_kill }),
+        }
+    }
+
+    pub(super) fn marks(&self) -> StopMarks {
+        StopMarks {
+            cause: self.cause.clone(),
+            began_at: Time(self.began_at),
+            deadline: self.deadline,
+            is_in_pre_stop: self.pre_stop.is_some(),
+            earliest_kill: match self.step {
+                Step::Unsignalled => None,
+                Step::Signalled { earliest_kill } => Some(earliest_kill),
+                Step::Killed => Some(self.deadline),
+            },
+        }
     }
 
     pub(super) fn advance(&mut self, run: &RunId, pod: Option<&PodStop>, agenda: &mut Agenda) {

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::PodStatus;
+use serde::{Deserialize, Serialize};
+
 use super::{Lifecycle, Stage, Volumes};
 use crate::container::spec::{Role, grace_period};
 use crate::time::seconds;
-use crate::{Ending, Event};
+use crate::{Ending, Event, Instant};
 
 /// An end that the node imposed, which shows as the finished pod's reason and message.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Verdict {
     DeadlineExceeded,
     Evicted { message: String, node_pressure: bool },
@@ -77,8 +80,8 @@ impl Lifecycle {
     }
 
     /// A final phase is final whoever wrote it: an earlier process of the node, or a controller that gave the node up.
-    pub(super) fn end_if_marked_finished(&mut self) {
-        let status = self.pod.status.as_ref().filter(|_| !self.stage.is_final() && self.settled.is_none());
+    pub(super) fn end_if_finished(&mut self, status: Option<&PodStatus>) {
+        let status = status.filter(|_| !self.stage.is_final() && self.settled.is_none());
         if let Some(status) = status.filter(|status| matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))) {
             self.settled = Some(Box::new(status.clone()));
             self.stop_within(grace_period(&self.pod));
@@ -89,7 +92,7 @@ impl Lifecycle {
     pub(super) fn end_if_over(&mut self) {
         let apps_are_done = self.apps().all(|app| app.is_done());
         let init_has_failed =
-            self.containers.iter().any(|each| each.spec.role == Role::Init && each.is_done() && !each.has_succeeded());
+            self.containers.iter().any(|each| each.spec.role == Role::Init && each.is_done() && !each.cleared_the_way);
         let allowed = self.pod.spec.as_ref().and_then(|spec| spec.active_deadline_seconds).map(seconds);
         let allowed = allowed.map(|in_all| in_all.saturating_sub(self.prior_age));
         if apps_are_done || init_has_failed {
@@ -110,7 +113,10 @@ impl Lifecycle {
     }
 
     pub(super) fn stop_within(&mut self, grace: Duration) {
-        let deadline = self.agenda.after_grace(grace);
+        self.stop_by(self.agenda.after_grace(grace));
+    }
+
+    pub(super) fn stop_by(&mut self, deadline: Instant) {
         match self.stage {
             Stage::Active => {
                 self.stage = Stage::Stopping { deadline };

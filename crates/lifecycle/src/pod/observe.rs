@@ -33,8 +33,8 @@ impl Lifecycle {
     }
 
     fn update(&mut self, pod: Arc<Pod>) {
-        self.pod = pod;
-        self.end_if_marked_finished();
+        self.pod = pod.clone();
+        self.end_if_finished(pod.status.as_ref());
         self.end_if_marked_deleted();
         if self.stage == Stage::Active {
             for (container, (_, newest)) in self.containers.iter_mut().zip(spec::containers(&self.pod)) {

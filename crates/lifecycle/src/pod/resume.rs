@@ -1,4 +1,4 @@
-//! Taking up a pod that ran before the node started, from what the runtime has of it and from its last status.
+//! Taking up a pod that ran before the node started, from what the runtime has of it, its last status and its marks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ impl Lifecycle {
     /// If its sandbox works and a container was made in it, its volumes are taken to be mounted.
     pub fn resume(pod: Arc<Pod>, remains: &Remains, settings: Settings, now: Now) -> Self {
         let mut lifecycle = Self::blank(pod.clone(), settings, now);
-        let status = pod.status.clone().unwrap_or_default();
+        let status = remains.status.clone().or_else(|| pod.status.clone()).unwrap_or_default();
         if let Some(start) = &status.start_time {
             (lifecycle.accepted.wall, lifecycle.prior_age) = (start.0, now.age_of(start.0));
         }
@@ -35,7 +35,10 @@ impl Lifecycle {
         if lifecycle.containers.iter().any(Container::is_resizing) {
             lifecycle.begin_resize();
         }
-        lifecycle.end_if_marked_finished();
+        lifecycle.verdict.clone_from(&remains.marks.verdict);
+        remains.marks.deadline.into_iter().for_each(|deadline| lifecycle.stop_by(deadline));
+        lifecycle.end_if_finished(Some(&status));
+        lifecycle.end_if_finished(pod.status.as_ref());
         if let Some(deadline) = &pod.metadata.deletion_timestamp {
             // The timestamp is when the grace period ends, cut to a whole second.
             let left = Duration::try_from(deadline.0.duration_since(now.wall)).unwrap_or_default() + seconds(1);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{LifecycleHandler, Probe, ResourceRequirements};
+use serde::{Deserialize, Serialize};
 
 use crate::{Event, Image, Instant};
 
@@ -86,7 +87,7 @@ pub enum HookKind {
     PreStop,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProbeKind {
     Startup,
     Liveness,

@@ -1,18 +1,21 @@
-//! What the runtime still has of a pod when the node starts.
+//! What is left of a pod when the node starts.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::ContainerUser;
+use k8s_openapi::api::core::v1::{ContainerUser, PodStatus};
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{Exit, Image, RunId};
+use crate::{Exit, Image, Marks, RunId};
 
-/// Both lists are in any order.
+/// The lists are the runtime's, in any order.
 #[derive(Clone, Debug, Default)]
 pub struct Remains {
     pub sandboxes: Vec<FoundSandbox>,
     pub runs: Vec<FoundRun>,
+    /// The last that the node derived, if that may be newer than the one in the pod's object.
+    pub status: Option<PodStatus>,
+    pub marks: Marks,
 }
 
 #[derive(Clone, Debug)]

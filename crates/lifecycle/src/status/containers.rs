@@ -64,6 +64,11 @@ impl Lifecycle {
                 let never_ran = terminated(&Exit::lost(self.accepted.wall));
                 return ContainerState { terminated: Some(never_ran), ..ContainerState::default() };
             }
+            // The runtime has lost it, and a later container shows that it had succeeded.
+            (State::Done, None) if container.spec.role == Role::Init && container.cleared_the_way => {
+                let completed = ContainerStateTerminated { reason: Some("Completed".into()), ..Default::default() };
+                return ContainerState { terminated: Some(completed), ..ContainerState::default() };
+            }
             (State::Done, None) => None,
         };
         let has_init = self.containers.iter().any(|each| each.spec.role.precedes_apps());
@@ -86,7 +91,7 @@ pub(super) fn has_run(container: &Container) -> bool {
 /// An init container is ready once it has done its job.
 pub(super) fn is_ready(container: &Container) -> bool {
     match container.spec.role {
-        Role::Init => container.has_succeeded(),
+        Role::Init => container.is_done() && container.cleared_the_way,
         Role::Sidecar | Role::App => container.process().is_some_and(|process| process.is_ready()),
         Role::Ephemeral => false,
     }

@@ -8,7 +8,7 @@ pub(crate) struct Inventory(pub Remains);
 
 impl Inventory {
     pub(crate) fn note(&mut self, action: &Action, outcome: &Outcome, now: Timestamp) {
-        let Remains { sandboxes, runs } = &mut self.0;
+        let Remains { sandboxes, runs, .. } = &mut self.0;
         match (action.clone(), outcome.clone()) {
             (Action::StartSandbox { attempt }, Outcome::SandboxStarted { id, ips }) => {
                 sandboxes.push(FoundSandbox { id, attempt, created_at: now, is_ready: true, ips });

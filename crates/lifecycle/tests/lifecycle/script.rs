@@ -7,7 +7,7 @@
 //! | `image NAME IMAGE`, `update FIELD=VALUE...` | a new version of the pod |
 //! | `set NAME FIELD=VALUE...`, `debug NAME`, `stamp TIME` | the same, with a container changed, an ephemeral one, or a `deletionTimestamp` |
 //! | `hold`, `let-go`, `defer`, `allocate` | what the node allows: a sandbox, and a resize |
-//! | `restart`, `restart forgetting NAME`, `reboot` | the node starts anew, with what the runtime still has |
+//! | `restart [unmarked or blind] [forgetting NAME]`, `reboot`, `exit-unseen NAME CODE` | the node starts anew: with no marks, or no status either |
 //! | `delete [GRACE]`, `evict`, `preempt`, `shutdown GRACE`, `reject`, `give-up` | an ending; the last is a controller's |
 //! | `ACTION: ANSWER` | how the world answers an action from now on, if it is in flight too |
 //! | `repeat` | hands over again all that the runtime has ever said, and answers what was cancelled |
@@ -25,7 +25,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use minke_lifecycle::{
-    Action, Ending, Event, Input, Instant, Lifecycle, Outcome, PendingResize, ProbeResult, Settings, Ticket,
+    Action, Ending, Event, Input, Instant, Lifecycle, Outcome, PendingResize, ProbeResult, Remains, Settings, Ticket,
 };
 use serde_json::{Value, json};
 
@@ -148,22 +148,32 @@ impl Player {
                 self.tell(Input::ResizePending(Some(PendingResize { is_feasible: true, message: "full".into() })));
             }
             ["allocate"] => self.tell(Input::ResizePending(None)),
-            ["restart"] => self.restart(),
-            ["restart", "forgetting", name] => {
-                self.inventory.0.runs.retain(|run| *run.id.container != *name);
-                self.restart();
+            ["restart", ref how @ ..] => self.restart(how),
+            ["exit-unseen", name, code] => {
+                let (id, started) = self.runs[name].clone();
+                self.inventory
+                    .hear(&Input::Exited { id, exit: notation::exit(code.parse().unwrap(), started, self.now) });
             }
             ["reboot"] => {
                 self.inventory = Inventory::default();
-                self.restart();
+                self.restart(&["unmarked"]);
             }
             _ => self.tell(Input::End(ending(words))),
         }
     }
 
-    fn restart(&mut self) {
-        let pod = Pod { status: Some(self.lifecycle.status(HOST)), ..Pod::clone(self.lifecycle.pod()) };
-        self.lifecycle = Lifecycle::resume(Arc::new(pod), &self.inventory.0, Settings::default(), at(self.now));
+    fn restart(&mut self, how: &[&str]) {
+        if let [.., "forgetting", name] = how {
+            self.inventory.0.runs.retain(|run| *run.id.container != **name);
+        }
+        let mut pod = Pod { status: Some(self.lifecycle.status(HOST)), ..Pod::clone(self.lifecycle.pod()) };
+        let marks = serde_json::from_value(json!(self.lifecycle.marks())).unwrap();
+        let remains = match how {
+            [] | ["forgetting", _] => Remains { marks, ..self.inventory.0.clone() },
+            _ => self.inventory.0.clone(),
+        };
+        pod.status.take_if(|_| how.first() == Some(&"blind"));
+        self.lifecycle = Lifecycle::resume(Arc::new(pod), &remains, Settings::default(), at(self.now));
         self.restarts.push('+');
         self.in_flight.clear();
         self.repeatable.clear();

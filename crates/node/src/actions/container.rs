@@ -11,11 +11,12 @@ use minke_lifecycle::{Outcome, RunId};
 use minke_volumes::remove_tree;
 
 use super::sandbox::Sandbox;
-use super::{Ends, Live, Report, failed, resize};
+use super::{Ends, Live, Report, failed, resize, strays};
 use crate::calls::within;
 use crate::context::PodContext;
 use crate::logs;
 use crate::requests::container::container_config;
+use crate::requests::sandbox::as_of_now;
 
 /// CRI has no call that only signals. So the runtime's own timer is set to outlast any deadline of ours, while still
 /// fitting the 32 bits that some runtimes keep it in.
@@ -40,13 +41,16 @@ pub(super) async fn create(
     if let Err(error) = fs::create_dir_all(&logs) {
         return failed(format_args!("cannot create {}: {error}", logs.display()));
     }
-    let (runtime, undoer) = (context.runtime(), context.runtime());
-    let created = context
-        .node
-        .make(async move { runtime.create_container(&sandbox.id, &config, &sandbox.config).await }, |id| async move {
-            undoer.remove_container(&id).await
-        });
-    created.await.map_or_else(failed, |id| Outcome::Created { id: id.into() })
+    let (runtime, undoer, sandbox_id) = (context.runtime(), context.runtime(), sandbox.id.clone());
+    let of_sandbox = as_of_now(sandbox.config.clone(), &context.pod);
+    let call = async move { runtime.create_container(&sandbox_id, &config, &of_sandbox).await };
+    match context.node.make(call, |id| async move { undoer.remove_container(&id).await }).await {
+        Ok(id) => Outcome::Created { id: id.into() },
+        Err(error) => {
+            strays::remove_container(context, &sandbox.id, name, attempt).await;
+            failed(error)
+        }
+    }
 }
 
 pub(super) async fn start(context: &PodContext, run: &RunId) -> Result<Outcome, String> {

@@ -24,8 +24,11 @@ pub(crate) async fn gather(context: &PodContext, listed: &Listed) -> std::result
     let sandboxes = try_join_all(listed.sandboxes.iter().map(|row| found_sandbox(context, row)));
     let runs = try_join_all(listed.containers.iter().map(|row| found_run(context, row)));
     let (sandboxes, runs) = tokio::try_join!(sandboxes, runs).map_err(|error| error.message)?;
-    let remains =
-        Remains { sandboxes: sandboxes.into_iter().flatten().collect(), runs: runs.into_iter().flatten().collect() };
+    let remains = Remains {
+        sandboxes: sandboxes.into_iter().flatten().collect(),
+        runs: runs.into_iter().flatten().collect(),
+        ..Remains::default()
+    };
     let sandbox = match remains.newest_sandbox().filter(|found| found.is_ready) {
         Some(found) => {
             let is_in_use = remains.runs.iter().any(|run| run.sandbox == found.id);

@@ -5,13 +5,14 @@ use std::io;
 use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use minke_cgroups::Cgroup;
 use minke_cri::{PodSandboxConfig, PodSandboxStatus};
 use minke_lifecycle::{FoundSandbox, Outcome};
 use minke_volumes::remove_tree;
 
-use super::{Live, Report, recheck};
+use super::{Live, Report, recheck, strays};
 use crate::context::PodContext;
 use crate::network::hosts;
 use crate::pod::{PodExt, given};
@@ -36,6 +37,9 @@ pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, 
     });
     // The limits are needed only by the time that a container starts.
     let (id, limited) = tokio::join!(run, make_cgroup(context));
+    if id.is_err() {
+        strays::remove_sandboxes(context, attempt).await;
+    }
     let id: Arc<str> = id.map_err(|error| error.to_string())?.into();
     let furnished = async { limited.map_err(|error| error.to_string()).and(write_hosts(context, &id).await) };
     match furnished.await {
@@ -129,6 +133,9 @@ pub(super) async fn remove(context: &PodContext, id: Arc<str>) -> minke_cri::Res
 }
 
 pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
+    if context.may_have_strays.load(Ordering::Relaxed) {
+        strays::remove_sandboxes(context, 0).await;
+    }
     context.blocking.wait().await;
     let own = context.clone();
     let remove_cgroup = |cgroup: &Cgroup| cgroup.remove().or_else(|_| cgroup.kill().and_then(|()| cgroup.remove()));

@@ -29,7 +29,8 @@ pub(super) struct Claim {
     pub amounts: Amounts,
     ports: Vec<PortMapping>,
     pub class: QosClass,
-    pub priority: i32,
+    /// A static pod may have none.
+    pub priority: Option<i32>,
     pub is_critical: bool,
     /// It is making way for a critical pod, which has been promised what it holds.
     is_preempted: bool,
@@ -144,7 +145,7 @@ impl Claim {
             }),
             ports: port_mappings(pod).into_iter().filter(|port| port.host_port > 0).collect(),
             class: QosClass::of(pod.spec()),
-            priority: pod.spec().priority.unwrap_or(0),
+            priority: pod.spec().priority,
             is_critical: is_critical(pod),
             is_preempted: false,
         }

@@ -10,8 +10,9 @@ pub(super) fn victims<'a>(
     others: impl Iterator<Item = (&'a String, &'a Claim)>,
     mut lacking: Amounts,
 ) -> Option<Vec<String>> {
-    let mut candidates: Vec<_> =
-        others.filter(|(_, other)| !other.is_critical || other.priority < newcomer.priority).collect();
+    let mut candidates: Vec<_> = others
+        .filter(|(_, other)| !other.is_critical || other.priority.is_some() && other.priority < newcomer.priority)
+        .collect();
     if is_short(without(lacking, &candidates)) {
         return None;
     }

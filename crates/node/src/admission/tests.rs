@@ -210,3 +210,12 @@ fn a_resize_is_granted_deferred_or_infeasible() {
     assert_eq!(["3", "1500m", "1"].map(&mut resize), [Err(false), Err(true), Ok(())]);
     assert_eq!(ledger.burstable_milli_cpu(), 2000);
 }
+
+#[test]
+fn a_static_pod_with_no_priority_is_never_preempted() {
+    let (mut ledger, mut fixture) = (Ledger::new(&Config::example()), named("static", asking("2", None, 0)));
+    fixture.metadata.annotations = Some([(crate::SOURCE_ANNOTATION.into(), "file".into())].into());
+    fixture.spec.as_mut().unwrap().priority = None;
+    ledger.admit(&fixture).unwrap();
+    assert_eq!(ledger.admit(&named("new", asking("1", None, CRITICAL))).unwrap_err().reason, "OutOfcpu");
+}

@@ -1,18 +1,27 @@
 //! The variables that tell a container where Services are, in the form of Docker's links.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::{Pod, Service};
+use tokio::time::timeout;
 
 use crate::objects::ask;
 use crate::pod::{PodExt, given};
-use crate::{Objects, is_static};
+use crate::{Objects, Unavailable, is_static};
+
+/// A static pod may be the API server itself, or the way to it.
+const STATIC_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Those of the API's own Service, and unless the pod declines them, of every Service in its namespace.
 pub(super) async fn variables(pod: &Pod, objects: &dyn Objects) -> Result<Vec<(String, String)>, String> {
-    let read = async |namespace| match ask(objects.services(namespace)).await {
-        // It may be the API server itself.
-        Err(_) if is_static(pod) => Ok(Vec::new()),
-        read => read.map_err(|error| format!("cannot make the variables for Services: {error}")),
-    };
+    if is_static(pod) {
+        return Ok(timeout(STATIC_PATIENCE, of_pod(pod, objects)).await.ok().and_then(Result::ok).unwrap_or_default());
+    }
+    of_pod(pod, objects).await.map_err(|error| format!("cannot make the variables for Services: {error}"))
+}
+
+async fn of_pod(pod: &Pod, objects: &dyn Objects) -> Result<Vec<(String, String)>, Unavailable> {
+    let read = |namespace| ask(objects.services(namespace));
     let mut services = read("default").await?;
     services.retain(|service| service.metadata.name.as_deref() == Some("kubernetes"));
     if pod.spec().enable_service_links != Some(false) {

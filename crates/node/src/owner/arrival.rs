@@ -7,7 +7,7 @@ use minke_lifecycle::{Ending, Input, Lifecycle};
 use crate::actions::{self, Listed, Live};
 use crate::admission::Rejection;
 use crate::context::PodContext;
-use crate::{Finding, clock, volumes};
+use crate::{Finding, clock, record, volumes};
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -29,7 +29,10 @@ impl Arrival {
             None => (Lifecycle::new(pod, settings, clock::now()), Live::default()),
             Some(listed) => loop {
                 match actions::gather(context, listed).await {
-                    Ok((remains, live)) => break (Lifecycle::resume(pod, &remains, settings, clock::now()), live),
+                    Ok((mut remains, live)) => {
+                        record::recall(context, &mut remains, self.is_orphan);
+                        break (Lifecycle::resume(pod, &remains, settings, clock::now()), live);
+                    }
                     Err(error) => context.warn(None, "FailedPodSandBoxStatus", error),
                 }
                 tokio::time::sleep(RETRY).await;

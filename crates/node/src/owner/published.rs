@@ -1,20 +1,23 @@
 //! What others have been told of a pod: the sink, which hears only of changes, and whoever holds its view.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use minke_lifecycle::{Host, Lifecycle, Outcome, ProbeKind, ProbeResult, Stage, Wait};
+use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage, Wait};
 use minke_schema::QosClass;
 use tokio::sync::watch;
 
 use crate::actions::Live;
 use crate::context::PodContext;
 use crate::pod::PodExt;
-use crate::{PodView, ProbeTally};
+use crate::{PodView, ProbeTally, Surroundings, record};
 
 pub(crate) struct Published {
     view: watch::Sender<PodView>,
     has_told_the_sink: bool,
+    /// As last recorded. None if that is out of date.
+    recorded: Option<Marks>,
     /// A pod's class never changes.
     class: QosClass,
     waits: Vec<Option<Wait>>,
@@ -32,7 +35,13 @@ impl Published {
             log_directory: context.paths.logs.clone(),
             probes: Arc::default(),
         });
-        Self { view, has_told_the_sink: false, class: QosClass::of(context.pod.spec()), waits: Vec::new() }
+        Self {
+            view,
+            has_told_the_sink: false,
+            recorded: None,
+            class: QosClass::of(context.pod.spec()),
+            waits: Vec::new(),
+        }
     }
 
     pub(super) fn subscribe(&self) -> watch::Receiver<PodView> {
@@ -58,6 +67,12 @@ impl Published {
             view.status = status.clone().unwrap_or_else(|| view.status.clone());
             is_news
         });
+        self.recorded.take_if(|_| has_changed);
+        if node.config.surroundings == Surroundings::Cluster
+            && !matches!(lifecycle.stage(), Stage::Removing | Stage::Gone)
+        {
+            self.keep_record(lifecycle.marks(), context);
+        }
         if let Some(status) = status {
             node.sink.status(pod, &status);
             self.has_told_the_sink = true;
@@ -71,6 +86,20 @@ impl Published {
                 self.waits[index] = wait;
             }
         }
+    }
+
+    fn keep_record(&mut self, marks: Marks, context: &PodContext) {
+        if self.recorded.as_ref() == Some(&marks) {
+            return;
+        }
+        let status = self.view.borrow().status.clone();
+        match record::write(context, &status, &marks) {
+            // Until it has a directory, a pod has nothing to lose.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return,
+            Err(error) => tracing::warn!("cannot keep the record of pod {}: {error}", context.pod.described()),
+            Ok(()) => {}
+        }
+        self.recorded = Some(marks);
     }
 
     /// It wakes nobody: tallies are only ever read on demand.

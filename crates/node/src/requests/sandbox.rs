@@ -44,7 +44,7 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
             cgroup_parent: context.cgroup.as_ref().map(|cgroup| cgroup.path().into()).unwrap_or_default(),
             security_context: Some(LinuxSandboxSecurityContext {
                 namespace_options: Some(security::namespaces(pod)),
-                privileged: pod.containers().any(security::is_privileged),
+                privileged: security::has_privileged(pod),
                 run_as_user: own.run_as_user.map(|value| Int64Value { value }),
                 run_as_group: own.run_as_user.and(own.run_as_group).map(|value| Int64Value { value }),
                 seccomp: Some(SecurityProfile {
@@ -58,6 +58,14 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
             resources: Some(sandbox_resources(config, &pod_limits(pod.spec()), Some(&pod_requests(pod.spec())))),
         }),
     })
+}
+
+/// What is sent with each new container. An ephemeral one may be the pod's first that is privileged.
+pub(crate) fn as_of_now(mut config: PodSandboxConfig, pod: &Pod) -> PodSandboxConfig {
+    if let Some(context) = config.linux.as_mut().and_then(|linux| linux.security_context.as_mut()) {
+        context.privileged = security::has_privileged(pod);
+    }
+    config
 }
 
 pub(crate) fn port_mappings(pod: &Pod) -> Vec<PortMapping> {

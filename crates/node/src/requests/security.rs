@@ -36,8 +36,12 @@ static THERMAL_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
     if has_them { paths.filter(|path| Path::new(path).exists()).collect() } else { Vec::new() }
 });
 
-pub(crate) fn is_privileged(container: &Container) -> bool {
+fn is_privileged(container: &Container) -> bool {
     container.security_context.as_ref().is_some_and(|context| context.privileged == Some(true))
+}
+
+pub(super) fn has_privileged(pod: &Pod) -> bool {
+    pod.all_containers().any(|container| is_privileged(&container))
 }
 
 pub(crate) fn namespaces(pod: &Pod) -> NamespaceOption {
@@ -103,9 +107,24 @@ pub(crate) async fn security_context(
         masked_paths: if privileged { Vec::new() } else { masked.collect() },
         readonly_paths: if privileged { Vec::new() } else { READ_ONLY_PATHS.map(String::from).into() },
         seccomp: Some(seccomp(config, own.seccomp_profile.as_ref().or(shared.seccomp_profile.as_ref()))?),
-        // Admission refuses pods that ask for SELinux or AppArmor.
+        // Admission refuses any other profile, and SELinux labels.
+        apparmor: declines_app_armor(pod, container)
+            .then(|| SecurityProfile { profile_type: ProfileType::Unconfined.into(), ..Default::default() }),
         ..Default::default()
     })
+}
+
+/// Otherwise a runtime applies its own profile, where the host has AppArmor.
+fn declines_app_armor(pod: &Pod, container: &Container) -> bool {
+    let own = container.security_context.as_ref().and_then(|context| context.app_armor_profile.as_ref());
+    let key = format!("container.apparmor.security.beta.kubernetes.io/{}", container.name);
+    own.or(pod.security().app_armor_profile.as_ref()).is_some_and(|profile| profile.type_ == "Unconfined")
+        || pod
+            .metadata
+            .annotations
+            .as_ref()
+            .and_then(|all| all.get(&key))
+            .is_some_and(|profile| profile == "unconfined")
 }
 
 fn check_non_root(user: Option<i64>, image_user: Option<i64>, image_username: &str) -> Result<(), String> {
@@ -204,5 +223,14 @@ mod tests {
         assert_eq!(pid(json!({})), NamespaceMode::Container);
         assert_eq!(pid(json!({"shareProcessNamespace": true})), NamespaceMode::Pod);
         assert_eq!(pid(json!({"hostPID": true})), NamespaceMode::Node);
+    }
+
+    #[test]
+    fn the_runtime_is_told_when_app_armor_is_declined() {
+        let profile = |of_pod, own| context(of_pod, own, "").unwrap().apparmor.map(|profile| profile.profile_type());
+        let declined = json!({"appArmorProfile": {"type": "Unconfined"}});
+        assert_eq!(profile(json!({}), json!({})), None);
+        assert_eq!(profile(declined.clone(), json!({})), Some(ProfileType::Unconfined));
+        assert_eq!(profile(json!({}), declined), Some(ProfileType::Unconfined));
     }
 }

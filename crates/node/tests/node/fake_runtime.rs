@@ -22,6 +22,8 @@ pub(crate) struct State {
     /// By `<pod>/<container>/<attempt>`.
     pub containers: BTreeMap<String, FakeContainer>,
     pub calls: Vec<String>,
+    /// The next call of each of these kinds does its work, and then fails.
+    pub lost_answers: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -88,6 +90,12 @@ impl FakeRuntime {
         }
     }
 
+    fn answer(&self, kind: &str, id: String) -> Result<String> {
+        let is_lost =
+            self.state.send_if_modified(|state| state.lost_answers.extract_if(.., |it| *it == kind).count() > 0);
+        if is_lost { Err(Error::new(ErrorKind::Unavailable, "the answer was lost")) } else { Ok(id) }
+    }
+
     fn log(&self, call: String) {
         self.state.send_modify(|state| state.calls.push(call));
     }
@@ -116,8 +124,8 @@ impl Runtime for FakeRuntime {
         let id = format!("{}/{}", metadata.name, metadata.attempt);
         let network = Some(PodSandboxNetworkStatus { ip: "127.0.0.1".into(), ..Default::default() });
         let status = PodSandboxStatus { id: id.clone(), labels: config.labels.clone(), network, ..Default::default() };
-        self.state.send_modify(|state| drop(state.sandboxes.insert(id.clone(), (config.clone(), status))));
-        Ok(id)
+        self.state.send_modify(|state| assert!(state.sandboxes.insert(id.clone(), (config.clone(), status)).is_none()));
+        self.answer("sandbox", id)
     }
 
     async fn stop_pod_sandbox(&self, id: &str) -> Result<()> {
@@ -154,11 +162,13 @@ impl Runtime for FakeRuntime {
         pod: &PodSandboxConfig,
     ) -> Result<String> {
         let ContainerMetadata { name, attempt } = config.metadata.clone().unwrap();
+        let is_privileged = config.linux.as_ref().unwrap().security_context.as_ref().unwrap().privileged;
+        assert!(!is_privileged || pod.linux.as_ref().unwrap().security_context.as_ref().unwrap().privileged);
         let id = format!("{}/{name}/{attempt}", pod.metadata.as_ref().unwrap().name);
         let status = ContainerStatus { id: id.clone(), labels: config.labels.clone(), ..Default::default() };
         let container = FakeContainer { sandbox: sandbox.into(), config: config.clone(), status };
         self.state.send_modify(|state| assert!(state.containers.insert(id.clone(), container).is_none()));
-        Ok(id)
+        self.answer("container", id)
     }
 
     async fn start_container(&self, id: &str) -> Result<()> {

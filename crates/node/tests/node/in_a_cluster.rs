@@ -10,10 +10,10 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccountTokenProjection};
 use minke_cri::NamespaceMode;
-use minke_node::{Eviction, LocalObjects, ObjectKind, Objects, Pods, Token, Unavailable};
-use serde_json::{Value, from_value, json};
+use minke_node::{Backoff, Eviction, LocalObjects, ObjectKind, Objects, Pods, Token, Unavailable};
+use serde_json::{Value, json};
 
-use crate::rig::{Rig, eventually, isolated, pod};
+use crate::rig::{Rig, eventually, isolated};
 
 fn rig() -> Rig {
     Rig::in_cluster(Arc::new(LocalObjects::default()))
@@ -26,7 +26,8 @@ fn cpu(amount: &str) -> Value {
 #[tokio::test]
 async fn a_new_process_takes_up_known_pods_and_stops_the_rest_gracefully() {
     let rig = rig();
-    rig.add("kept", json!({}), json!({}));
+    let greeting = json!({"lifecycle": {"postStart": {"exec": {"command": ["hello"]}}}});
+    rig.add("kept", greeting.clone(), json!({}));
     rig.add("orphan", json!({"lifecycle": {"preStop": {"exec": {"command": ["goodbye"]}}}}), json!({}));
     rig.status("/kept/phase", "Running").await;
     rig.status("/orphan/phase", "Running").await;
@@ -34,7 +35,8 @@ async fn a_new_process_takes_up_known_pods_and_stops_the_rest_gracefully() {
     fs::create_dir_all(rig.root.path().join("pods/long-gone/volumes")).unwrap();
 
     let rig = rig.restarted().await;
-    rig.node.update(Pod { status: from_value(before.clone()).unwrap(), ..pod("kept", json!({}), json!({})) }).unwrap();
+    // The API never got its status.
+    rig.add("kept", greeting, json!({}));
     rig.node.remove_orphans().await;
     rig.status("/kept", before).await;
     assert_eq!(rig.calls()[calls..], ["exec goodbye", "signal orphan/main/0"]);
@@ -42,6 +44,32 @@ async fn a_new_process_takes_up_known_pods_and_stops_the_rest_gracefully() {
     rig.runtime.exit("kept/main/0", 3);
     rig.status("/kept/containerStatuses/0/state/terminated/exitCode", 3).await;
     rig.finish("kept").await;
+}
+
+#[tokio::test]
+async fn a_resize_that_was_pending_is_not_granted_by_a_restart() {
+    let rig = rig();
+    let status = json!({"startTime": "2020-01-01T00:00:00Z", "containerStatuses": [
+        {"name": "main", "state": {"waiting": {}}, "resources": {"requests": {"cpu": "1"}}},
+    ]});
+    rig.node
+        .update(Pod { status: serde_json::from_value(status).unwrap(), ..crate::rig::pod("web", cpu("9"), json!({})) })
+        .unwrap();
+    rig.node.remove_orphans().await;
+    rig.status("/web/conditions/0/reason", "Infeasible").await;
+    rig.add("other", cpu("1"), json!({}));
+    rig.status("/other/phase", "Running").await;
+}
+
+#[tokio::test]
+async fn what_a_failed_call_has_made_is_removed_before_the_next_try() {
+    let short = Duration::from_millis(1);
+    let rig = Rig::with(|config| config.lifecycle.call_backoff = Backoff { first: short, max: short });
+    rig.runtime.state.send_modify(|state| state.lost_answers = vec!["sandbox", "container"]);
+    rig.add("web", json!({}), json!({}));
+    rig.status("/web/phase", "Running").await;
+    assert!(rig.runtime.state.borrow().lost_answers.is_empty());
+    rig.finish("web").await;
 }
 
 #[tokio::test]
@@ -97,16 +125,18 @@ async fn an_ephemeral_container_joins_its_target_or_says_why_it_cannot_start() {
     rig.status("/web/phase", "Running").await;
     let added = json!([
         {"name": "shell", "image": "a", "targetContainerName": "main", "volumeMounts": [{"name": "unused", "mountPath": "/v"}]},
+        {"name": "root", "image": "a", "securityContext": {"privileged": true}},
         {"name": "picky", "image": "a", "securityContext": {"procMount": "Unmasked"}},
     ]);
     rig.add("web", json!({}), json!({"volumes": volumes, "ephemeralContainers": added}));
     rig.called("start web/shell/0").await;
+    rig.called("start web/root/0").await;
     let linux = rig.runtime.container("web/shell/0").unwrap().config.linux.unwrap();
     let namespaces = linux.security_context.unwrap().namespace_options.unwrap();
     assert_eq!((namespaces.pid(), namespaces.target_id.as_str()), (NamespaceMode::Target, "web/main/0"));
     assert!(rig.mounted("web/shell/0", "/v").is_dir());
-    rig.reported("spec.ephemeralContainers[1].securityContext.procMount").await;
-    rig.status("/web/ephemeralContainerStatuses/1/state/waiting/reason", "CreateContainerConfigError").await;
+    rig.reported("spec.ephemeralContainers[2].securityContext.procMount").await;
+    rig.status("/web/ephemeralContainerStatuses/2/state/waiting/reason", "CreateContainerConfigError").await;
     assert_eq!(rig.last_status("web")["phase"], "Running");
     rig.finish("web").await;
 }

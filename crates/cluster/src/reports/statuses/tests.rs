@@ -81,3 +81,14 @@ async fn nothing_is_sent_about_a_pod_whose_object_has_gone() {
     tokio::spawn(async move { client.get("/next").await });
     server.expect("GET /next").await;
 }
+
+#[tokio::test]
+async fn a_mirror_that_takes_anothers_place_is_written_anew() {
+    let (statuses, mut server) = start("Pending");
+    set(&statuses, "Failed");
+    server.expect(STATUS).await.answer(404, &Value::Null);
+    let mut successor = pod(2, "Pending");
+    successor.metadata.uid = Some("v".into());
+    statuses.observe("u", &successor);
+    assert_eq!(server.expect(STATUS).await.body["metadata"]["uid"], "v");
+}

@@ -82,11 +82,52 @@ rules! {
         wait 4s => 3s signal main";
 
     a_grace_period_is_not_renewed: "app main", "
-        go        => start main
-        stamp 30s => signal main
+        go               => start main
+        stamp 30s        => signal main
         wait 20s
-        restart   => signal main
-        wait 20s  => 11s kill main";
+        restart unmarked => signal main
+        wait 20s         => 11s kill main";
+
+    a_stop_goes_on_where_it_was: "grace=30; app done preStop; app hung preStop", "
+        preStop done: ok
+        go          => start done, start hung
+        evict       => preStop done, preStop hung, signal done
+        wait 20s
+        restart     => signal done, preStop hung
+        exit done 0
+        wait 20s    => 10s signal hung, 12s kill hung, 12s cancel preStop hung
+        phase       => Failed Evicted";
+
+    a_run_that_was_stopped_for_its_health_is_restarted_whatever_its_exit: "OnFailure; app main liveness", "
+        liveness main: fail
+        go                 => start main
+        wait 30s           => 30s signal main
+        exit-unseen main 0
+        restart            => start main";
+
+    only_restarts_in_a_row_count_toward_a_back_off: "app main", "
+        go          => start main
+        exit main 1 => start main
+        wait 600s
+        exit main 1 => start main
+        restart
+        exit main 1
+        restart
+        wait 15s    => 10s start main";
+
+    a_new_image_does_not_revive_an_app_that_is_done: "Never; app done; app main", "
+        go            => start done, start main
+        exit done 0
+        image done v2
+        restart
+        is done       => Completed 0";
+
+    an_init_container_of_which_nothing_is_known_had_succeeded: "Always; init a; app main", "
+        go                         => start a
+        exit a 0                   => start main
+        restart blind forgetting a
+        is a                       => Completed 0
+        is main                    => running ready";
 
     after_a_reboot_the_pod_initializes_again: "OnFailure; init setup; app done; app main", "
         go           => start setup
