@@ -120,10 +120,6 @@ impl Sandbox {
         }
     }
 
-    pub(crate) fn is_privileged(&self) -> bool {
-        self.config.linux.as_ref().and_then(|linux| linux.security_context.as_ref()).is_some_and(|it| it.privileged)
-    }
-
     pub(crate) fn namespaces(&self) -> NamespaceOption {
         namespaces(&self.config)
     }

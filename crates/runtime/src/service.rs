@@ -26,6 +26,7 @@ use crate::sandbox::Sandbox;
 use crate::shared::{Shared, blocking};
 use crate::stats::Stats;
 use crate::streams::Streams;
+use crate::unsupported;
 use crate::{Config, exec, resume};
 
 /// A subscriber that falls further behind than this is told so, and lists.
@@ -145,9 +146,10 @@ impl cri::Runtime for BuiltinRuntime {
         &self,
         sandbox_id: &str,
         config: &cri::ContainerConfig,
-        _: &cri::PodSandboxConfig,
+        sandbox_config: &cri::PodSandboxConfig,
     ) -> Result<String> {
         let sandbox = self.sandboxes.get(sandbox_id)?;
+        unsupported::refuse_privilege(config, [&sandbox.config, sandbox_config]).map_err(to_cri)?;
         let name = self.containers.reserve(index::container_name(&sandbox.id, config.metadata.as_ref())?)?;
         let target = Container::target_of(config).map(|id| self.containers.get(id)).transpose()?;
         let container = Container::create(sandbox, config.clone(), target).await.map_err(to_cri)?;

@@ -41,10 +41,17 @@ pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -
     };
     refuse_in_either(security.namespace_options.as_ref(), security.selinux_options.as_ref())?;
     refuse([
-        (security.privileged && !sandbox.is_privileged(), "a privileged container needs a privileged sandbox"),
         (security.run_as_group.is_some() && !names_user, "a group to run as must come with a user"),
         (wants_apparmor, "AppArmor profiles are not supported"),
     ])
+}
+
+/// `of_sandbox` is its configuration at its start and as sent now: an ephemeral container can make a pod privileged.
+pub(crate) fn refuse_privilege(config: &ContainerConfig, of_sandbox: [&PodSandboxConfig; 2]) -> Result<()> {
+    let asks = config.linux.as_ref().and_then(|linux| linux.security_context.as_ref()).is_some_and(|it| it.privileged);
+    let may =
+        of_sandbox.into_iter().filter_map(|it| it.linux.as_ref()?.security_context.as_ref()).any(|it| it.privileged);
+    refuse([(asks && !may, "a privileged container needs a privileged sandbox")])
 }
 
 fn refuse_in_either(namespaces: Option<&NamespaceOption>, label: Option<&SeLinuxOption>) -> Result<()> {

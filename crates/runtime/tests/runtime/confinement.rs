@@ -82,6 +82,18 @@ fn the_older_seccomp_field_is_read() {
 }
 
 #[test]
+fn a_pod_may_become_privileged_after_its_start() {
+    on_machine(|| {
+        let daemon = Daemon::start();
+        let (sandbox, mut config, mut now) = (daemon.sandbox("web"), container("debug", IDLE), pod("web"));
+        security(&mut config).privileged = true;
+        now.linux.get_or_insert_default().security_context.get_or_insert_default().privileged = true;
+        let id = daemon.wait(daemon.cri.create_container(&sandbox, &config, &now)).unwrap();
+        daemon.wait(daemon.cri.start_container(&id)).unwrap();
+    });
+}
+
+#[test]
 fn what_cannot_be_given_is_refused() {
     on_machine(|| {
         let daemon = Daemon::start();
