@@ -12,7 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use minke_cgroups::Cgroup;
-use oci_spec::runtime::{Linux, Process, Spec};
+use oci_spec::runtime::{BoxBuilder, Linux, Process, Spec};
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +114,9 @@ pub(crate) fn read_config(bundle: &Path, task: Task<'_>) -> Result<Spec> {
     let mut spec = read().context("reading the container's configuration")?;
     if let (Task::Exec { command, .. }, Some(process)) = (task, spec.process_mut()) {
         process.set_args(Some(command.arguments.clone())).set_terminal(Some(command.terminal.is_some()));
+        if let Some(size) = command.terminal {
+            process.set_console_size(Some(BoxBuilder::default().width(size.columns).height(size.rows).build()?));
+        }
         let environment = process.env_mut().get_or_insert_default();
         if command.terminal.is_some() && !environment.iter().any(|entry| entry.starts_with("TERM=")) {
             environment.push("TERM=xterm".to_owned());

@@ -80,16 +80,9 @@ fn start(
     let pid = made.with_context(|| format!("{} left no process", handler.program.display()))?;
 
     let terminal = console.map(Console::receive).transpose().context("receiving the terminal")?;
-    match task {
-        Task::Container { pids_of } => {
-            launcher::check_target(pids_of)?;
-            workspace.invoke("start").word(&container.id).run(&stdio::pipes(process, false)?)?;
-        }
-        Task::Exec { command, .. } => {
-            if let Some((size, terminal)) = command.terminal.zip(terminal.as_ref()) {
-                size.apply_to(terminal)?;
-            }
-        }
+    if let Task::Container { pids_of } = task {
+        launcher::check_target(pids_of)?;
+        workspace.invoke("start").word(&container.id).run(&stdio::pipes(process, false)?)?;
     }
     Ok((pid, cgroup, terminal.map_or(Ok(streams.keeper), KeeperEnds::of_terminal)?))
 }

@@ -54,9 +54,7 @@ pub(super) async fn serve(
         OptionFuture::from(sizes.zip(terminal.as_ref()).map(|(sizes, it)| input::follow_size(sizes, it))).await;
         pending().await
     };
-    // In this order, keys that come after a new size find it set.
     tokio::select! {
-        biased;
         never = resize => never,
         ended = relay(spools, &bell, &call) => ended,
         () = feed => Ok(()),

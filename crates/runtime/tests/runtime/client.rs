@@ -1,9 +1,11 @@
 //! The client's side of an exec or an attach.
 
 use minke_streams::{Input, Output, Stdio, TerminalSize};
+use minke_testbed::patience;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use crate::harness::{Daemon, sh};
 
@@ -76,8 +78,9 @@ impl<'a> Client<'a> {
     pub(crate) fn expect(&mut self, text: &str) -> &mut Self {
         let mut seen = Vec::new();
         while !seen.ends_with(text.as_bytes()) {
-            let byte = self.daemon.wait(self.stdout.read_u8());
-            seen.push(byte.unwrap_or_else(|_| panic!("no {text:?} in {:?}", String::from_utf8_lossy(&seen))));
+            let read = self.daemon.tasks.block_on(async { timeout(patience(), self.stdout.read_u8()).await });
+            let Ok(Ok(byte)) = read else { panic!("no {text:?} in {:?}", String::from_utf8_lossy(&seen)) };
+            seen.push(byte);
         }
         self
     }

@@ -7,7 +7,10 @@ use tungstenite::client::IntoClientRequest;
 
 use crate::client::{Client, Ending, With};
 use crate::harness::{Daemon, on_machine, sh, touch, with_each_handler};
-use crate::requests::{IDLE, container};
+use crate::requests::{IDLE, container, pod};
+
+/// A new size and the keys travel apart, so either may arrive first.
+const AWAIT_SIZE: &str = r#"size() { until [ "$(stty size 2>&-)" = "$*" ]; do usleep 10000; done; }"#;
 
 fn interactive(script: &str) -> ContainerConfig {
     ContainerConfig { stdin: true, ..container("app", script) }
@@ -30,11 +33,24 @@ fn a_command_has_three_streams_and_an_exit_code() {
 fn a_command_has_a_terminal_of_the_containers_own_and_of_the_clients_size() {
     with_each_handler(|daemon, sandbox| {
         let id = daemon.launch(sandbox, &container("app", IDLE));
-        let script = "size() { until [ \"$(stty size)\" = \"$1\" ]; do usleep 10000; done; }
-            echo $TERM $(tty); size '30 100'; echo first; size '50 132'; read word; echo got $word >&2; exit 5";
-        let mut client = Client::exec(daemon, &id, script, With::Terminal);
-        client.expect("xterm /dev/pts/0\r\nfirst\r\n").resize(132, 50).send("this\n");
+        let script =
+            format!("{AWAIT_SIZE}; size 30 100; echo $TERM $(tty); read word; size 50 132; echo got $word >&2; exit 5");
+        let mut client = Client::exec(daemon, &id, &script, With::Terminal);
+        client.expect("xterm /dev/pts/0\r\n").resize(132, 50).send("this\n");
         assert_eq!(client.finish(), Ending("this\r\ngot this\r\n".into(), "".into(), Ok(5)));
+    });
+}
+
+/// Not with crun, which lets a command start before its terminal has a size.
+#[test]
+fn a_commands_terminal_has_its_size_from_the_start() {
+    on_machine(|| {
+        let daemon = Daemon::start();
+        for handler in ["", "runc"] {
+            let id =
+                daemon.launch(&daemon.sandbox_with(&pod(&format!("pod-{handler}")), handler), &container("app", IDLE));
+            assert_eq!(Client::exec(&daemon, &id, "stty size", With::Terminal).finish().0, "30 100\r\n");
+        }
     });
 }
 
@@ -79,16 +95,13 @@ fn an_input_for_one_client_ends_with_that_clients() {
 #[test]
 fn a_containers_terminal_follows_its_client_and_is_logged() {
     with_each_handler(|daemon, sandbox| {
-        let id =
-            daemon.launch(sandbox, &ContainerConfig { tty: true, ..interactive("while read _; do stty size; done") });
-        Client::attach(daemon, &id, With::Terminal)
-            .send("\n")
-            .expect("30 100")
-            .resize(132, 50)
-            .send("\n")
-            .expect("50 132");
-        daemon.await_line(&id, "50 132");
-        Client::attach(daemon, &id, With::Terminal).send("\n").expect("30 100");
+        let script = format!("{AWAIT_SIZE}; while read wanted; do size $wanted; echo now $wanted; done");
+        let id = daemon.launch(sandbox, &ContainerConfig { tty: true, ..interactive(&script) });
+        let mut first = Client::attach(daemon, &id, With::Terminal);
+        first.send("30 100\n").expect("now 30 100").resize(132, 50).send("50 132\n").expect("now 50 132");
+        daemon.await_line(&id, "now 50 132");
+        drop(first);
+        Client::attach(daemon, &id, With::Terminal).send("30 100\n").expect("now 30 100");
     });
 }
 
