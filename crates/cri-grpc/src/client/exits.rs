@@ -9,11 +9,10 @@ mod process;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use futures_util::stream::{self, FuturesUnordered};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{StreamExt, stream};
 use minke_cri::{ContainerEventResponse, ContainerState, Error, ErrorKind, Events, PodSandboxState, Result};
 use tokio::sync::broadcast;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use self::follow::{Follower, Outcome};
@@ -65,7 +64,8 @@ pub(super) struct Exits {
     /// The subscription ends with it, since the runtime that comes back may see things differently.
     connection: Connection,
     starts: broadcast::Receiver<Subject>,
-    followed: FuturesUnordered<BoxFuture<'static, Result<Outcome>>>,
+    /// Tasks, since one that is not polled while it is in line for the connection would hold up every other call.
+    followed: JoinSet<Result<Outcome>>,
     unwatched: HashMap<Subject, Follower>,
     next_relist: Instant,
 }
@@ -77,7 +77,7 @@ impl Exits {
         starts: broadcast::Receiver<Subject>,
         live: impl Iterator<Item = Subject>,
     ) -> Self {
-        let followed = live.map(|subject| Follower::new(channel.clone(), subject).run().boxed()).collect();
+        let followed = live.map(|subject| Follower::new(channel.clone(), subject).run()).collect();
         Self { channel, connection, starts, followed, unwatched: HashMap::new(), next_relist: Instant::now() }
     }
 
@@ -98,9 +98,9 @@ impl Exits {
                 start = self.starts.recv() => {
                     let subject = start.map_err(|_| Error::new(ErrorKind::Unavailable, "events were lost"))?;
                     self.unwatched.remove(&subject);
-                    self.followed.push(Follower::new(self.channel.clone(), subject).run().boxed());
+                    self.followed.spawn(Follower::new(self.channel.clone(), subject).run());
                 }
-                Some(outcome) = self.followed.next() => match outcome? {
+                Some(outcome) = self.followed.join_next() => match outcome.map_err(cut_short)?? {
                     Outcome::Ended(event) => return Ok(*event),
                     Outcome::Unwatchable(follower) => drop(self.unwatched.insert(follower.subject.clone(), *follower)),
                 },
@@ -112,8 +112,14 @@ impl Exits {
     async fn relist(&mut self) -> Result<()> {
         let live = list_live(&self.channel).await?;
         let changed = self.unwatched.extract_if(|subject, follower| live.get(subject) != Some(&follower.phase));
-        self.followed.extend(changed.map(|(_, follower)| follower.run().boxed()));
+        for (_, follower) in changed {
+            self.followed.spawn(follower.run());
+        }
         self.next_relist = Instant::now() + RELIST_PERIOD;
         Ok(())
     }
+}
+
+fn cut_short(error: JoinError) -> Error {
+    Error::new(ErrorKind::Failed, format!("the watch on a process was cut short: {error}"))
 }
