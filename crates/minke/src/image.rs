@@ -63,7 +63,6 @@ pub(crate) fn run(command: Command, directories: &Directories) -> Result<ExitCod
             Ok(code)
         }),
         Command::Import { archive, name } => {
-            name.as_deref().map_or(Ok(()), refuse_built_in_name)?;
             let archive = open(&archive)?;
             until_interrupted(async |transfers| import(&store, archive, name, transfers).await)
         }
@@ -137,27 +136,12 @@ async fn import(store: &Store, archive: File, name: Option<String>, transfers: &
     let importing = tokio::task::spawn_blocking(move || {
         let mut code = ExitCode::SUCCESS;
         for image in store.import(BufReader::new(archive), name.as_deref(), bars.clone())? {
-            names(&image).into_iter().for_each(|name| go_on(accept(&store, &image, name), &mut code));
+            let id = short_id(&image.id);
+            names(&image).into_iter().for_each(|name| go_on(print(&format!("imported {name} {id}\n")), &mut code));
         }
         Ok(code)
     });
     importing.await?
-}
-
-/// An archive's names are known only once it has been imported.
-fn accept(store: &Store, image: &Image, name: &str) -> Result<()> {
-    if let Err(refusal) = refuse_built_in_name(name) {
-        store.remove(name)?;
-        return Err(refusal);
-    }
-    print(&format!("imported {name} {}\n", short_id(&image.id)))
-}
-
-fn refuse_built_in_name(name: &str) -> Result<()> {
-    if is_host_image(name) {
-        bail!("cannot import an image as {HOST_IMAGE}, which is the built-in image: give another name with --name");
-    }
-    Ok(())
 }
 
 fn list(store: &Store) -> Result<()> {
