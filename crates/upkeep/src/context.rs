@@ -1,23 +1,20 @@
 //! What the tasks share.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use minke_cri::{Error, ErrorKind};
-use minke_node::{Eviction, PodView, Pressure, is_critical};
-use minke_usage::{Family, PodViewExt, Usage};
+use minke_node::Pressure;
+use minke_usage::Usage;
 use tokio::sync::{OnceCell, watch};
 
 use crate::Config;
+use crate::evictions::Evictions;
 use crate::images::Ledger;
 
 pub(crate) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
-/// The grace period of a pod that must go at once.
-pub(crate) const LEAST_GRACE: Duration = Duration::from_secs(1);
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(120);
-const EVICTIONS: Family = Family::counter("kubelet_evictions", "Pods evicted, by cause.");
 
 /// An event about the node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,9 +32,8 @@ pub(crate) struct Context {
     pub all_pods_are_known: watch::Sender<bool>,
     /// Locked throughout a collection.
     pub images: tokio::sync::Mutex<Ledger>,
+    pub evictions: Evictions,
     runtime_paths: OnceCell<RuntimePaths>,
-    /// The uids of pods that are stopping because they were evicted.
-    evicted: Mutex<HashSet<String>>,
     on_event: OnEvent,
 }
 
@@ -49,8 +45,9 @@ pub(crate) struct RuntimePaths {
 
 impl Context {
     pub(crate) fn new(config: Config, usage: Arc<Usage>, on_event: OnEvent) -> Self {
-        let (pressure, all_pods_are_known, images, runtime_paths, evicted) = Default::default();
-        Self { config, usage, pressure, all_pods_are_known, images, runtime_paths, evicted, on_event }
+        let (pressure, all_pods_are_known, images, runtime_paths) = Default::default();
+        let evictions = Evictions::new(usage.clone());
+        Self { config, usage, pressure, all_pods_are_known, images, evictions, runtime_paths, on_event }
     }
 
     pub(crate) fn warn(&self, reason: &'static str, message: String) {
@@ -69,28 +66,6 @@ impl Context {
             Ok::<_, ()>(RuntimePaths { images: disks.images.path, containers: disks.containers.path })
         };
         self.runtime_paths.get_or_try_init(ask).await.ok().cloned()
-    }
-
-    /// A pod that is being deleted is among them: eviction shortens its grace period.
-    pub(crate) fn evictable_pods(&self) -> Vec<PodView> {
-        let mut evicted = self.evicted();
-        let mut pods = self.usage.pods.list();
-        pods.retain(|pod| !pod.has_finished() && !is_critical(&pod.pod));
-        evicted.retain(|uid| pods.iter().any(|pod| pod.uid() == uid));
-        pods.retain(|pod| !evicted.contains(pod.uid()));
-        pods
-    }
-
-    pub(crate) fn evict(&self, pod: &PodView, cause: &str, eviction: Eviction) {
-        if self.evicted().insert(pod.uid().to_owned()) {
-            tracing::warn!("evicting {}/{}: {}", pod.namespace(), pod.name(), eviction.message.trim_end());
-            self.usage.tallies.count(&EVICTIONS, &[("eviction_signal", cause)]);
-            self.usage.pods.evict(pod.uid(), eviction);
-        }
-    }
-
-    fn evicted(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.evicted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -13,6 +13,7 @@
 
 mod config;
 mod context;
+mod evictions;
 mod images;
 mod leftovers;
 mod limits;

@@ -7,7 +7,8 @@ use minke_node::Eviction;
 use minke_schema::{Quantity, Resources, pod_limits};
 use minke_usage::PodStorage;
 
-use crate::context::{Context, LEAST_GRACE};
+use crate::context::Context;
+use crate::evictions::LEAST_GRACE;
 use crate::threshold::units;
 
 const STORAGE: &str = "ephemeral-storage";
@@ -18,11 +19,12 @@ pub(crate) async fn enforce(context: Arc<Context>) {
     }
     loop {
         tokio::time::sleep(context.config.eviction.period).await;
-        for pod in context.evictable_pods() {
+        for pod in context.evictions.candidates() {
             if let Some(spec) = pod.pod.spec.as_ref().filter(|spec| has_limit(spec))
                 && let Some((cause, message)) = excess(spec, &context.usage.storage_of(&pod).await)
             {
-                context.evict(&pod, cause, Eviction { message, max_grace: Some(LEAST_GRACE), node_pressure: false });
+                let eviction = Eviction { message, max_grace: Some(LEAST_GRACE), node_pressure: false };
+                context.evictions.evict(&pod, cause, eviction);
             }
         }
     }

@@ -22,6 +22,10 @@ pub struct PodStorage {
     pub containers: Vec<ContainerStorage>,
     pub volumes: Vec<VolumeStorage>,
     pub hosts_file: Footprint,
+    /// If not, a layer could not be measured, and `layers` is too little.
+    pub has_all_layers: bool,
+    /// The same for `node_files`.
+    pub has_all_node_files: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -111,39 +115,57 @@ impl Usage {
     }
 
     pub(crate) fn pod_storage(&self, pod: &PodView, layers: &Layers) -> PodStorage {
-        let containers = running_containers(pod).map(|container| ContainerStorage {
-            layer: layers.get(&container.id).copied(),
-            logs: self.logs(pod, &container.name),
-            name: container.name,
-        });
-        let disk = Filesystem::of(&pod.directory).ok().map(|filesystem| filesystem.device);
+        let (mut gaps, mut containers) = (Gaps::default(), Vec::new());
+        for container in running_containers(pod) {
+            let logs = gaps.read(&pod.log_directory.join(&container.name), |path| self.footprints.of(path));
+            containers.push(ContainerStorage { name: container.name, layer: layers.get(&container.id).copied(), logs });
+        }
+        let volumes = self.volumes(pod, &mut gaps).unwrap_or_default();
+        let hosts_file = gaps.read(&pod.directory.join("etc-hosts"), |path| self.footprints.of(path));
+        PodStorage {
+            has_all_layers: containers.iter().all(|container| container.layer.is_some()),
+            has_all_node_files: !gaps.found,
+            hosts_file: hosts_file.unwrap_or_default(),
+            containers,
+            volumes,
+        }
+    }
+
+    fn volumes(&self, pod: &PodView, gaps: &mut Gaps) -> Option<Vec<VolumeStorage>> {
+        let (max_age, disk) = (self.config.volume_stats_period?, gaps.read(&pod.directory, Filesystem::of)?);
+        let list = |path: &Path| fs::read_dir(path)?.collect::<io::Result<Vec<_>>>();
         let kinds = LOCAL_KINDS.iter().map(|kind| pod.directory.join(format!("volumes/kubernetes.io~{kind}")));
-        let volumes = kinds.flat_map(fs::read_dir).flatten().flatten().filter_map(|entry| {
-            let (path, max_age) = (entry.path(), self.config.volume_stats_period?);
-            let footprint = reported(&path, self.footprints.no_older_than(max_age, &path))?;
-            let filesystem = Filesystem::of(&path).ok()?;
-            let (name, is_on_disk) = (entry.file_name().into_string().ok()?, Some(filesystem.device) == disk);
+        let entries: Vec<_> = kinds.filter_map(|kind| gaps.read(&kind, list)).flatten().collect();
+        let volumes = entries.into_iter().filter_map(|entry| {
+            let footprint = gaps.read(&entry.path(), |path| self.footprints.no_older_than(max_age, path))?;
+            let filesystem = gaps.read(&entry.path(), Filesystem::of)?;
+            let (name, is_on_disk) = (entry.file_name().into_string().ok()?, filesystem.device == disk.device);
             Some(VolumeStorage { name, footprint, filesystem, is_on_disk })
         });
-        let hosts_file = self.walk(&pod.directory.join("etc-hosts")).unwrap_or_default();
-        PodStorage { containers: containers.collect(), volumes: volumes.collect(), hosts_file }
+        Some(volumes.collect())
     }
 
     pub(crate) fn logs(&self, pod: &PodView, container: &str) -> Option<Footprint> {
-        self.walk(&pod.log_directory.join(container))
-    }
-
-    fn walk(&self, path: &Path) -> Option<Footprint> {
-        reported(path, self.footprints.of(path))
+        Gaps::default().read(&pod.log_directory.join(container), |path| self.footprints.of(path))
     }
 }
 
-/// What is not there needs no word: pods come and go.
-fn reported(path: &Path, footprint: io::Result<Footprint>) -> Option<Footprint> {
-    if let Some(error) = footprint.as_ref().err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
-        tracing::warn!("cannot measure {}: {error}", path.display());
+/// Notes whether anything could not be measured.
+#[derive(Default)]
+struct Gaps {
+    found: bool,
+}
+
+impl Gaps {
+    /// What is not there is no gap: pods come and go.
+    fn read<T>(&mut self, path: &Path, read: impl FnOnce(&Path) -> io::Result<T>) -> Option<T> {
+        let outcome = read(path);
+        if let Some(error) = outcome.as_ref().err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+            tracing::warn!("cannot measure {}: {error}", path.display());
+            self.found = true;
+        }
+        outcome.ok()
     }
-    footprint.ok()
 }
 
 fn footprint(usage: &FilesystemUsage) -> Option<Footprint> {

@@ -30,6 +30,8 @@ pub(super) struct Contents {
     pub node_files: bool,
     pub images: bool,
     pub layers: bool,
+    /// Whether the runtime's filesystems are unknown. They are then taken to be this one, as on most nodes.
+    pub is_guess: bool,
 }
 
 impl Levels {
@@ -51,9 +53,10 @@ impl Levels {
 
     pub(super) fn contents(&self, signal: Signal) -> Contents {
         let own = self.disks.of(signal);
-        let is_own = |other: Option<Filesystem>| own.zip(other).is_some_and(|(own, other)| own.device == other.device);
+        let is_own = |other: Option<Filesystem>| own.is_some_and(|own| other.is_none_or(|it| it.device == own.device));
         let Disks { node, images, containers } = self.disks;
-        Contents { node_files: is_own(node), images: is_own(images), layers: is_own(containers) }
+        let is_guess = own.is_some() && (images.is_none() || containers.is_none());
+        Contents { node_files: is_own(node), images: is_own(images), layers: is_own(containers), is_guess }
     }
 }
 

@@ -16,17 +16,19 @@ pub(super) struct Consumption {
     pub total: u64,
     /// By name. Only for resources that a container can request.
     pub containers: Vec<(String, u64)>,
+    /// Whether some of its files could not be measured, most likely because there are so many.
+    pub is_partial: bool,
 }
 
 /// The least goes first: pods over their request, then by priority, then by how far above the request they are.
 ///
-/// A pod that cannot be measured counts as using the most. Nobody requests process ids, so there priority leads.
+/// A pod that cannot be measured in full counts as using the most. Nobody requests process ids, so there priority leads.
 pub(super) fn rank(spec: &PodSpec, resource: Resource, used: Option<&Consumption>) -> impl Ord + use<> {
     let request = pod_requests(spec).get(resource.name()).map_or(0, units);
     let excess = used.map_or(i128::MAX, |used| i128::from(used.total) - i128::from(request));
     let standing = match used {
         _ if resource == Resource::Pids => 0,
-        None => 0,
+        None | Some(Consumption { is_partial: true, .. }) => 0,
         Some(_) if excess > 0 => 1,
         Some(_) => 2,
     };
@@ -82,7 +84,7 @@ mod tests {
     #[track_caller]
     fn check(resource: Resource, pods: &[(i32, &str, Option<u64>)]) {
         let ranks = pods.iter().map(|&(priority, request, used)| {
-            let used = used.map(|total| Consumption { total, containers: Vec::new() });
+            let used = used.map(|total| Consumption { total, ..Default::default() });
             rank(&spec(priority, request), resource, used.as_ref())
         });
         assert!(ranks.is_sorted_by(|a, b| a < b), "{resource:?}");
@@ -115,7 +117,8 @@ mod tests {
     fn the_message_names_the_containers_that_are_over_their_request() {
         let level = Level { available: 1500 << 10, capacity: 20 << 30 };
         let told = |signal, amount: &str, app| {
-            let used = Consumption { total: 0, containers: vec![("app".into(), app), ("other".into(), 0)] };
+            let containers = vec![("app".into(), app), ("other".into(), 0)];
+            let used = Consumption { containers, ..Default::default() };
             message(&Threshold::hard(signal, amount.parse().unwrap()), level, &spec(0, "1M"), Some(&used))
         };
         assert_eq!(

@@ -16,11 +16,11 @@ use crate::with_node;
 
 const CRITICAL: i32 = 2_000_000_000;
 
-fn spec(priority: i32, resources: Value) -> Value {
+pub(crate) fn spec(priority: i32, resources: Value) -> Value {
     json!({"priority": priority, "containers": [{"name": "app", "resources": resources}]})
 }
 
-fn hard(signal: Signal, amount: &str) -> Threshold {
+pub(crate) fn hard(signal: Signal, amount: &str) -> Threshold {
     Threshold::hard(signal, amount.parse().unwrap())
 }
 
@@ -166,5 +166,39 @@ fn a_soft_shortage_of_process_ids_costs_the_pod_with_the_most_and_lets_it_stop()
         wait_until("the eviction", || node.evicted() == ["many"]);
         assert_eq!(*upkeep.pressure().borrow(), Pressure { pids: true, ..Default::default() });
         assert_eq!(node.stage.state().evictions[0].1.max_grace, Some(Duration::from_secs(7)));
+    });
+}
+
+#[test]
+fn a_soft_threshold_waits_out_a_long_grace_period_and_a_hard_one_cuts_it_short() {
+    with_node(|mut node| {
+        let soft = Threshold { grace: Some(Duration::from_millis(1)), ..hard(Signal::NodeBytes, "15Mi") };
+        let (long, least) = (Some(Duration::from_secs(300)), Some(Duration::from_secs(1)));
+        node.config.eviction.thresholds = vec![soft, hard(Signal::NodeBytes, "8Mi")];
+        node.config.eviction.max_pod_grace = long;
+        for (uid, mib) in [("small", 1), ("growing", 6)] {
+            let mut spec = spec(0, json!({}));
+            spec["terminationGracePeriodSeconds"] = i64::MAX.into();
+            node.stage.add_pod(uid, spec);
+            fill(&format!("layers/{uid}-app/file"), mib);
+        }
+        let _upkeep = node.start();
+        wait_until("the eviction", || !node.evicted().is_empty());
+        node.await_rounds();
+        assert_eq!(node.evicted(), ["growing"]);
+
+        fill("layers/growing-app/more", 7);
+        wait_until("the second eviction", || node.evicted().len() > 1);
+        node.await_rounds();
+        assert_eq!(node.evicted(), ["growing", "growing"]);
+        let graces: Vec<_> = node.stage.state().evictions.iter().map(|(_, eviction)| eviction.max_grace).collect();
+        assert_eq!(graces, [long, least]);
+        let metrics = node.tokio.block_on(node.usage.metrics(Page::Node)).unwrap();
+        assert!(metrics.contains("\nkubelet_evictions{eviction_signal=\"nodefs.available\"} 1\n"), "{metrics}");
+
+        fs::remove_file(on_disk("layers/growing-app/more")).unwrap();
+        fs::remove_dir_all(on_disk("logs/ns_growing_growing")).unwrap();
+        node.stage.finish("growing");
+        wait_until("the next pod's turn", || node.evicted() == ["growing", "growing", "small"]);
     });
 }

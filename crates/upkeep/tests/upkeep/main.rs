@@ -4,6 +4,7 @@
 
 mod collection;
 mod eviction;
+mod missing_facts;
 #[path = "../../../usage/tests/pages/stage.rs"]
 mod stage;
 

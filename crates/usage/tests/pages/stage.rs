@@ -36,6 +36,10 @@ pub(crate) struct State {
     pub measured: Vec<String>,
     pub image_listings: usize,
     pub is_runtime_down: bool,
+    /// How many more calls for the runtime's filesystems fail.
+    pub filesystem_failures: usize,
+    /// The same for the usage of a sandbox's containers.
+    pub usage_failures: BTreeMap<String, usize>,
 }
 
 impl Stage {
@@ -115,6 +119,12 @@ impl Stage {
     fn runtime(&self) -> Result<MutexGuard<'_, State>> {
         Some(self.state()).filter(|state| !state.is_runtime_down).ok_or(Error::new(ErrorKind::Unavailable, "down"))
     }
+}
+
+fn use_up(failures: &mut usize) -> Result<()> {
+    let Some(fewer) = failures.checked_sub(1) else { return Ok(()) };
+    *failures = fewer;
+    Err(Error::new(ErrorKind::DeadlineExceeded, "still walking"))
 }
 
 pub(crate) fn on_disk(path: &str) -> PathBuf {
@@ -206,6 +216,7 @@ runtime! {
 
         async fn list_container_stats(&self, filter: &ContainerStatsFilter) -> Result<Vec<ContainerStats>> {
             self.runtime()?.measured.push(filter.pod_sandbox_id.clone());
+            self.state().usage_failures.get_mut(&filter.pod_sandbox_id).map_or(Ok(()), use_up)?;
             let layers = std::fs::read_dir(on_disk("layers")).unwrap().flatten();
             let stats = |id: String| ContainerStats {
                 writable_layer: Some(usage_of(&format!("layers/{id}"))),
@@ -232,6 +243,7 @@ runtime! {
         }
 
         async fn image_fs_info(&self) -> Result<ImageFsInfoResponse> {
+            use_up(&mut self.state().filesystem_failures)?;
             let info = ImageFsInfoResponse { image_filesystems: vec![usage_of("images")], ..Default::default() };
             self.runtime().map(|_| info)
         }
