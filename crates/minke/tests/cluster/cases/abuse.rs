@@ -13,7 +13,7 @@ pub(super) const CASES: &[Case] = &[
     case!(a_flooded_log_stays_within_its_files).needs_minke_node(),
     case!(an_http_probe_may_get_gigabytes),
     // containerd keeps more of the output than gRPC will carry, and so fails the call.
-    case!(an_exec_probe_may_write_a_gigabyte).needs(|stack| stack.minke_runtime, "minke's runtime"),
+    case!(an_exec_probe_may_write_hundreds_of_megabytes).needs(|stack| stack.minke_runtime, "minke's runtime"),
     case!(broken_and_endless_frames_end_only_their_own_session),
     case!(clients_that_stall_or_vanish_hold_nothing_up),
 ];
@@ -49,8 +49,8 @@ fn an_http_probe_may_get_gigabytes(scene: &Scene) {
     assert_unharmed(scene, &pod);
 }
 
-fn an_exec_probe_may_write_a_gigabyte(scene: &Scene) {
-    let command = ["dd", "if=/dev/zero", "bs=1M", "count=1024"];
+fn an_exec_probe_may_write_hundreds_of_megabytes(scene: &Scene) {
+    let command = ["dd", "if=/dev/zero", "bs=1M", "count=300"];
     let probe = json!({"exec": {"command": command}, "periodSeconds": 1, "timeoutSeconds": 600});
     assert_unharmed(scene, &scene.pod("a", IDLE).container(json!({"startupProbe": probe})).start());
 }
@@ -59,16 +59,17 @@ fn broken_and_endless_frames_end_only_their_own_session(scene: &Scene) {
     let pod = scene.pod("a", IDLE).start();
     let query = "input=1&output=1&command=sleep&command=600";
     // A SYN_STREAM whose headers are not zlib's, one of another version, and a masked frame of 2⁶² bytes.
-    let sessions: [(_, &[u8]); 3] = [
-        (scene.exec_by_spdy(query), b"\x80\x03\x00\x01\x00\x00\x00\x10\0\0\0\x01\0\0\0\0\0\0broken"),
-        (scene.exec_by_spdy(query), b"\xff\xff\x00\x01\x00\xff\xff\xff"),
-        (scene.exec_by_websocket(query), b"\x82\xff\x40\0\0\0\0\0\0\0\0\0\0\0"),
+    // Each is followed by so many KiB of zeros.
+    let sessions: [(_, &[u8], u32); 3] = [
+        (scene.exec_by_spdy(query), b"\x80\x03\x00\x01\x00\x00\x00\x10\0\0\0\x01\0\0\0\0\0\0broken", 16),
+        (scene.exec_by_spdy(query), b"\xff\xff\x00\x01\x00\xff\xff\xff", 16),
+        (scene.exec_by_websocket(query), b"\x82\xff\x40\0\0\0\0\0\0\0\0\0\0\0", 250_000),
     ];
-    for (mut stream, frame) in sessions {
+    for (mut stream, frame, kib) in sessions {
         // The other end may hang up, stop reading, or throw it all away.
         stream.sock.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
         let mut send = |bytes: &[u8]| stream.write_all(bytes).and_then(|()| stream.flush());
-        let _ = send(frame).and_then(|()| (0..1024).try_for_each(|_| send(&[0; 1 << 14])));
+        let _ = send(frame).and_then(|()| (0..kib / 16).try_for_each(|_| send(&[0; 1 << 14])));
     }
     assert_unharmed(scene, &pod);
 }

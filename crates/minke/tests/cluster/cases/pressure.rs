@@ -1,6 +1,7 @@
 //! What the node takes away when room is short, and what it clears up.
 
 use std::fs;
+use std::path::Path;
 
 use minke_schema::Quantity;
 use minke_testbed::{Image, Layer, shell};
@@ -107,8 +108,9 @@ fn check_image_removal(scene: &Scene, mut settings: Value) {
     let once = scene.pod("once", "true").container(json!({"image": unused})).once();
     let running = scene.pod("running", IDLE).spec(json!({"priorityClassName": "system-node-critical"})).start();
     once.until_phase("Succeeded");
+    let directory = Path::new("/var/lib/kubelet/pods").join(once.uid());
     once.delete(30);
-    once.until_gone();
+    wait_until("the image's one user to be cleared away", || !directory.exists());
     // A kubelet's list of images can be half a minute old, so this looks at the disk.
     let is_on_disk = || !shell(&format!("find /var/lib -name only-in-{} 2>&- || true", scene.namespace)).is_empty();
     assert!(is_on_disk());
