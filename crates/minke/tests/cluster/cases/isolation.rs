@@ -49,7 +49,7 @@ fn each_qos_class_has_its_cgroup(scene: &Scene) {
     });
     for (pod, parent) in &pods {
         assert_eq!(pod.until_ready()["status"]["qosClass"].as_str().unwrap().to_lowercase(), pod.name);
-        let cgroups = fs::read_to_string(pod.process().unwrap().join("cgroup")).unwrap();
+        let cgroups = fs::read_to_string(pod.until_process().join("cgroup")).unwrap();
         assert!(cgroups.contains(&format!(":{parent}/pod{}/", pod.uid())), "{cgroups}");
     }
     let own = format!("kubepods/pod{}", pods[0].0.uid());
@@ -61,7 +61,7 @@ fn a_container_over_its_memory_limit_is_killed(scene: &Scene) {
     // containerd may miss a kill that comes before it has begun to watch.
     let script = "until [ -e /shared/go ]; do sleep .1; done; exec dd if=/dev/zero of=/dev/null bs=200M count=1";
     let limit = json!({"resources": {"limits": {"memory": "32Mi"}}});
-    let pod = scene.pod("a", script).container(limit).spec(json!({"restartPolicy": "Never"})).start();
+    let pod = scene.pod("a", script).container(limit).never_restarted().start();
     scene.write("go", "");
     let end = &pod.until_phase("Failed")["status"]["containerStatuses"][0]["state"]["terminated"];
     assert_eq!(json!([end["reason"], end["exitCode"]]), json!(["OOMKilled", 137]));

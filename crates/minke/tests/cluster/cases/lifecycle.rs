@@ -88,7 +88,7 @@ fn deletion_runs_the_hook_then_signals_and_waits(scene: &Scene) {
 
 fn a_forced_deletion_ends_a_container_that_ignores_signals(scene: &Scene) {
     let pod = scene.pod("a", "sleep inf & wait").spec(json!({"terminationGracePeriodSeconds": 3600})).start();
-    assert!(pod.process().is_some());
+    pod.until_process();
     pod.delete(0);
     pod.until_gone();
     wait_until("its process to end", || pod.process().is_none());
@@ -125,11 +125,12 @@ fn a_pod_fails_at_its_deadline(scene: &Scene) {
 fn an_ephemeral_container_joins_a_running_pod(scene: &Scene) {
     let pod = scene.pod("a", IDLE).start();
     let debugger = json!({"name": "debug", "image": scene.cluster.image, "targetContainerName": "main",
-                          "command": ["cat", "/proc/1/cmdline"]});
+                          "command": ["sh", "-c", "cat /proc/1/cmdline; echo; sleep inf"]});
     api::patch(&pod.path("/ephemeralcontainers"), json!({"spec": {"ephemeralContainers": [debugger]}}));
-    let exit = "/status/ephemeralContainerStatuses/0/state/terminated/exitCode";
-    let after = pod.until("to have been debugged", |pod| pod.pointer(exit) == Some(&json!(0)));
-    assert!(api::text(&pod.path("/log?container=debug")).contains(IDLE));
+    let running = "/status/ephemeralContainerStatuses/0/state/running";
+    let after = pod.until("to be debugged", |pod| pod.pointer(running).is_some());
+    let log = || api::try_text(&pod.path("/log?container=debug")).unwrap_or_default();
+    wait_until("the debugger to see the target's process", || log().contains(IDLE));
     assert_eq!(condition(&after, "Ready")["status"], "True");
     assert_eq!(after["status"]["containerStatuses"][0]["restartCount"], 0);
 }

@@ -26,8 +26,10 @@ fn after(file: &str) -> String {
 /// A pod that counts, a burst at a time, and then ends.
 fn counter<'a>(scene: &'a Scene) -> Pod<'a> {
     let burst = |at| format!("{}; seq {} {};", after(&format!("{at}")), at * BURST_LINES + 1, (at + 1) * BURST_LINES);
-    let pod =
-        scene.pod("a", &format!("echo 0; {} {}", (0..BURSTS).map(burst).collect::<String>(), after("end"))).once();
+    let pod = scene
+        .pod("a", &format!("echo 0; {} {}", (0..BURSTS).map(burst).collect::<String>(), after("end")))
+        .never_restarted()
+        .create();
     pod.until_logged("0");
     pod
 }
@@ -38,6 +40,9 @@ fn count_with_rotations(scene: &Scene, pod: &Pod) {
         scene.write(&burst.to_string(), "");
         wait_until("the log to be rotated", || fs::read_dir(&directory).unwrap().count() > burst + 1);
     }
+    let last = format!(" F {}\n", BURSTS * BURST_LINES);
+    let files = format!("cd {}; gzip -cdf 0.log* || true", directory.display());
+    wait_until("the last line to be written", || shell(&files).contains(&last));
     scene.write("end", "");
 }
 
@@ -66,8 +71,10 @@ fn a_follower_loses_no_line_to_rotation(scene: &Scene) {
 
 fn logs_can_be_cut_by_count_time_and_size(scene: &Scene) {
     // Times are given in whole seconds.
-    let pod = scene.pod("a", "echo one; sleep 2; echo two; echo three").once();
-    assert_eq!(pod.output(), "one\ntwo\nthree\n");
+    let pod = scene.pod("a", &format!("echo one; {}; sleep 1; echo two; echo three; {IDLE}", after("more"))).create();
+    pod.until_logged("one");
+    scene.write("more", "");
+    assert_eq!(pod.until_logged("three"), "one\ntwo\nthree\n");
     let logs = |options: &str| output_of(&mut scene.kubectl(&format!("logs a {options}")));
     assert_eq!([logs("--tail=1"), logs("--limit-bytes=5")], ["three\n", "one\nt"]);
     let stamped = logs("--timestamps --tail=2");
@@ -79,15 +86,18 @@ fn logs_can_be_cut_by_count_time_and_size(scene: &Scene) {
 }
 
 fn the_previous_run_has_its_own_log(scene: &Scene) {
-    let script = format!("mkdir /shared/ran 2>/dev/null && echo first >&2 && exit 1; echo second; {IDLE}");
+    let script = format!("[ -e /shared/end ] || {{ echo first >&2; {}; exit 1; }}; echo second; {IDLE}", after("end"));
     let pod = scene.pod("a", &script).create();
+    pod.until_logged("first");
+    scene.write("end", "");
     pod.until_container("to run again", |main| main["restartCount"] == 1 && main["ready"] == true);
     assert_eq!(pod.until_logged("second"), "second\n");
     assert_eq!(output_of(&mut scene.kubectl("logs a --previous")), "first\n");
 }
 
 fn a_follower_gets_new_lines_until_the_container_ends(scene: &Scene) {
-    let pod = scene.pod("a", &format!("echo one; {}; echo two; {}", after("more"), after("end"))).once();
+    let pod =
+        scene.pod("a", &format!("echo one; {}; echo two; {}", after("more"), after("end"))).never_restarted().create();
     pod.until_logged("one");
     let mut follower = Session::start(&mut scene.kubectl("logs --follow a"));
     follower.expect("one\n");

@@ -15,7 +15,7 @@ fn check_outage(scene: &Scene, stop: impl Fn(), start: impl Fn()) {
     let deleted = scene.pod("deleted", IDLE).start();
     ending.until_ready();
     let address = steady.until_ready()["status"]["podIP"].as_str().unwrap().to_owned();
-    let identity = |pod: &Pod| (pod.process().unwrap(), pod.container()["containerID"].take());
+    let identity = |pod: &Pod| (pod.until_process(), pod.container()["containerID"].take());
     let before = identity(&steady);
     steady.until_logged("before");
     let page = || output_of(&mut scene.command("curl", &format!("-sS http://{address}/page")));

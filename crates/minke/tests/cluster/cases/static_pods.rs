@@ -75,7 +75,7 @@ fn a_static_pod_follows_its_file(scene: &Scene) {
 fn a_deleted_mirror_comes_back_and_its_pod_runs_on(scene: &Scene) {
     let manifest = Manifest::new(scene, "web");
     let mirror = manifest.run("first-word");
-    let (uid, process) = (mirror.uid(), mirror.process().unwrap());
+    let (uid, process) = (mirror.uid(), mirror.until_process());
     api::delete(&mirror.path(""));
     mirror.until("to be made again", |pod| pod["metadata"]["uid"] != uid && pod["status"]["phase"] == "Running");
     assert_eq!(mirror.process(), Some(process));
@@ -84,7 +84,7 @@ fn a_deleted_mirror_comes_back_and_its_pod_runs_on(scene: &Scene) {
 fn a_broken_manifest_stops_no_pod(scene: &Scene) {
     let (manifest, other) = (Manifest::new(scene, "web"), Manifest::new(scene, "other"));
     let mirror = manifest.run("first-word");
-    let before = (mirror.uid(), mirror.process().unwrap());
+    let before = (mirror.uid(), mirror.until_process());
     let good = manifest.text("second-word");
     for (broken, complaint) in [
         (good.replace("command", "comand"), "spec.containers[0].comand: unknown field"),
@@ -96,6 +96,6 @@ fn a_broken_manifest_stops_no_pod(scene: &Scene) {
         wait_until(&format!("{complaint:?} in the node's log"), || scene.cluster.log().lines().any(is_it));
     }
     other.run("other-word");
-    assert_eq!((mirror.uid(), mirror.process().unwrap()), before);
+    assert_eq!((mirror.uid(), mirror.until_process()), before);
     manifest.run("third-word");
 }

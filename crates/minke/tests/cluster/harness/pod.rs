@@ -77,10 +77,19 @@ impl<'a> Draft<'a> {
         pod
     }
 
-    /// Makes it to run once. Its script's output is then `Pod::output`.
+    pub(crate) fn never_restarted(self) -> Self {
+        self.spec(json!({"restartPolicy": "Never"}))
+    }
+
+    /// Makes it to run once, with its output kept for `Pod::output`.
+    ///
+    /// That goes to a file, since on a busy machine containerd can lose what a container logs just before it ends.
     #[track_caller]
-    pub(crate) fn once(self) -> Pod<'a> {
-        self.spec(json!({"restartPolicy": "Never"})).create()
+    pub(crate) fn once(mut self) -> Pod<'a> {
+        if let Some(Value::String(script)) = self.manifest.pointer_mut("/spec/containers/0/command/2") {
+            script.insert_str(0, "exec >/shared/${0#*/}.out; ");
+        }
+        self.never_restarted().create()
     }
 }
 
@@ -135,11 +144,11 @@ impl Pod<'_> {
         wait_until(&format!("the pod {} to be gone", self.name), || api::find(&self.path("")).is_none());
     }
 
-    /// Waits for it to succeed, and returns its log.
+    /// Waits for it to succeed, and returns its output.
     #[track_caller]
     pub(crate) fn output(&self) -> String {
         self.until_phase("Succeeded");
-        api::text(&self.path("/log"))
+        fs::read_to_string(self.scene.directory.join(format!("{}.out", self.name))).unwrap()
     }
 
     /// Waits for `text` in its log, and returns the log.
@@ -174,6 +183,12 @@ impl Pod<'_> {
         let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let mut processes = pids.map(|pid: u32| PathBuf::from(format!("/proc/{pid}")));
         processes.find(|process| fs::read_to_string(process.join("cmdline")).is_ok_and(|line| line.ends_with(&marker)))
+    }
+
+    /// A runtime may call a container running just before its program is.
+    #[track_caller]
+    pub(crate) fn until_process(&self) -> PathBuf {
+        wait_for(&format!("the process of the pod {}", self.name), || self.process())
     }
 
     /// The directory of the first container's log files.

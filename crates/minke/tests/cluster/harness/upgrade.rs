@@ -48,13 +48,18 @@ impl Scene<'_> {
         stream
     }
 
+    #[allow(deprecated, reason = "ring is the provider that minke is built with")]
     fn connect(&self) -> Stream {
         let (mut roots, admin) = (RootCertStore::empty(), &self.cluster.admin);
         roots.add(CertificateDer::from_pem_file(&self.cluster.authority.path).unwrap()).unwrap();
         let certificate = CertificateDer::from_pem_file(&admin.certificate).unwrap();
         let key = PrivateKeyDer::from_pem_file(&admin.key).unwrap();
-        let config =
-            ClientConfig::builder().with_root_certificates(roots).with_client_auth_cert(vec![certificate], key);
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_client_auth_cert(vec![certificate], key);
         let socket = TcpStream::connect((NODE_IP, 10250)).unwrap();
         socket.set_read_timeout(Some(patience())).unwrap();
         StreamOwned::new(ClientConnection::new(Arc::new(config.unwrap()), NODE_IP.into()).unwrap(), socket)
