@@ -104,6 +104,9 @@ pub struct Handler {
     pub program: PathBuf,
     /// The directory that it is given as `--root`.
     pub state: PathBuf,
+    /// Given before every verb.
+    #[serde(default)]
+    pub options: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -29,6 +29,7 @@ struct Configured {
     program: PathBuf,
     /// Asked of the program once it is installed, which may be after this process has started.
     has_recursive_read_only: OnceCell<bool>,
+    options: OnceCell<Vec<String>>,
 }
 
 /// One sandbox's. It stays the same if the runtime is started again with other handlers.
@@ -41,8 +42,11 @@ pub(crate) struct Handler {
 
 impl Handlers {
     pub(crate) fn new(config: &Config) -> Self {
-        let configured =
-            |program: &PathBuf| Configured { program: program.clone(), has_recursive_read_only: OnceCell::new() };
+        let configured = |program: &PathBuf| Configured {
+            program: program.clone(),
+            has_recursive_read_only: OnceCell::new(),
+            options: OnceCell::new(),
+        };
         Self(config.handlers.iter().map(|(name, program)| (name.clone(), configured(program))).collect())
     }
 
@@ -55,11 +59,14 @@ impl Handlers {
             let known: Vec<_> = self.0.keys().collect();
             return Err(invalid(format!("there is no runtime handler {name:?}; those configured are {known:?}")));
         };
-        let program = configured.locate().with_context(|| format!("the runtime handler {name:?} cannot be used"))?;
+        let unusable = || format!("the runtime handler {name:?} cannot be used");
+        let program = configured.locate().with_context(unusable)?;
+        let options =
+            configured.options.get_or_try_init(|| options_for(&program)).await.with_context(unusable)?.clone();
         let has_recursive_read_only = configured.has_recursive_read_only().await;
         Ok(Some(Handler {
             name: name.to_owned(),
-            invocation: protocol::Handler { program, state },
+            invocation: protocol::Handler { program, state, options },
             has_recursive_read_only,
         }))
     }
@@ -112,10 +119,19 @@ impl Handler {
     }
 
     async fn run(&self, verb: &str, rest: &[&OsStr]) -> Result<()> {
-        let protocol::Handler { program, state } = &self.invocation;
-        let ran = run(program, &[&["--root".as_ref(), state.as_ref(), verb.as_ref()], rest].concat()).await;
+        let protocol::Handler { program, state, options } = &self.invocation;
+        let options: Vec<&OsStr> = options.iter().map(AsRef::as_ref).collect();
+        let ran =
+            run(program, &[&options[..], &["--root".as_ref(), state.as_ref(), verb.as_ref()], rest].concat()).await;
         ran.map(drop).with_context(|| format!("running `{} {verb}`", program.display()))
     }
+}
+
+/// gVisor passes over a seccomp profile unless it is told to load it. It is known by its own word, since it may have
+/// another file name, or be behind a script.
+async fn options_for(program: &Path) -> Result<Vec<String>> {
+    let version = run(program, &["--version".as_ref()]).await.context("asking for its version")?;
+    Ok(version.starts_with(b"runsc ").then(|| "--oci-seccomp".to_owned()).into_iter().collect())
 }
 
 /// Returns what it printed. If the future is dropped, the program still does its work.

@@ -11,7 +11,7 @@ use crate::child::Child;
 use crate::launcher::{KeeperEnds, Launch, Launched, NO_TARGET, Task};
 use crate::protocol::{Command, Container, Exit, Reply, Stdin};
 use crate::spawner::Machine;
-use crate::{Channel, record};
+use crate::{Channel, record, sys};
 
 pub(super) const NOT_RUNNING: &str = "the container is not running";
 
@@ -34,7 +34,13 @@ struct Kept {
 
 enum Stage {
     Launching(Launch),
-    Running { child: Child, pid: i32, cgroup: Cgroup },
+    Running {
+        child: Child,
+        pid: i32,
+        cgroup: Cgroup,
+        /// A program may close its terminal and open it again. Were this not held, the output would end in between.
+        _terminal: Option<OwnedFd>,
+    },
     Over,
 }
 
@@ -178,6 +184,8 @@ impl Process {
         match launch.outcome() {
             Ok((child, Launched { pid, cgroup, ends: KeeperEnds { outputs, input } })) => {
                 let started = Reply::Started { pid, at: self.started_at };
+                // It can fail once the program has exited, when there is no need for it.
+                let terminal = if let [master] = &outputs[..] { sys::open_terminal(master.as_fd()).ok() } else { None };
                 if let Some(container) = &mut self.container {
                     container.log.read_from(outputs);
                     container.input = input;
@@ -185,7 +193,7 @@ impl Process {
                 } else {
                     self.reply(&started, &outputs.iter().chain(&input).map(AsFd::as_fd).collect::<Vec<_>>());
                 }
-                Stage::Running { child, pid, cgroup }
+                Stage::Running { child, pid, cgroup, _terminal: terminal }
             }
             Err(error) => {
                 self.reply(&Reply::failed(&error), &[]);

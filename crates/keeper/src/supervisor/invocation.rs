@@ -68,7 +68,9 @@ impl<'a> Workspace<'a> {
     }
 
     pub(super) fn invoke(&self, verb: &'static str) -> Invocation<'_> {
-        Invocation { workspace: self, verb, words: vec![self.handler.program.clone().into()] }
+        let options = self.handler.options.iter().map(OsString::from);
+        let words = std::iter::once(self.handler.program.clone().into()).chain(options).collect();
+        Invocation { workspace: self, verb, words }
             .option("--root", &self.handler.state)
             .option("--log", self.file(LOG))
             .option("--log-format", "json")

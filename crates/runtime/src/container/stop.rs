@@ -22,10 +22,12 @@ impl Container {
     pub(crate) async fn stop(&self, grace: Duration) -> Result<()> {
         if !grace.is_zero() && self.may_be_running() {
             // Many programs take a second signal as an order to stop at once.
-            if !self.stop_signal_sent.swap(true, Ordering::SeqCst) {
-                self.signal(self.stop_signal)
-                    .await
-                    .inspect_err(|_| self.stop_signal_sent.store(false, Ordering::SeqCst))?;
+            if !self.stop_signal_sent.swap(true, Ordering::SeqCst)
+                && let Err(error) = self.signal(self.stop_signal).await
+            {
+                // The kill is still due, and reports its own failure.
+                self.stop_signal_sent.store(false, Ordering::SeqCst);
+                tracing::warn!("sending the container {} its stop signal: {error:#}", self.id);
             }
             let _ = timeout(grace, self.exited()).await;
         }

@@ -114,6 +114,19 @@ fn a_handler_that_is_unknown_or_not_installed_is_an_error() {
 }
 
 #[test]
+fn gvisor_is_told_to_load_seccomp_profiles() {
+    on_machine(|| {
+        install(
+            "case $1 in --version) exec echo runsc version 1 ;; --oci-seccomp) shift ;; *) echo untold >&2; exit 1 ;; esac",
+        );
+        let daemon = Daemon::start();
+        let id = daemon.launch(&daemon.sandbox_with(&pod("web"), "script"), &container("app", IDLE));
+        assert_eq!(daemon.inside(&id, "echo ran"), "ran");
+        daemon.wait(daemon.cri.update_container_resources(&id, &Default::default())).unwrap();
+    });
+}
+
+#[test]
 fn a_program_that_hangs_or_vanishes_does_not_keep_a_container_alive() {
     on_machine(|| {
         install("case \"$* $(cat /tmp/hang)\" in *' start '*yes) touch /tmp/hanging; exec sleep 1000; esac");
@@ -130,7 +143,7 @@ fn a_program_that_hangs_or_vanishes_does_not_keep_a_container_alive() {
         assert_fails(daemon.wait(start).unwrap(), "stopped before it had started");
 
         shell("rm /tmp/script");
-        daemon.wait(daemon.cri.stop_container(&running, Duration::ZERO)).unwrap();
+        daemon.wait(daemon.cri.stop_container(&running, Duration::from_millis(10))).unwrap();
         assert_eq!(daemon.status(&running).exit_code, 137);
     });
 }

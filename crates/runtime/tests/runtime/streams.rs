@@ -106,6 +106,19 @@ fn a_containers_terminal_follows_its_client_and_is_logged() {
 }
 
 #[test]
+fn a_terminal_may_be_closed_and_opened_again() {
+    with_each_handler(|daemon, sandbox| {
+        let script = |name| format!("t=$(tty); exec </dev/null >&0 2>&0; usleep 200000; echo {name} >$t");
+        let id = daemon.launch(
+            sandbox,
+            &ContainerConfig { tty: true, ..container("app", &format!("{}; await never", script("own"))) },
+        );
+        daemon.await_line(&id, "own");
+        assert_eq!(Client::exec(daemon, &id, &script("command"), With::Terminal).finish().0, "command\r\n");
+    });
+}
+
+#[test]
 fn a_client_that_does_not_read_holds_nothing_up() {
     on_machine(|| {
         let daemon = Daemon::start();
