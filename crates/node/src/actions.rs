@@ -1,4 +1,4 @@
-//! Does what the lifecycle asks for. Nothing here retries, waits its turn or keeps a deadline.
+//! Does what the lifecycle asks for. Nothing here retries or keeps a deadline.
 
 mod container;
 mod exits;
@@ -19,9 +19,10 @@ use minke_lifecycle::{Action, Outcome, ProbeKind};
 use crate::context::PodContext;
 use crate::volumes;
 pub(crate) use exits::{Ends, Live, recheck};
-pub(crate) use images::PullQueue;
+pub(crate) use images::pull_queue;
 pub(crate) use remains::{Listed, gather};
 use sandbox::Sandbox;
+pub(crate) use sandbox::start_queue;
 
 /// An action's outcome, and what else came to light.
 pub(crate) struct Report {

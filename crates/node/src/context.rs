@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1::Pod;
 use minke_cgroups::{Cgroup, Limits};
 use minke_cri::Runtime;
 use minke_schema::QosClass;
+use minke_throttle::Queue;
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
-use crate::actions::PullQueue;
 use crate::environment::downward::Downward;
 use crate::layout::PodPaths;
 use crate::pod::PodExt;
@@ -26,7 +26,8 @@ pub(crate) struct NodeContext {
     pub objects: Arc<dyn Objects>,
     pub sink: Arc<dyn Sink>,
     pub cgroups: cgroups::Tree,
-    pub pulls: PullQueue,
+    pub pulls: Queue,
+    pub sandbox_starts: Queue,
     pub roster: std::sync::Mutex<Roster>,
 }
 

@@ -10,7 +10,7 @@ use minke_lifecycle::Ending;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::actions::PullQueue;
+use crate::actions::{pull_queue, start_queue};
 use crate::admission::Rejection;
 use crate::context::{NodeContext, PodContext};
 use crate::layout::PodPaths;
@@ -45,8 +45,9 @@ impl Node {
         sink: Arc<dyn Sink>,
     ) -> Result<Self, Error> {
         let cgroups = cgroups::Tree::open(&config)?;
-        let (roster, pulls) = (Mutex::new(Roster::new(&config, cgroups.clone())), PullQueue::new(&config));
-        let context = Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, roster });
+        let roster = Mutex::new(Roster::new(&config, cgroups.clone()));
+        let (pulls, sandbox_starts) = (pull_queue(&config), start_queue());
+        let context = Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, sandbox_starts, roster });
         let shutdown = CancellationToken::new();
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(runtime_watch::run(context.clone())));
         Ok(Self { context, shutdown })

@@ -6,22 +6,23 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_node::is_static;
 use serde_json::Value;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::status_patch::own_part;
 use crate::api::{self, Backoff, Client, Echo, Error, Fingerprint, is_older, meta};
 
 /// A pod is often through its first steps in less time than it takes to write one of them. So a status that only
-/// shows progress waits this long to be overtaken, and while pods wait for the server, for up to the second time.
+/// shows progress waits to be overtaken: this long for each pod that has such a status, since those share the CPUs,
+/// and then while pods wait for the server, but no longer than the second time in all.
 const LINGER: Duration = Duration::from_millis(100);
-const LONGEST_LINGER: Duration = Duration::from_secs(2);
+const LONGEST_LINGER: Duration = Duration::from_secs(5);
 
 /// Told how long a new pod took to be Running.
 pub(crate) type OnStarted = Box<dyn Fn(Duration) + Send + Sync>;
@@ -32,6 +33,8 @@ type Slots = Arc<Mutex<HashMap<String, watch::Sender<Slot>>>>;
 pub(crate) struct Statuses {
     client: Option<Client>,
     slots: Slots,
+    /// Has one more owner for each status that lingers.
+    lingering: Arc<()>,
     on_started: OnStarted,
 }
 
@@ -67,17 +70,17 @@ enum End {
 
 impl Statuses {
     pub(super) fn new(client: Option<Client>, on_started: OnStarted) -> Self {
-        Self { client, slots: Slots::default(), on_started }
+        Self { client, slots: Slots::default(), lingering: Arc::default(), on_started }
     }
 
     /// Before the node is given the pod.
     pub(crate) fn track(&self, uid: &str, is_new: bool) {
         let Some(client) = self.client.clone() else { return };
         let slot = watch::Sender::new(Slot { starting_since: is_new.then(Instant::now), ..Slot::default() });
-        let (slots, uid) = (self.slots.clone(), uid.to_owned());
+        let (slots, lingering, uid) = (self.slots.clone(), Arc::downgrade(&self.lingering), uid.to_owned());
         lock(&slots).insert(uid.clone(), slot.clone());
         tokio::spawn(async move {
-            Writer { client, slot: &slot, echo: Echo::default() }.run().await;
+            Writer { client, slot: &slot, lingering, echo: Echo::default() }.run().await;
             let mut slots = lock(&slots);
             if slots.get(&uid).is_some_and(|current| current.same_channel(&slot)) {
                 slots.remove(&uid);
@@ -170,6 +173,7 @@ impl Slot {
 struct Writer<'a> {
     client: Client,
     slot: &'a watch::Sender<Slot>,
+    lingering: Weak<()>,
     echo: Echo,
 }
 
@@ -219,16 +223,21 @@ impl Writer<'_> {
     }
 
     async fn linger(&self, news: &mut watch::Receiver<Slot>) {
-        let began = Instant::now();
         let overtaken =
             news.wait_for(|slot| slot.end.is_some() || slot.wanted.as_ref().is_some_and(|it| !it.is_mere_progress));
         let rested = async {
-            tokio::time::sleep(LINGER).await;
-            let _ = timeout_at(began + LONGEST_LINGER, self.client.lull(Duration::ZERO)).await;
+            let _counted = self.lingering.upgrade();
+            for round in 1.. {
+                tokio::time::sleep(LINGER).await;
+                if round >= self.lingering.strong_count().saturating_sub(1) {
+                    break;
+                }
+            }
+            self.client.lull(Duration::ZERO).await;
         };
         tokio::select! {
             _ = overtaken => {}
-            () = rested => {}
+            _ = timeout(LONGEST_LINGER, rested) => {}
         }
     }
 

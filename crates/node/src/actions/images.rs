@@ -2,14 +2,11 @@
 
 mod credentials;
 
-use std::pin::pin;
 use std::time::Duration;
 
 use minke_cri::{AuthConfig, Error, ErrorKind, ImageSpec};
 use minke_lifecycle::{Image, Outcome};
-
-use minke_throttle::Throttle;
-use tokio::sync::Semaphore;
+use minke_throttle::Queue;
 
 use super::failed;
 use crate::Config;
@@ -23,28 +20,8 @@ const PULL_LIMIT: Duration = Duration::from_secs(12 * 60 * 60);
 /// After this a pull goes on without its place in the queue, so that one stalled registry cannot hold up every pod.
 const LONGEST_TURN: Duration = Duration::from_secs(30);
 
-/// Keeps the node's pulls within its limits on their number and their rate.
-pub(crate) struct PullQueue {
-    places: Semaphore,
-    throttle: Throttle,
-}
-
-impl PullQueue {
-    pub(crate) fn new(config: &Config) -> Self {
-        let places = config.max_parallel_pulls.unwrap_or(usize::MAX).clamp(1, Semaphore::MAX_PERMITS);
-        Self { places: Semaphore::new(places), throttle: Throttle::new(config.pull_rate) }
-    }
-
-    async fn in_turn<T>(&self, pull: impl Future<Output = T>) -> T {
-        let place = self.places.acquire().await;
-        self.throttle.turn().await;
-        let mut pull = pin!(pull);
-        if let Ok(result) = tokio::time::timeout(LONGEST_TURN, &mut pull).await {
-            return result;
-        }
-        drop(place);
-        pull.await
-    }
+pub(crate) fn pull_queue(config: &Config) -> Queue {
+    Queue::new(config.max_parallel_pulls.unwrap_or(usize::MAX), config.pull_rate, LONGEST_TURN)
 }
 
 pub(super) async fn find(context: &PodContext, name: &str) -> Outcome {

@@ -6,10 +6,12 @@ use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use minke_cgroups::Cgroup;
 use minke_cri::{PodSandboxConfig, PodSandboxStatus};
 use minke_lifecycle::{FoundSandbox, Outcome};
+use minke_throttle::{Queue, Rate};
 use minke_volumes::remove_tree;
 
 use super::{Live, Report, recheck, strays};
@@ -20,6 +22,10 @@ use crate::requests::sandbox::sandbox_config;
 use crate::resources::pod_cgroup_limits;
 use crate::{logs, objects};
 
+const STARTS_PER_CPU: usize = 2;
+/// A start that takes longer is waiting for something other than a CPU, such as a network plugin's server.
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+
 pub(crate) struct Sandbox {
     pub id: Arc<str>,
     pub config: PodSandboxConfig,
@@ -27,9 +33,19 @@ pub(crate) struct Sandbox {
     pub ips: Vec<String>,
 }
 
+/// Starts that crowd the CPUs all end late. A few at a time, the first pods are up at once, and the last is no later.
+pub(crate) fn start_queue() -> Queue {
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    Queue::new(cpus * STARTS_PER_CPU, Rate::UNLIMITED, LONGEST_TURN)
+}
+
 pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
-    let config = sandbox_config(context, attempt)?;
     let handler = runtime_handler(context).await?;
+    context.node.sandbox_starts.in_turn(run(context, attempt, handler)).await
+}
+
+async fn run(context: &PodContext, attempt: u32, handler: String) -> Result<Report, String> {
+    let config = sandbox_config(context, attempt)?;
     context.paths.create().map_err(|error| error.to_string())?;
     let (runtime, undoer, request) = (context.runtime(), context.runtime(), config.clone());
     let run = context.node.make(async move { runtime.run_pod_sandbox(&request, &handler).await }, |id| async move {
