@@ -12,6 +12,7 @@ use tokio::sync::{OnceCell, watch};
 use crate::Config;
 use crate::evictions::Evictions;
 use crate::images::Ledger;
+use crate::pressure::Lookout;
 
 pub(crate) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(120);
@@ -33,6 +34,7 @@ pub(crate) struct Context {
     /// Locked throughout a collection.
     pub images: tokio::sync::Mutex<Ledger>,
     pub evictions: Evictions,
+    pub lookout: Lookout,
     runtime_paths: OnceCell<RuntimePaths>,
     on_event: OnEvent,
 }
@@ -46,8 +48,8 @@ pub(crate) struct RuntimePaths {
 impl Context {
     pub(crate) fn new(config: Config, usage: Arc<Usage>, on_event: OnEvent) -> Self {
         let (pressure, all_pods_are_known, images, runtime_paths) = Default::default();
-        let evictions = Evictions::new(usage.clone());
-        Self { config, usage, pressure, all_pods_are_known, images, evictions, runtime_paths, on_event }
+        let (evictions, lookout) = (Evictions::new(usage.clone()), Lookout::post());
+        Self { config, usage, pressure, all_pods_are_known, images, evictions, lookout, runtime_paths, on_event }
     }
 
     pub(crate) fn warn(&self, reason: &'static str, message: String) {

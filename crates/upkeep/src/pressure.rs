@@ -7,6 +7,7 @@
 mod consumption;
 mod departure;
 mod levels;
+mod lookout;
 mod monitor;
 mod ranking;
 
@@ -20,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use self::levels::{Contents, Levels};
+pub(crate) use self::lookout::Lookout;
 use self::monitor::{Level, Monitor};
 use crate::context::Context;
 use crate::evictions::LEAST_GRACE;

@@ -44,7 +44,7 @@ impl Levels {
             let levels = signals.into_iter().filter_map(|signal| Some((signal, level(&usage, &disks, signal)?)));
             Self { levels: levels.collect(), disks }
         };
-        tokio::task::spawn_blocking(read).await.unwrap_or_default()
+        context.lookout.read(read).await.unwrap_or_default()
     }
 
     pub(super) fn of(&self, signal: Signal) -> Option<Level> {
