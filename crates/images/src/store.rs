@@ -6,6 +6,7 @@
 mod collect;
 mod files;
 mod index;
+mod reserve;
 mod staging;
 mod transaction;
 
@@ -35,6 +36,8 @@ const STAGING: &str = "staging";
 /// For each layer that is being fetched, a symlink to the staging directory of whoever fetches it.
 const CLAIMS: &str = "claims";
 const INDEX: &str = "index.json";
+/// Room for the next index. Nothing reads it.
+const RESERVE: &str = "reserve";
 
 /// The shortest prefix of an id that `find` takes: long enough that no short name in a pod is one by chance.
 const MIN_PREFIX_TO_FIND: usize = 12;
@@ -113,7 +116,7 @@ impl Store {
         let lock = self.lock()?;
         let mut index = self.index()?;
         let removed = index.remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
-        files::write(&self.root.join(INDEX), &index)?;
+        self.write_smaller_index(&index, &lock)?;
         self.collect(lock)?;
         Ok(removed)
     }

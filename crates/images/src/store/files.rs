@@ -32,21 +32,28 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 /// Writes a file that need not outlive its process.
-pub(super) fn write_in_place(path: &Path, content: &impl Serialize) -> io::Result<File> {
-    let mut file = File::create(path)?;
-    file.write_all(&serde_json::to_vec(&Versioned { version: FORMAT, content })?)?;
-    Ok(file)
+pub(super) fn write_in_place(path: &Path, content: &impl Serialize) -> io::Result<()> {
+    fs::write(path, serde_json::to_vec(&Versioned { version: FORMAT, content })?)
 }
 
 /// Replaces a file so that a power cut leaves the old one or the new one. The caller holds the store's lock.
 pub(super) fn write(path: &Path, content: &impl Serialize) -> Result<()> {
     let draft = path.with_extension("new");
+    write_through(&draft, path, content).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// The same by way of `draft`. If that exists, its blocks are used before any new ones.
+pub(super) fn write_through(draft: &Path, path: &Path, content: &impl Serialize) -> Result<()> {
     let replace = || {
-        write_in_place(&draft, content)?.sync_all()?;
-        fs::rename(&draft, path)?;
+        let bytes = serde_json::to_vec(&Versioned { version: FORMAT, content })?;
+        let mut file = File::options().write(true).create(true).truncate(false).open(draft)?;
+        file.write_all(&bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        file.sync_all()?;
+        fs::rename(draft, path)?;
         File::open(path.parent().unwrap_or(path))?.sync_all()
     };
-    replace().inspect_err(|_| drop(fs::remove_file(&draft))).doing("write", path)
+    replace().doing("write", path)
 }
 
 /// What is in `directory`, which need not exist.

@@ -59,10 +59,7 @@ impl Transaction<'_> {
     pub(crate) fn reserve(&self, arrivals: &[Arrival]) -> Result<()> {
         let layers: Vec<_> = arrivals.iter().flat_map(|arrival| &arrival.blueprint.layers).collect();
         let (uses, _lock) = (self.staging.path.join(USES), self.store.lock()?);
-        files::write_in_place(&uses, &layers)
-            .map(drop)
-            .inspect_err(|_| drop(fs::remove_file(&uses)))
-            .doing("write", &uses)
+        files::write_in_place(&uses, &layers).inspect_err(|_| drop(fs::remove_file(&uses))).doing("write", &uses)
     }
 
     pub(crate) fn has_layer(&self, layer: &str) -> bool {
@@ -128,7 +125,7 @@ impl Transaction<'_> {
             // One flush of the filesystem is far quicker than one for each of thousands of files.
             File::open(&store.root).and_then(|root| Ok(rustix::fs::syncfs(root)?)).doing("flush", &store.root)?;
         }
-        let _lock = store.lock()?;
+        let lock = store.lock()?;
         for Arrival { blueprint, .. } in arrivals.iter().filter(is_new) {
             let record =
                 Record { size: blueprint.size, config: blueprint.config.clone(), layers: blueprint.layers.clone() };
@@ -145,6 +142,7 @@ impl Transaction<'_> {
         }
         if index != before {
             files::write(&store.root.join(INDEX), &index)?;
+            store.refill_reserve(&lock);
         }
         ids.into_iter().filter_map(|id| store.image(id, index.images.get(id)?).transpose()).collect()
     }
