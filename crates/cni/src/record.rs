@@ -1,6 +1,7 @@
 //! What a pod's plugins were given, kept on disk: its deletion must use the same, whatever the configuration is by then.
 
 use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
@@ -12,6 +13,14 @@ use crate::error::{Result, Step, unless_missing};
 use crate::is_name;
 
 const SUFFIX: &str = ".json";
+const FORMAT: u64 = 1;
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    format: u64,
+    #[serde(flatten)]
+    record: &'a Record,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -30,20 +39,26 @@ impl Records {
         let (file, draft) = (self.file(id), self.draft(id));
         let write = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-            fs::write(&draft, serde_json::to_vec(record)?)?;
+            fs::write(&draft, serde_json::to_vec(&Versioned { format: FORMAT, record })?)?;
             fs::rename(&draft, &file)
         };
         write().step("write", &file)
     }
 
-    /// A record that a power cut has damaged counts as none, or its pod could never be removed.
+    /// A record that a power cut has damaged counts as none, or its pod could never be removed. One of a newer
+    /// format is an error, so that it stays for the minke that can undo it.
     pub(crate) fn read(&self, id: &str) -> Result<Option<Record>> {
         let file = self.file(id);
         let warn = |error: &serde_json::Error| {
             tracing::warn!("{} is damaged, so its pod's address may stay in use: {error}", file.display());
         };
         let bytes = unless_missing(fs::read(&file)).step("read", &file)?;
-        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).inspect_err(warn).ok()))
+        let stored: Option<Value> = bytes.and_then(|bytes| serde_json::from_slice(&bytes).inspect_err(warn).ok());
+        if let Some(other) = stored.as_ref().and_then(|it| it.get("format")).filter(|format| **format != FORMAT) {
+            let cause = format!("it has format {other}, and this minke reads {FORMAT}");
+            return Err(io::Error::other(cause)).step("read", &file);
+        }
+        Ok(stored.and_then(|stored| serde_json::from_value(stored).inspect_err(warn).ok()))
     }
 
     pub(crate) fn remove(&self, id: &str) -> Result<()> {

@@ -2,6 +2,9 @@
 //!
 //! A connection carries one request and its replies, so nothing is multiplexed, and hanging up cancels.
 
+#[cfg(test)]
+mod samples;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
@@ -10,6 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The first byte of every message and record. A keeper can be older than the runtime that talks to it.
+///
+/// Within a version a field may be added, with a default, if an older keeper can safely ignore it.
 pub const VERSION: u8 = 2;
 
 /// A keeper's socket, within its directory.
@@ -188,6 +193,10 @@ pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
     match bytes.split_first() {
         Some((&VERSION, json)) => Ok(serde_json::from_slice(json)?),
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the peer speaks another version of the keeper protocol")),
+        Some((other, _)) => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("it is in version {other} of the keeper protocol, and this minke speaks {VERSION}"),
+        )),
+        None => Err(io::Error::new(io::ErrorKind::InvalidData, "it is empty")),
     }
 }

@@ -71,7 +71,8 @@ fn listed(findings: &[Finding]) -> String {
 }
 
 pub(crate) fn check_pressure(pressure: Pressure, pod: &Pod) -> Result<(), Rejection> {
-    let all = [(pressure.memory, "MemoryPressure"), (pressure.disk, "DiskPressure"), (pressure.pids, "PIDPressure")];
+    let disk = pressure.disk || pressure.disk_fault.is_some();
+    let all = [(pressure.memory, "MemoryPressure"), (disk, "DiskPressure"), (pressure.pids, "PIDPressure")];
     let conditions: Vec<_> = all.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect();
     if conditions.is_empty() || is_critical(pod) || conditions == ["MemoryPressure"] && placement::bears_low_memory(pod)
     {

@@ -11,6 +11,7 @@ use crate::pod::PodExt;
 use crate::{Config, Error};
 
 pub(crate) const PODS: &str = "pods";
+pub(crate) const RECORD: &str = "minke.json";
 const VOLUMES: &str = "volumes";
 const SUB_PATHS: &str = "volume-subpaths";
 pub(crate) const MAX_FILE_NAME_BYTES: usize = 255;
@@ -52,7 +53,7 @@ impl PodPaths {
     }
 
     pub(crate) fn record(&self) -> PathBuf {
-        self.root.join("minke.json")
+        self.root.join(RECORD)
     }
 
     pub(crate) fn hosts(&self) -> PathBuf {

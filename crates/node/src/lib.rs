@@ -15,6 +15,7 @@ mod clock;
 mod config;
 mod context;
 mod environment;
+mod formats;
 mod layout;
 mod logs;
 mod network;
@@ -44,4 +45,4 @@ pub use minke_lifecycle::{
 pub use node::{Error, Node};
 pub use objects::{LocalObjects, ObjectKind, Objects, Token, Unavailable};
 pub use sink::Sink;
-pub use view::{Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static};
+pub use view::{DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static};

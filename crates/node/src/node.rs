@@ -28,6 +28,11 @@ pub enum Error {
     /// A name that validation would have refused.
     #[error("{0:?} cannot be part of a file name")]
     BadName(String),
+    #[error(
+        "{path} has format {format}, and this minke reads {}: remove its pod with the minke that made it",
+        crate::record::FORMAT
+    )]
+    NewerRecord { path: std::path::PathBuf, format: u32 },
 }
 
 /// Dropping it ends its tasks, and leaves its pods as they are.
@@ -44,6 +49,7 @@ impl Node {
         objects: Arc<dyn Objects>,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, Error> {
+        crate::formats::refuse_newer_records(&config.root_dir)?;
         let cgroups = cgroups::Tree::open(&config)?;
         let roster = Mutex::new(Roster::new(&config, cgroups.clone()));
         let (pulls, sandbox_starts) = (pull_queue(&config), start_queue());

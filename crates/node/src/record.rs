@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::PodContext;
 use crate::is_static;
 
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 static BOOT: LazyLock<String> =
     LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into());

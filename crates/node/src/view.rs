@@ -47,6 +47,23 @@ pub struct Pressure {
     pub memory: bool,
     pub disk: bool,
     pub pids: bool,
+    /// It counts as disk pressure, whatever the thresholds are.
+    pub disk_fault: Option<DiskFault>,
+}
+
+/// A filesystem that takes no writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DiskFault {
+    /// What it holds, such as `images`.
+    pub contents: &'static str,
+    /// Such as `is read-only`.
+    pub state: &'static str,
+}
+
+impl std::fmt::Display for DiskFault {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "the filesystem of {} {}", self.contents, self.state)
+    }
 }
 
 /// Why and how a pod is evicted.

@@ -65,6 +65,8 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
         Some(written) if written.as_ref() == projection.as_ref().map(|projection| &projection.files) => return Ok(()),
         written => written.is_none(),
     };
+    // An update that fails may have gone through all the same, so what was written before no longer counts.
+    mounted.entry(volume.name.clone()).and_modify(|written| *written = None);
     let (files, left_out) = projection.map(|Projection { files, left_out }| (files, left_out)).unzip();
     let (path, medium) = (host_path(context, volume), medium(context, volume));
     let host_path_type = volume.host_path.as_ref().map(|source| source.type_.clone().unwrap_or_default());

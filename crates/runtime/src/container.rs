@@ -120,3 +120,21 @@ impl Container {
         self.sandbox.keeper.call(&Request::ReopenLog { container: self.id.clone() })?.answer().await.map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_version_1_is_read_whole() {
+        let record: Record = record::read_sample(serde_json::json!({
+            "status": "0a016312070a0361707010022005", "stop_signal": 15,
+            "input": {"is_open": true, "is_once": true, "is_terminal": true},
+            "start": {
+                "id": "c", "bundle": "/b", "overlay": {"layers": ["/l"], "scratch": "/s"}, "log": "/0.log",
+                "max_unread_log_bytes": null, "stdin": "Once", "pids_of": null, "handler": null, "keep_record": true,
+            },
+        }));
+        assert_eq!(record.status.metadata.unwrap().attempt, 2);
+    }
+}

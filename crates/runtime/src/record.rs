@@ -84,6 +84,18 @@ pub(crate) mod message {
     }
 }
 
+/// Checks that what an earlier build recorded is read whole. A sample is never edited: its pods still run.
+#[cfg(test)]
+#[track_caller]
+pub(crate) fn read_sample<T: Serialize + DeserializeOwned>(content: serde_json::Value) -> T {
+    let directory = tempfile::tempdir().unwrap();
+    let sample = serde_json::json!({"version": 1, "keeper_version": 2, "content": content});
+    fs::write(directory.path().join("record.json"), sample.to_string()).unwrap();
+    let record = read(directory.path()).unwrap().unwrap();
+    minke_testbed::assert_sample_survives(&content, &serde_json::json!(record));
+    record
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -228,3 +228,29 @@ async fn remove_traces(files: &Files, own_cgroup: Option<Cgroup>) -> Result<()> 
     })
     .await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_version_1_is_read_whole() {
+        for (stage, protocol) in [("Making", "Tcp"), ("Made", "Udp"), ("Stopping", "Sctp"), ("Stopped", "Tcp")] {
+            let port =
+                serde_json::json!({"protocol": protocol, "host_ip": "127.0.0.1", "host_port": 81, "pod_port": 80});
+            let record: Record = record::read_sample(serde_json::json!({
+                "stage": stage, "config": "0a0e0a037765621201751a026e7320011203776562",
+                "handler": {
+                    "name": "crun", "has_recursive_read_only": true,
+                    "invocation": {"program": "/crun", "state": "/h", "options": []},
+                },
+                "cgroup_parent": "/kubepods/podu", "created_at": 5, "reaper_pid": 7,
+                "attachment": {
+                    "sandbox": "s", "addresses": ["10.0.0.2"],
+                    "link": {"veth": {"index": 3, "address": "10.0.0.2"}, "ports": [port]},
+                },
+            }));
+            assert_eq!(record.config.metadata.unwrap().namespace, "ns");
+        }
+    }
+}

@@ -18,6 +18,7 @@
 mod images;
 mod isolation;
 mod netns;
+mod samples;
 mod snapshot;
 mod tools;
 mod waiting;
@@ -25,6 +26,7 @@ mod waiting;
 pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
 pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program, try_isolated_program};
 pub use netns::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS};
+pub use samples::assert_sample_survives;
 pub use snapshot::Snapshot;
 pub use tar::EntryType;
 pub use tools::{require_tool, shell};

@@ -14,6 +14,7 @@ pub struct Config {
     pub eviction: EvictionPolicy,
     pub images: ImagePolicy,
     pub leftovers_period: Duration,
+    pub faults_period: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +52,7 @@ impl Default for Config {
             eviction: EvictionPolicy::default(),
             images: ImagePolicy::default(),
             leftovers_period: Duration::from_secs(60),
+            faults_period: Duration::from_secs(10),
         }
     }
 }

@@ -56,6 +56,18 @@ impl Context {
         (self.on_event)(Warning { reason, message });
     }
 
+    /// The pods hear of a change before the Node's conditions do.
+    pub(crate) fn change_pressure(&self, change: impl FnOnce(Pressure) -> Pressure) {
+        self.pressure.send_if_modified(|pressure| {
+            let before = std::mem::replace(pressure, change(*pressure));
+            let is_news = *pressure != before;
+            if is_news {
+                self.usage.pods.set_pressure(*pressure);
+            }
+            is_news
+        });
+    }
+
     pub(crate) async fn until_all_pods_are_known(&self) {
         // The sender is in `self`, so it cannot have been dropped.
         let _ = self.all_pods_are_known.subscribe().wait_for(|known| *known).await;

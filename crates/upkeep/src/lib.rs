@@ -1,6 +1,6 @@
-//! Eviction and garbage collection.
+//! Eviction, garbage collection, and word of the machine's faults.
 //!
-//! Four tasks share nothing but a `context`, so that a slow one holds up no other:
+//! Five tasks share nothing but a `context`, so that a slow one holds up no other:
 //!
 //! | Module | Removes | When |
 //! |---|---|---|
@@ -8,12 +8,14 @@
 //! | `pressure` | dead containers and images, then one pod at a time | the node is short of something |
 //! | `images` | unused images | their filesystem is too full, or they are too old |
 //! | `leftovers` | dead containers, sandboxes and logs | they belong to no known pod |
+//! | `faults` | nothing, and only tells | a disk takes no writes, or the clock is set |
 //!
 //! Each decides in pure functions, which are given the measurements and the time.
 
 mod config;
 mod context;
 mod evictions;
+mod faults;
 mod images;
 mod leftovers;
 mod limits;
@@ -48,6 +50,7 @@ impl Upkeep {
         tasks.spawn(pressure::relieve(context.clone()));
         tasks.spawn(images::collect(context.clone()));
         tasks.spawn(leftovers::collect(context.clone()));
+        tasks.spawn(faults::watch(context.clone()));
         Self { context, _tasks: tasks }
     }
 

@@ -57,7 +57,7 @@ pub(crate) async fn relieve(context: Arc<Context>) {
     loop {
         let levels = Levels::read(&context, monitor.signals()).await;
         let (pressure, due) = monitor.step(Instant::now(), |signal| levels.of(signal));
-        publish(&context, pressure);
+        context.change_pressure(|before| Pressure { disk_fault: before.disk_fault, ..pressure });
         if !due.iter().any(|threshold| threshold.signal.resource().is_disk()) {
             delays = Arc::default();
         }
@@ -71,13 +71,6 @@ pub(crate) async fn relieve(context: Arc<Context>) {
             }
         };
         let _ = timeout(context.config.eviction.period, evicted).await;
-    }
-}
-
-fn publish(context: &Context, pressure: Pressure) {
-    if *context.pressure.borrow() != pressure {
-        context.usage.pods.set_pressure(pressure);
-        context.pressure.send_replace(pressure);
     }
 }
 

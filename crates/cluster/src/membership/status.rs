@@ -123,7 +123,9 @@ impl<'a> Publisher<'a> {
     }
 
     fn conditions(&self) -> [Condition; 4] {
-        let (Pressure { memory, disk, pids }, health) = (*self.pressure.borrow(), self.health.borrow());
+        let (Pressure { memory, disk, pids, disk_fault }, health) = (*self.pressure.borrow(), self.health.borrow());
+        let disk = disk || disk_fault.is_some();
+        let disk_message = disk_fault.map_or("kubelet has disk pressure".into(), |fault| fault.to_string());
         let condition = |kind, holds, (reason, event, message): (_, _, &str)| Condition {
             kind,
             holds,
@@ -154,7 +156,7 @@ impl<'a> Publisher<'a> {
                 "DiskPressure",
                 disk,
                 match disk {
-                    true => ("KubeletHasDiskPressure", "NodeHasDiskPressure", "kubelet has disk pressure"),
+                    true => ("KubeletHasDiskPressure", "NodeHasDiskPressure", &disk_message),
                     false => ("KubeletHasNoDiskPressure", "NodeHasNoDiskPressure", "kubelet has no disk pressure"),
                 },
             ),

@@ -54,3 +54,14 @@ pub(super) fn stamped(mut pod: Pod) -> Pod {
     pod.metadata.annotations.get_or_insert_default().insert(SEEN_ANNOTATION.into(), Timestamp::now().to_string());
     pod
 }
+
+#[cfg(test)]
+mod tests {
+    /// With another uid, an upgrade would restart every static pod.
+    #[test]
+    fn the_uid_is_the_one_that_earlier_builds_gave() {
+        let text = "{kind: Pod, apiVersion: v1, metadata: {name: a}, spec: {containers: [{name: c, image: i}]}}";
+        let pod = super::read("a.yaml", format!("# A comment.\n{text}").as_bytes(), "node").unwrap();
+        assert_eq!(pod.metadata.uid.unwrap(), "f2ee0bcbeb90c5e2ec5ec8e54b1759f3");
+    }
+}

@@ -4,5 +4,6 @@
 
 mod configuration;
 mod fixture;
+mod formats;
 mod protocol;
 mod real_plugins;

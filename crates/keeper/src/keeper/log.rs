@@ -39,6 +39,8 @@ pub(super) struct Log {
     unread: u64,
     /// The first write that failed. The output is still read, so that a full disk does not freeze the container.
     error: Option<io::Error>,
+    /// Whether the file ends in the middle of a record, as it may when the disk has been full.
+    is_torn: bool,
 }
 
 struct Stream {
@@ -51,13 +53,13 @@ struct Stream {
 impl Log {
     pub(super) fn open(path: Option<&Path>, max_unread: Option<u64>) -> Result<Self> {
         let (file, attachers) = (path.map(open).transpose()?, Attachers::default());
-        Ok(Self { file, attachers, streams: Vec::new(), max_unread, unread: 0, error: None })
+        Ok(Self { file, attachers, streams: Vec::new(), max_unread, unread: 0, error: None, is_torn: false })
     }
 
     /// The start of a line whose end has not come is still pending, so it goes whole to the new file.
     pub(super) fn reopen(&mut self, path: &Path) -> Result<()> {
         self.file = Some(open(path)?);
-        self.unread = 0;
+        (self.unread, self.is_torn) = (0, false);
         Ok(())
     }
 
@@ -126,8 +128,11 @@ impl Log {
     fn write(&mut self, index: usize, with: impl FnOnce(&mut Records, &mut dyn Write, &str) -> io::Result<()>) {
         let Some(file) = &self.file else { return };
         let time = format!("{:.9}", jiff::Timestamp::now());
-        let mut out = BufWriter::with_capacity(READ_BYTES, Counted { file, bytes: &mut self.unread });
-        if let Err(error) = with(&mut self.streams[index].records, &mut out, &time).and_then(|()| out.flush()) {
+        let mend: &[u8] = if self.is_torn { b"\n" } else { b"" };
+        let counted = Counted { file, bytes: &mut self.unread, is_torn: &mut self.is_torn };
+        let mut out = BufWriter::with_capacity(READ_BYTES, counted);
+        let written = out.write_all(mend).and_then(|()| with(&mut self.streams[index].records, &mut out, &time));
+        if let Err(error) = written.and_then(|()| out.flush()) {
             self.error.get_or_insert(error);
         }
     }
@@ -141,11 +146,15 @@ fn open(path: &Path) -> Result<File> {
 struct Counted<'a> {
     file: &'a File,
     bytes: &'a mut u64,
+    is_torn: &'a mut bool,
 }
 
 impl Write for Counted<'_> {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.file.write(buffer).inspect(|count| *self.bytes += *count as u64)
+        let count = self.file.write(buffer)?;
+        *self.bytes += count as u64;
+        *self.is_torn = buffer[..count].last().map_or(*self.is_torn, |last| *last != b'\n');
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -239,6 +248,28 @@ mod tests {
         rustix::fs::fallocate(&file, hole, 0, 2 << 20).unwrap();
         assert!(!log.check_reader());
         assert_eq!(log.open_streams().count(), 1);
+    }
+
+    #[test]
+    fn a_record_that_a_full_disk_cut_short_does_not_swallow_the_next() {
+        minke_testbed::isolated(|| {
+            minke_testbed::shell("mkdir /run/d; mount -t tmpfs -o size=1m none /run/d; : >/run/d/log");
+            let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::NONBLOCK).unwrap();
+            let mut log = Log::open(Some(Path::new("/run/d/log")), None).unwrap();
+            log.read_from(vec![reader]);
+            let mut print = |text: &str| {
+                rustix::io::write(&writer, text.as_bytes()).unwrap();
+                log.copy(0, &mut ReadBuffer::new());
+            };
+            print("first\n");
+            std::fs::write("/run/d/filler", vec![0; 1 << 20]).unwrap_err();
+            (0..8).for_each(|_| print(&format!("{}\n", "x".repeat(10_000))));
+            std::fs::remove_file("/run/d/filler").unwrap();
+            print("last\n");
+            let text = std::fs::read_to_string("/run/d/log").unwrap();
+            assert!(text.lines().all(|line| line.matches(" stdout ").count() == 1));
+            assert!(text.ends_with(" stdout F last\n"));
+        });
     }
 
     #[test]

@@ -231,6 +231,7 @@ impl<'a> Configs<'a> {
                 max_age: images.gc_max_age,
                 ..ImagePolicy::default()
             },
+            faults_period: self.settings.node.status_update_period,
             ..minke_upkeep::Config::default()
         })
     }

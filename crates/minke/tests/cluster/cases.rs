@@ -4,6 +4,7 @@ mod abuse;
 mod admission;
 mod configuration;
 mod credentials;
+mod disks;
 mod environment;
 mod isolation;
 mod lifecycle;
@@ -15,6 +16,7 @@ mod pressure;
 mod restarts;
 mod static_pods;
 mod streams;
+mod upgrading;
 
 use crate::harness::Case;
 
@@ -35,4 +37,6 @@ pub(crate) const ALL: &[&[Case]] = &[
     configuration::CASES,
     node::CASES,
     restarts::CASES,
+    upgrading::CASES,
+    disks::CASES,
 ];

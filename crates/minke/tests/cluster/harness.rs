@@ -29,5 +29,5 @@ pub(crate) use pod::{Draft, IDLE, Pod, condition, merge};
 pub(crate) use program::{Session, output_of};
 pub(crate) use runner::{Case, case, run};
 pub(crate) use scene::{Scene, wait_for, wait_until};
-pub(crate) use stack::Stack;
+pub(crate) use stack::{INSTALLED_MINKE, Stack, minke_under_test};
 pub(crate) use worker::{CLUSTER_DNS, HANDLER, HANDLER_LOG, KUBECONFIG, LOG_FILES, MANIFESTS, Network, node_command};

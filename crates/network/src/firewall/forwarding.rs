@@ -70,9 +70,9 @@ impl Forwarding {
         }
         let release = || {
             let _lock = self.lock()?;
+            let own = self.claimed_by(|file| file == self.claim)?;
             if !forwards("all") {
-                let (own, others) = (self.claimed_by(|f| f == self.claim)?, self.claimed_by(|f| f != self.claim)?);
-                switch(own.difference(&others), false)?;
+                switch(own.difference(&self.claimed_by(|file| file != self.claim)?), false)?;
             }
             ignore_missing(fs::remove_file(&self.claim))
         };
@@ -82,8 +82,13 @@ impl Forwarding {
     fn claimed_by(&self, counts: impl Fn(&Path) -> bool) -> io::Result<BTreeSet<u32>> {
         let mut interfaces = BTreeSet::new();
         for file in fs::read_dir(&self.dir)?.flatten().map(|entry| entry.path()).filter(|file| counts(file)) {
-            let text = fs::read_to_string(file).unwrap_or_default();
-            interfaces.extend(text.strip_prefix(FORMAT).unwrap_or_default().lines().flat_map(str::parse::<u32>));
+            let text = fs::read_to_string(&file).unwrap_or_default();
+            let mut lines = text.lines();
+            if let Some(other) = lines.next().filter(|first| *first != FORMAT) {
+                let file = file.display();
+                return Err(io::Error::other(format!("{file} has format {other:?}, and this minke reads {FORMAT:?}")));
+            }
+            interfaces.extend(lines.flat_map(str::parse::<u32>));
         }
         Ok(interfaces)
     }
@@ -115,4 +120,25 @@ fn switch<'a>(interfaces: impl IntoIterator<Item = &'a u32>, on: bool) -> io::Re
 
 fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_is_read_and_a_newer_claim_is_refused_and_kept() {
+        minke_testbed::isolated(|| {
+            let forwarding = Forwarding { dir: "/run/claims".into(), claim: "/run/claims/own".into() };
+            fs::create_dir(&forwarding.dir).unwrap();
+            fs::write(&forwarding.claim, "minke forwarding 1\n2\n14\n").unwrap();
+            assert_eq!(forwarding.claimed_by(|_| true).unwrap(), [2, 14].into());
+
+            fs::write(&forwarding.claim, "minke forwarding 12\n2\n").unwrap();
+            for error in [forwarding.needed().unwrap_err(), forwarding.release().unwrap_err()] {
+                assert!(error.to_string().contains(r#"own has format "minke forwarding 12""#), "{error}");
+            }
+            assert!(forwarding.claim.exists());
+        });
+    }
 }

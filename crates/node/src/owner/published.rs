@@ -18,6 +18,8 @@ pub(crate) struct Published {
     has_told_the_sink: bool,
     /// As last recorded. None if that is out of date.
     recorded: Option<Marks>,
+    /// Whether the last try to record failed, which is then told only once.
+    cannot_record: bool,
     /// A pod's class never changes.
     class: QosClass,
     waits: Vec<Option<Wait>>,
@@ -39,6 +41,7 @@ impl Published {
             view,
             has_told_the_sink: false,
             recorded: None,
+            cannot_record: false,
             class: QosClass::of(context.pod.spec()),
             waits: Vec::new(),
         }
@@ -95,11 +98,14 @@ impl Published {
         let status = self.view.borrow().status.clone();
         match record::write(context, &status, &marks) {
             // Until it has a directory, a pod has nothing to lose.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return,
-            Err(error) => tracing::warn!("cannot keep the record of pod {}: {error}", context.pod.described()),
-            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(_) if self.cannot_record => {}
+            Err(error) => {
+                tracing::warn!("cannot keep the record of pod {}: {error}", context.pod.described());
+                self.cannot_record = true;
+            }
+            Ok(()) => (self.recorded, self.cannot_record) = (Some(marks), false),
         }
-        self.recorded = Some(marks);
     }
 
     /// It wakes nobody: tallies are only ever read on demand.

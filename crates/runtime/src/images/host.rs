@@ -53,6 +53,12 @@ impl HostImage {
                 .and_then(|()| fs::rename(&draft, layer))
                 .with_context(|| format!("making the built-in image in {}", layer.display()))?;
         }
+        // They are not flushed, so a power cut can leave them empty.
+        for (path, text) in FILES.map(|(name, text)| (layer.join(name), text)) {
+            if !fs::read(&path).is_ok_and(|kept| kept.starts_with(b"root:")) {
+                fs::write(&path, text).with_context(|| format!("mending {}", path.display()))?;
+            }
+        }
         let directories = PROGRAM_DIRECTORIES.into_iter().map(|name| Path::new("/").join(name));
         let mounts = directories.filter(|path| !path.is_symlink()).chain(INDEXES.map(PathBuf::from));
         Ok(Self { mounts: mounts.filter(|path| path.exists()).collect() })
@@ -73,5 +79,20 @@ impl HostImage {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_a_power_cut_emptied_is_written_again() {
+        let directory = tempfile::tempdir().unwrap();
+        let layer = directory.path().join("layer");
+        HostImage::create(&layer).unwrap();
+        fs::write(layer.join("etc/passwd"), "").unwrap();
+        HostImage::create(&layer).unwrap();
+        assert!(fs::read_to_string(layer.join("etc/passwd")).unwrap().contains("nobody"));
     }
 }

@@ -20,7 +20,7 @@ impl Lookout {
         Self(sender)
     }
 
-    pub(super) async fn read<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub(crate) async fn read<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (sender, result) = oneshot::channel();
         self.0.send(Box::new(move || drop(sender.send(read())))).await.ok()?;
         result.await.ok()

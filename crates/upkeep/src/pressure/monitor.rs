@@ -166,7 +166,7 @@ mod tests {
         let empty = |_| Some(Level { available: 0, capacity: 10 });
         monitor.step(start, empty);
         let (pressure, due) = monitor.step(start + Duration::from_secs(1), empty);
-        assert_eq!(pressure, Pressure { memory: true, disk: true, pids: true });
+        assert_eq!(pressure, Pressure { memory: true, disk: true, pids: true, disk_fault: None });
         assert_eq!(due, [given[3], hard(AllocatableMemory, "9"), given[2], given[1], given[0]]);
     }
 }

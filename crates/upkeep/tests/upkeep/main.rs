@@ -4,6 +4,7 @@
 
 mod collection;
 mod eviction;
+mod faults;
 mod missing_facts;
 #[path = "../../../usage/tests/pages/stage.rs"]
 mod stage;
@@ -39,6 +40,7 @@ fn with_node(test: impl FnOnce(Node)) {
             eviction: EvictionPolicy { thresholds, transition_period, period: PERIOD, ..Default::default() },
             images: ImagePolicy { high_percent: 100, period: PERIOD, ..Default::default() },
             leftovers_period: PERIOD,
+            faults_period: PERIOD,
         };
         test(Node { stage, usage, config, warnings: Arc::default(), tokio: tokio::runtime::Runtime::new().unwrap() });
     });

@@ -24,8 +24,16 @@ impl Stack {
     }
 }
 
+/// While a case has a file here, that is the minke that is started.
+pub(crate) const INSTALLED_MINKE: &str = "/var/lib/installed-minke";
+
+pub(crate) fn minke_under_test() -> String {
+    env::var("MINKE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_minke").into())
+}
+
 pub(super) fn minke(part: &str) -> Command {
-    let mut command = tool(&env::var("MINKE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_minke").into()));
+    let mut command =
+        if Path::new(INSTALLED_MINKE).exists() { tool(INSTALLED_MINKE) } else { tool(&minke_under_test()) };
     command.arg(part);
     command
 }
