@@ -13,7 +13,7 @@ use crate::chain::{Chain, Object, kind};
 use crate::error::{Error, Result};
 use crate::plugin::{self, Call, Subject};
 use crate::record::{Record, Records};
-use crate::{Pod, is_name, netns, result};
+use crate::{Pod, input, is_name, netns, result};
 
 /// A broken network fails a pod every few seconds, for as long as nobody mends it.
 const MAX_ORPHANS: usize = 4096;
@@ -87,6 +87,7 @@ impl Cni {
             Record { arguments: pod.arguments(id)?, settings: pod.settings_for(&chain), chain, result: None };
         self.0.records.write(id, &record)?;
         let added = self.run_add(id, netns, &mut record).await;
+        input::remove(&self.0.config, id).unwrap_or_else(|error| tracing::warn!("{error}"));
         if added.is_ok() {
             // The plugins work, perhaps for the first time since a boot.
             self.delete_orphans();
@@ -104,6 +105,7 @@ impl Cni {
     /// Succeeds for a sandbox that is not known. After a failure it can be called again, also by a later process.
     pub async fn delete(&self, id: &str) -> Result<()> {
         let _turn = self.turn(id).await?;
+        input::await_release(&self.0.config, id).await?;
         if let Some(record) = self.0.records.read(id)? {
             self.run_delete(id, &record).await?;
         }

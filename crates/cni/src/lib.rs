@@ -3,10 +3,12 @@
 //! A `chain` of plugins is read from the configuration directory for each pod, so nothing needs watching. Each `plugin`
 //! is told of the `pod` and the path of its `netns`, and the last one's `result` has the addresses. A `record`, written
 //! before the first plugin runs, holds all that it takes to undo their work, also after a crash or a reboot.
+//! A lock on its `input` shows that a plugin has outlived its runtime.
 
 mod chain;
 mod cni;
 mod error;
+mod input;
 mod netns;
 mod plugin;
 mod pod;

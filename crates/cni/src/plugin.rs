@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-use crate::error::{Error, Result};
-use crate::{Config, INTERFACE};
+use crate::error::{Error, Result, Step};
+use crate::{Config, INTERFACE, input};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// How much of a complaint is kept.
@@ -56,8 +56,15 @@ pub(crate) async fn run(config: &Config, plugin: &str, call: Call<'_>, input: &V
         command.envs([("CNI_CONTAINERID", *id), ("CNI_IFNAME", INTERFACE), ("CNI_ARGS", *arguments)]);
         command.env("CNI_NETNS", netns.unwrap_or(Path::new("")));
     }
-    let input = input.to_string();
-    let conversation = tokio::time::timeout(limit, async { Running::start(command).await?.converse(&input).await });
+    let input = match call {
+        Call::Add(subject) => {
+            let path = input::path(config, subject.id);
+            input::locked(&path, &input.to_string()).step("write", &path)?
+        }
+        _ => input::unnamed(&input.to_string()).map_err(|error| failure(error.to_string()))?,
+    };
+    command.stdin(input);
+    let conversation = tokio::time::timeout(limit, async { Running::start(command).await?.converse().await });
     let ended = conversation.await.map_err(|_| failure(format!("it did not finish in {limit:?}")))?;
     let (status, output, errors) = ended.map_err(|error| failure(error.to_string()))?;
     let answer = serde_json::from_slice(&output).ok().filter(Value::is_object);
@@ -83,7 +90,7 @@ struct Running(Child);
 
 impl Running {
     async fn start(mut command: Command) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         loop {
             match command.spawn() {
                 Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => tokio::time::sleep(BUSY_PAUSE).await,
@@ -92,15 +99,11 @@ impl Running {
         }
     }
 
-    async fn converse(mut self, input: &str) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-        let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
-            (self.0.stdin.take(), self.0.stdout.take(), self.0.stderr.take())
-        else {
+    async fn converse(mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
+        let (Some(stdout), Some(mut stderr)) = (self.0.stdout.take(), self.0.stderr.take()) else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let (mut output, mut errors) = (Vec::new(), Vec::new());
-        // A plugin that does not read it all is judged by its exit.
-        let write = async move { stdin.write_all(input.as_bytes()).await.or(Ok(())) };
         let read_output = async {
             let length = stdout.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut output).await?;
             if length > MAX_OUTPUT_BYTES { Err(io::Error::other("it wrote more than 1 MiB")) } else { Ok(()) }
@@ -109,7 +112,7 @@ impl Running {
             (&mut stderr).take(MAX_COMPLAINT_BYTES as u64).read_to_end(&mut errors).await?;
             tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
         };
-        tokio::try_join!(write, read_output, read_errors)?;
+        tokio::try_join!(read_output, read_errors)?;
         Ok((self.0.wait().await?, output, errors))
     }
 }

@@ -1,10 +1,13 @@
 //! What plugins are given, in what order, and what follows when they fail.
 
+use std::os::fd::AsFd;
+use std::path::Path;
 use std::time::Duration;
 
 use minke_cni::{Bandwidth, Dns, HostPort, Pod};
-use minke_testbed::{isolated, shell, wait_until};
+use minke_testbed::{Netns, isolated, shell, wait_until};
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::fixture::*;
 
@@ -138,6 +141,27 @@ fn what_could_not_be_undone_is_deleted_once_the_plugins_work() {
         wait_until("the failed sandbox to be deleted", || traces() == "working.json minke-working");
         assert!(calls().ends_with("a ADD working,a DEL failed"));
         assert!(shell("cat /run/a.DEL.env").contains("CNI_NETNS=\n"));
+    });
+}
+
+#[test]
+fn a_deletion_waits_for_a_plugin_that_has_outlived_its_runtime() {
+    isolated(|| {
+        configure("n.conf", json!({"name": "n", "type": "a"}));
+        plugin("a", "touch /run/began; until [ -e /run/go ]; do sleep .01; done; echo added >>/run/calls", ":");
+        let (killed, netns, pod) = (Runtime::start(), Netns::empty(), Pod::default());
+        let mut adding = Box::pin(killed.cni.add("id", netns.as_fd(), &pod));
+        wait_until("the plugin to run", || {
+            let is_over = killed.tokio.block_on(async { timeout(Duration::ZERO, &mut adding).await.is_ok() });
+            is_over || Path::new("/run/began").exists()
+        });
+        std::mem::forget(adding);
+
+        let next = Runtime::start();
+        next.keep_only(&[]);
+        shell("sleep .2; touch /run/go");
+        wait_until("the sandbox to be deleted", || traces().is_empty());
+        assert_eq!(calls(), "a ADD id,added,a DEL id");
     });
 }
 
