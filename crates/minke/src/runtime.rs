@@ -8,6 +8,7 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use minke_cgroups::Hierarchies;
@@ -24,6 +25,9 @@ use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, requir
 const INSTANCE: &str = "runtime";
 /// Holds the keepers, and the pods that name no cgroup of their own.
 const CGROUP: &str = "/minke-runtime";
+/// A runtime that was killed as it started a program leaves its lock with the child, until that has executed.
+const LOCK_TRIES: u32 = 100;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     options.check();
@@ -68,10 +72,13 @@ fn lock() -> Result<File> {
     let path = state_directory();
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
     let directory = made.and_then(|()| File::open(&path)).with_context(|| format!("making {}", path.display()))?;
-    match directory.try_lock() {
-        Err(TryLockError::WouldBlock) => bail!("another `minke runtime` is running: it holds {}", path.display()),
-        locked => locked.map(|()| directory).with_context(|| format!("locking {}", path.display())),
+    for _ in 0..LOCK_TRIES {
+        match directory.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
+            locked => return locked.map(|()| directory).with_context(|| format!("locking {}", path.display())),
+        }
     }
+    bail!("another `minke runtime` is running: it holds {}", path.display())
 }
 
 fn config(options: &Options, directories: &Directories) -> Result<minke_runtime::Config> {

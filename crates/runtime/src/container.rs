@@ -38,7 +38,7 @@ pub(crate) struct Container {
     stop_signal_sent: AtomicBool,
     pid: AtomicI32,
     /// Locked while the bundle is launched from, changed or removed.
-    bundle_in_use: tokio::sync::Mutex<()>,
+    bundle_in_use: Arc<tokio::sync::Mutex<()>>,
     status: watch::Sender<ContainerStatus>,
 }
 
@@ -59,6 +59,8 @@ struct Record {
     status: ContainerStatus,
     start: protocol::Container,
     stop_signal: i32,
+    #[serde(default)]
+    stop_signal_sent: bool,
     input: Input,
 }
 
@@ -72,9 +74,9 @@ impl Container {
             image,
             unstarted: Mutex::new(Some(record.start)),
             stop_signal: record.stop_signal,
-            stop_signal_sent: AtomicBool::new(false),
+            stop_signal_sent: AtomicBool::new(record.stop_signal_sent),
             pid: AtomicI32::new(0),
-            bundle_in_use: tokio::sync::Mutex::default(),
+            bundle_in_use: Arc::default(),
             status: watch::Sender::new(record.status),
         })
     }

@@ -10,6 +10,11 @@ pub(crate) fn not_found(message: impl Into<String>) -> anyhow::Error {
     Error::new(ErrorKind::NotFound, message).into()
 }
 
+/// The call says nothing about the container, and is worth repeating.
+pub(crate) fn silent_keeper() -> anyhow::Error {
+    Error::new(ErrorKind::Unavailable, "the pod's keeper does not answer").into()
+}
+
 pub(crate) fn to_cri(error: anyhow::Error) -> Error {
     let kind = match (error.downcast_ref::<Error>(), error.downcast_ref::<minke_images::Error>()) {
         (Some(known), _) => known.kind,

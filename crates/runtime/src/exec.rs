@@ -14,8 +14,8 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 
 use crate::container::Container;
-use crate::error::invalid;
-use crate::keeper::Call;
+use crate::error::{invalid, silent_keeper};
+use crate::keeper::{Call, ROLL_CALL_TIMEOUT};
 use crate::pipe::Pipe;
 
 /// For each stream that is collected. The rest is read and dropped.
@@ -41,6 +41,7 @@ pub(crate) async fn begin(
     if arguments.is_empty() {
         return Err(invalid("there is no command to run"));
     }
+    container.sandbox.keeper.ensure_heard().await?;
     container.ensure_running()?;
     let command = Command { arguments: arguments.to_vec(), terminal };
     let call = container.sandbox.keeper.call(&Request::Exec { container: container.id.clone(), command })?;
@@ -115,8 +116,14 @@ pub(crate) async fn collect(
         Ok(ExecSyncResponse { stdout: stdout.0, stderr: stderr.0, exit_code })
     };
     let Some(limit) = timeout else { return run.await };
-    let late = || cri::Error::new(cri::ErrorKind::DeadlineExceeded, format!("the command timed out after {limit:?}"));
-    tokio::time::timeout(limit, run).await.map_err(|_| late())?
+    match tokio::time::timeout(limit, run).await {
+        Ok(outcome) => outcome,
+        // Or a liveness probe would hold the keeper's fault against the container.
+        Err(_) if container.sandbox.keeper.is_silent_for(ROLL_CALL_TIMEOUT).await => Err(silent_keeper()),
+        Err(_) => {
+            bail!(cri::Error::new(cri::ErrorKind::DeadlineExceeded, format!("the command timed out after {limit:?}")))
+        }
+    }
 }
 
 struct Capped(Vec<u8>);

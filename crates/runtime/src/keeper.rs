@@ -14,13 +14,18 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::time::timeout;
 
+use crate::error::silent_keeper;
 use crate::readiness::watch;
 use crate::shared::lock;
 
 /// For an answer that takes a keeper milliseconds, unless the machine or a filesystem is stuck.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(100);
-/// How long a keeper that was told to quit has, before it is killed.
-const QUIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a keeper that has nothing left to keep is waited for, before it is killed.
+pub(crate) const QUIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A keeper that takes longer to say that it is there counts as silent.
+pub(crate) const ROLL_CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// One keeper that is stuck must not keep a new runtime from all the other pods.
+pub(crate) const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Keepers(Mutex<Arc<AsyncFd<Spawner>>>);
 
@@ -30,6 +35,8 @@ pub(crate) struct Keeper {
     pidfd: Option<AsyncFd<OwnedFd>>,
     pid: i32,
     reaper_pid: Option<i32>,
+    /// Whether it has yet to answer a roll call.
+    is_awaited: tokio::sync::watch::Sender<bool>,
 }
 
 /// One request's replies.
@@ -68,7 +75,8 @@ impl Keepers {
             bail!("the keeper's first answer made no sense");
         };
         let pidfd = Some(watch(pidfd, Interest::READABLE)?);
-        Ok((Keeper { directory: sandbox.directory.clone(), pidfd, pid, reaper_pid }, network))
+        let (directory, is_awaited) = (sandbox.directory.clone(), Default::default());
+        Ok((Keeper { directory, pidfd, pid, reaper_pid, is_awaited }, network))
     }
 }
 
@@ -77,7 +85,13 @@ impl Keeper {
     pub(crate) fn find(directory: &Path, reaper_pid: Option<i32>) -> Result<Self> {
         let (pid, pidfd) = minke_keeper::find(directory).context("reaching the pod's keeper")?.unzip();
         let pidfd = pidfd.map(|pidfd| watch(pidfd, Interest::READABLE)).transpose()?;
-        Ok(Self { directory: directory.to_owned(), pidfd, pid: pid.unwrap_or(0), reaper_pid })
+        Ok(Self {
+            directory: directory.to_owned(),
+            pidfd,
+            pid: pid.unwrap_or(0),
+            reaper_pid,
+            is_awaited: Default::default(),
+        })
     }
 
     pub(crate) fn was_found(&self) -> bool {
@@ -112,6 +126,31 @@ impl Keeper {
         Call::on(channel)
     }
 
+    /// Whether it is stuck, as it is when stopped or when its log's disk hangs. A dead one is not.
+    pub(crate) async fn is_silent_for(&self, limit: Duration) -> bool {
+        if !self.is_awaited.send_replace(true) {
+            let (call, is_awaited) = (self.call(&Request::Watch { container: String::new() }), self.is_awaited.clone());
+            tokio::spawn(async move {
+                if let Ok(call) = call {
+                    call.next().await;
+                }
+                is_awaited.send_replace(false);
+            });
+        }
+        timeout(limit, self.until_heard()).await.is_err()
+    }
+
+    /// Calls that are repeated wait here first. Each would stay in a silent keeper's backlog even when given up, and
+    /// once that is full, no later runtime could find the keeper.
+    pub(crate) async fn ensure_heard(&self) -> Result<()> {
+        timeout(ANSWER_TIMEOUT, self.until_heard()).await.map_err(|_| silent_keeper())
+    }
+
+    async fn until_heard(&self) {
+        // The sender is in `self`, so it cannot have been dropped.
+        let _ = self.is_awaited.subscribe().wait_for(|is_awaited| !is_awaited).await;
+    }
+
     pub(crate) async fn exited(&self) {
         if let Some(pidfd) = &self.pidfd {
             // This fails only while the async runtime shuts down, when nobody is waiting.
@@ -119,12 +158,16 @@ impl Keeper {
         }
     }
 
-    /// Returns once the keeper has exited.
-    pub(crate) async fn quit(&self) -> Result<()> {
-        let Some(pidfd) = &self.pidfd else { return Ok(()) };
-        if self.call(&Request::Quit).is_ok() && timeout(QUIT_TIMEOUT, self.exited()).await.is_ok() {
+    /// Returns once the keeper has exited. After `patience` it is killed.
+    pub(crate) async fn quit(&self, patience: Duration) -> Result<()> {
+        if self.call(&Request::Quit).is_ok() && timeout(patience, self.exited()).await.is_ok() {
             return Ok(());
         }
+        self.kill().await
+    }
+
+    pub(crate) async fn kill(&self) -> Result<()> {
+        let Some(pidfd) = &self.pidfd else { return Ok(()) };
         // If it is dead already, the wait below says so.
         let _ = rustix::process::pidfd_send_signal(pidfd.get_ref(), Signal::KILL);
         timeout(QUIT_TIMEOUT, self.exited()).await.context("the pod's keeper does not exit")
@@ -143,7 +186,7 @@ impl Call {
 
     /// The reply that is due at once. A refusal is an error.
     pub(crate) async fn answer(&self) -> Result<Received<Reply>> {
-        let received = timeout(ANSWER_TIMEOUT, self.next()).await.context("the pod's keeper does not answer")?;
+        let received = timeout(ANSWER_TIMEOUT, self.next()).await.map_err(|_| silent_keeper())?;
         match received.context("the pod's keeper has died")? {
             Received { message: Reply::Failed(cause), .. } => Err(anyhow!(cause)),
             received => Ok(received),

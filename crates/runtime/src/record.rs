@@ -28,8 +28,20 @@ pub(crate) fn write(directory: &Path, content: &impl Serialize) -> Result<()> {
     replace(&directory.join(FILE), &serde_json::to_vec(&record)?)
 }
 
-/// `None` if there is none. One that is not understood is an error, since it may describe a pod that runs.
-pub(crate) fn read<T: DeserializeOwned>(directory: &Path) -> Result<Option<T>> {
+/// What to take over, if anything. A damaged record is as good as none, so that it costs no more than what it
+/// describes. One of another version is an error: all the others will be too, and their pods may be running.
+pub(crate) fn recover<T: DeserializeOwned>(directory: &Path, is_whole: impl Fn(&T) -> bool) -> Result<Option<T>> {
+    let damage = match read(directory) {
+        Ok(Some(content)) if !is_whole(&content) => format!("the record in {} makes no sense", directory.display()),
+        Err(error) if error.is::<serde_json::Error>() => format!("{error:#}"),
+        found => return found,
+    };
+    tracing::error!("removing what a damaged record describes: {damage}");
+    Ok(None)
+}
+
+/// `None` if there is none.
+fn read<T: DeserializeOwned>(directory: &Path) -> Result<Option<T>> {
     let path = directory.join(FILE);
     let parse = |bytes: Vec<u8>| -> Result<T> {
         let Versioned::<IgnoredAny> { version, keeper_version, .. } = serde_json::from_slice(&bytes)?;

@@ -21,7 +21,7 @@ pub use self::files::remove_state_directory;
 pub(crate) use self::files::{Files, hostname, unmount};
 use crate::container::Container;
 use crate::handler::Handler;
-use crate::keeper::Keeper;
+use crate::keeper::{Keeper, QUIT_TIMEOUT};
 use crate::network::Attachment;
 use crate::record;
 use crate::shared::{Shared, blocking, lock, now};
@@ -166,7 +166,7 @@ impl Sandbox {
             let Some(attachment) = &self.attachment else { return Ok(()) };
             self.shared.config.network.detach(attachment).await.context("disconnecting the pod")
         };
-        let (detached, quit) = tokio::join!(detach, self.keeper.quit());
+        let (detached, quit) = tokio::join!(detach, self.keeper.quit(QUIT_TIMEOUT));
         detached.and(quit).map(|()| self.advance(&mut stage, Stage::Stopped))
     }
 

@@ -42,21 +42,19 @@ impl Container {
         }
     }
 
-    /// Gives the container back to its sandbox. One that was half made or half removed is removed.
+    /// Gives the container back to its sandbox. One that was half made, half removed or has lost its record is removed.
     pub(crate) async fn adopt(sandbox: &Arc<Sandbox>, id: String) -> Result<()> {
         let bundle = Bundle::locate(sandbox, &id)?;
-        match record::read::<Record>(&bundle.state)? {
+        match record::recover(&bundle.state, |it: &Record| it.status.id == id && it.status.metadata.is_some())? {
             Some(record) => {
                 let image = sandbox.shared.images.lease(&record.status.image_id);
                 let container = Self::assemble(sandbox.clone(), bundle, record, image);
                 sandbox.readmit(container.clone());
-                container.catch_up().await
+                container.catch_up().await;
             }
-            None => {
-                discard(sandbox, &bundle, &id).await;
-                Ok(())
-            }
+            None => discard(sandbox, &bundle, &id).await,
         }
+        Ok(())
     }
 }
 
@@ -113,7 +111,7 @@ fn write(
         keep_record: shared.keeps_records,
     };
     let input = Input { is_open: config.stdin, is_once, is_terminal: config.tty };
-    let record = Record { status, start, stop_signal, input };
+    let record = Record { status, start, stop_signal, stop_signal_sent: false, input };
     if shared.keeps_records {
         record::write(&bundle.state, &record)?;
     }

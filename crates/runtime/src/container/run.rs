@@ -3,7 +3,6 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use minke_cri::{ContainerEventType, ContainerState, ContainerStatus};
@@ -11,13 +10,11 @@ use minke_keeper::protocol::{Exit, Reply, Request};
 use rustix::process::Signal;
 
 use super::Container;
-use crate::keeper::Call;
+use crate::keeper::{CATCH_UP_TIMEOUT, Call};
 use crate::shared::{blocking, lock, nanoseconds, now};
 
 const START_ERROR_CODE: i32 = 128;
 const KILLED_CODE: i32 = 137;
-/// One keeper that is stuck must not keep a new runtime from all the other pods.
-const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Container {
     pub(crate) async fn start(self: Arc<Self>) -> Result<()> {
@@ -47,35 +44,51 @@ impl Container {
         }
     }
 
-    /// Learns what became of a container that an earlier process made.
-    pub(super) async fn catch_up(self: Arc<Self>) -> Result<()> {
-        // The keeper takes this after any start that the earlier process had sent, and it writes each report down
-        // before it lets go of a container. So, read in this order, the two miss nothing.
-        let mut call = self.sandbox.keeper.call(&Request::Watch { container: self.id.clone() }).ok();
-        if let Some(watch) = &call
-            && let Ok(answer) = tokio::time::timeout(CATCH_UP_TIMEOUT, watch.next()).await
-            && answer.is_none_or(|answer| answer.message == Reply::Absent)
-        {
-            call = None;
+    /// Learns what became of a container that an earlier process made. What takes longer goes on in the background.
+    pub(super) async fn catch_up(self: Arc<Self>) {
+        // Until the keeper has said, the container may be starting, and a start or a stop must treat it so.
+        let launching = self.bundle_in_use.clone().lock_owned().await;
+        let request = lock(&self.unstarted).take();
+        // The keeper takes this after any start that the earlier process had sent.
+        let watch = self.sandbox.keeper.call(&Request::Watch { container: self.id.clone() }).ok();
+        let this = self.clone();
+        let caught_up = tokio::spawn(async move {
+            let _launching = launching;
+            match watch {
+                Some(call) if call.next().await.is_some_and(|answer| answer.message != Reply::Absent) => {
+                    this.follow_while(&call, |state| state == ContainerState::Created).await;
+                    tokio::spawn(this.follow(call));
+                }
+                // It writes each report down before it lets go of a container, so with none there was no start.
+                _ if this.take_last_report() => this.settle_without_keeper().await,
+                _ => {
+                    *lock(&this.unstarted) = request;
+                    // For a stop that waits for an exit.
+                    this.status.send_modify(|_| {});
+                }
+            }
+        });
+        if tokio::time::timeout(CATCH_UP_TIMEOUT, caught_up).await.is_err() {
+            self.take_last_report();
         }
-        let report = minke_keeper::last_report(&self.bundle.state)
-            .with_context(|| format!("reading the keeper's report in {}", self.bundle.state.display()))?;
-        if call.is_none() && report.is_none() {
-            return Ok(());
+    }
+
+    /// Returns whether the keeper has written one, even if it cannot be read.
+    fn take_last_report(&self) -> bool {
+        match minke_keeper::last_report(&self.bundle.state) {
+            Ok(None) => return false,
+            Ok(Some((report, at))) => self.take_report(report, nanoseconds(at)),
+            Err(error) => tracing::error!("reading the keeper's report in {}: {error}", self.bundle.state.display()),
         }
-        lock(&self.unstarted).take();
-        if let Some((report, at)) = report {
-            self.take_report(report, nanoseconds(at));
-        }
-        match call {
-            Some(call) => drop(tokio::spawn(self.follow(call))),
-            None => self.settle_without_keeper().await,
-        }
-        Ok(())
+        true
     }
 
     async fn follow(self: Arc<Self>, call: Call) {
-        while self.state() != ContainerState::Exited {
+        self.follow_while(&call, |state| state != ContainerState::Exited).await;
+    }
+
+    async fn follow_while(&self, call: &Call, goes_on: fn(ContainerState) -> bool) {
+        while goes_on(self.state()) {
             match call.next().await.map(|reply| reply.message) {
                 Some(Reply::Absent) => self.settle_without_keeper().await,
                 Some(report) => self.take_report(report, now()),
@@ -89,9 +102,7 @@ impl Container {
 
     /// Leaves the container exited, as its keeper last said or else as lost.
     async fn settle_without_keeper(&self) {
-        if let Ok(Some((report, at))) = minke_keeper::last_report(&self.bundle.state) {
-            self.take_report(report, nanoseconds(at));
-        }
+        self.take_last_report();
         if self.state() == ContainerState::Exited {
             return;
         }

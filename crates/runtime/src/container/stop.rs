@@ -4,13 +4,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use minke_cri::{ContainerEventType, ContainerState};
+use futures_util::FutureExt;
+use minke_cri::{ContainerEventType, ContainerState, ContainerStatus};
 use minke_keeper::protocol::Request;
 use rustix::process::Signal;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use super::Container;
-use crate::shared::lock;
+use super::{Container, Record};
+use crate::error::silent_keeper;
+use crate::keeper::{QUIT_TIMEOUT, ROLL_CALL_TIMEOUT};
+use crate::record;
+use crate::shared::{blocking, lock};
 
 /// A killed process exits at once, unless it is stuck in the kernel.
 const KILL_TIMEOUT: Duration = Duration::from_secs(100);
@@ -21,25 +25,62 @@ impl Container {
     /// If the future is dropped the signal has been sent, and no kill follows.
     pub(crate) async fn stop(&self, grace: Duration) -> Result<()> {
         if !grace.is_zero() && self.may_be_running() {
-            // Many programs take a second signal as an order to stop at once.
-            if !self.stop_signal_sent.swap(true, Ordering::SeqCst)
-                && let Err(error) = self.signal(self.stop_signal).await
-            {
-                // The kill is still due, and reports its own failure.
-                self.stop_signal_sent.store(false, Ordering::SeqCst);
-                tracing::warn!("sending the container {} its stop signal: {error:#}", self.id);
-            }
-            let _ = timeout(grace, self.exited()).await;
+            let _ = timeout(grace, self.send_stop_signal().then(|()| self.exited())).await;
         }
         self.kill().await
     }
 
-    pub(crate) async fn kill(&self) -> Result<()> {
-        if self.may_be_running() {
-            self.signal(Signal::KILL.as_raw()).await?;
-            timeout(KILL_TIMEOUT, self.exited()).await.context("the container was killed, and does not exit")?;
+    /// Only once, since many programs take a second signal as an order to stop at once.
+    async fn send_stop_signal(&self) {
+        if self.stop_signal_sent.swap(true, Ordering::SeqCst) {
+            return;
         }
-        Ok(())
+        if let Err(error) = self.signal(self.stop_signal).await {
+            // The kill is still due, and reports its own failure.
+            self.stop_signal_sent.store(false, Ordering::SeqCst);
+            tracing::warn!("sending the container {} its stop signal: {error:#}", self.id);
+        } else if self.sandbox.shared.keeps_records
+            && self.may_be_running()
+            && let Ok(_changing) = self.bundle_in_use.try_lock()
+            && let Err(error) = record::amend(&self.bundle.state, |record: &mut Record| record.stop_signal_sent = true)
+        {
+            tracing::warn!("noting that the container {} has had its stop signal: {error:#}", self.id);
+        }
+    }
+
+    pub(crate) async fn kill(&self) -> Result<()> {
+        if !self.may_be_running() {
+            return Ok(());
+        }
+        let by_signal = async {
+            self.sandbox.keeper.ensure_heard().await?;
+            self.signal(Signal::KILL.as_raw()).await?;
+            self.exited().await;
+            Ok(())
+        };
+        let either = async {
+            tokio::select! {
+                killed = by_signal => killed,
+                Err(error) = self.kill_by_cgroup() => Err(error),
+            }
+        };
+        timeout(KILL_TIMEOUT, either).await.context("the container was killed, and does not exit")?
+    }
+
+    /// For a container that outlasts its signal: its keeper is stuck, or a runtime died with its cgroup frozen.
+    async fn kill_by_cgroup(&self) -> Result<()> {
+        sleep(ROLL_CALL_TIMEOUT).await;
+        let (cgroup, keeper) = (self.bundle.cgroup.clone(), &self.sandbox.keeper);
+        blocking(move || Ok(cgroup.kill()?)).await?;
+        // Only the keeper can report the exit. If it stays silent and has nothing left to keep, its death does that.
+        if !keeper.is_silent_for(QUIT_TIMEOUT).await {
+            return Ok(());
+        }
+        if self.sandbox.containers().iter().any(|each| each.cgroup().processes().is_ok_and(|all| !all.is_empty())) {
+            return Err(silent_keeper());
+        }
+        tracing::warn!("killing the keeper of the sandbox {}, which does not answer", self.sandbox.id);
+        keeper.kill().await
     }
 
     pub(crate) async fn remove(&self) -> Result<()> {
@@ -48,6 +89,8 @@ impl Container {
         }
         self.kill().await?;
         let _removing = self.bundle_in_use.lock().await;
+        // The kill may have learned that it never started.
+        lock(&self.unstarted).take();
         self.bundle.remove(&self.sandbox, &self.id).await?;
         self.sandbox.forget(&self.id);
         self.sandbox.announce(&self.id, ContainerEventType::Deleted);
@@ -58,9 +101,12 @@ impl Container {
         lock(&self.unstarted).is_none() && self.state() != ContainerState::Exited
     }
 
+    /// Or it has turned out never to have started.
     async fn exited(&self) {
         // The sender is in `self`, so it cannot have been dropped.
-        let _ = self.status.subscribe().wait_for(|status| status.state() == ContainerState::Exited).await;
+        let is_over =
+            |status: &ContainerStatus| status.state() == ContainerState::Exited || lock(&self.unstarted).is_some();
+        let _ = self.status.subscribe().wait_for(is_over).await;
     }
 
     /// It is no failure if the container is exiting anyway, by itself or with its keeper.

@@ -9,7 +9,7 @@ use minke_cri::{NamespaceMode, PodSandboxConfig};
 use minke_keeper::protocol;
 
 use super::{Files, Record, Sandbox, Stage, hostname, namespaces, remove_traces, sysctls};
-use crate::keeper::Keeper;
+use crate::keeper::{CATCH_UP_TIMEOUT, Keeper, QUIT_TIMEOUT};
 use crate::shared::{Shared, new_id, now};
 use crate::{record, unsupported};
 
@@ -42,17 +42,20 @@ impl Sandbox {
         }
     }
 
-    /// It has no containers yet. One that was half made or half removed is removed, and gives `None`.
+    /// It has no containers yet. One that was half made, half removed or has lost its record is removed, and gives
+    /// `None`.
     pub(crate) async fn adopt(shared: &Arc<Shared>, id: &str) -> Result<Option<Arc<Self>>> {
         let files = Files::at(shared.config.state_directory.join(id));
-        let record: Option<Record> = record::read(files.directory())?;
-        let keeper = Keeper::find(files.directory(), record.as_ref().and_then(|record| record.reaper_pid))?;
+        let is_whole =
+            |it: &Record| it.config.metadata.is_some() && shared.config.cgroups.cgroup(&it.cgroup_parent).is_ok();
+        let record = record::recover(files.directory(), is_whole)?;
+        let keeper = Keeper::find(files.directory(), record.as_ref().and_then(|record: &Record| record.reaper_pid))?;
         let cgroup_parent = record.as_ref().map(|it| shared.config.cgroups.cgroup(&it.cgroup_parent)).transpose()?;
         let own_cgroup = cgroup_parent.as_ref().map(|parent| parent.child(id)).transpose()?;
         if let Some((record, parent)) = record.filter(|record| record.stage != Stage::Making).zip(cgroup_parent) {
             return Ok(Some(Self::assemble(shared, id.to_owned(), record, parent, keeper)));
         }
-        if let Err(error) = async { keeper.quit().await.and(remove_traces(&files, own_cgroup).await) }.await {
+        if let Err(error) = keeper.quit(CATCH_UP_TIMEOUT).await.and(remove_traces(&files, own_cgroup).await) {
             tracing::warn!("removing the unfinished sandbox {id}: {error:#}");
         }
         Ok(None)
@@ -92,5 +95,5 @@ async fn make(shared: &Shared, id: &str, record: &mut Record, files: &Files, own
         Some(attachment) => network.detach(attachment).await,
         None => Ok(()),
     };
-    keeper.quit().await.and(detached).and(Err(error))
+    keeper.quit(QUIT_TIMEOUT).await.and(detached).and(Err(error))
 }

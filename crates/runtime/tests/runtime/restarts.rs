@@ -100,6 +100,27 @@ fn a_keeper_that_does_not_answer_is_waited_for_in_the_background() {
 }
 
 #[test]
+fn a_stop_signal_is_not_repeated_by_the_next_runtime() {
+    on_machine(|| {
+        let first = Daemon::start();
+        let script = "trap 'echo signal' TERM; echo ready; while :; do sleep .01; done";
+        let (sandbox, app) = (first.sandbox("web"), container("app", script));
+        let id = first.launch(&sandbox, &app);
+        first.await_line(&id, "ready");
+        let (cri, stopping) = (first.cri.clone(), id.clone());
+        first.tasks.spawn(async move { cri.stop_container(&stopping, Duration::MAX).await });
+        first.await_line(&id, "signal");
+        let record = format!("{STATE}/{sandbox}/{id}/record.json");
+        wait_until("the signal to be noted", || shell(&format!("cat {record}")).contains(r#""stop_signal_sent":true"#));
+        drop(first);
+
+        let second = Daemon::start();
+        second.wait(second.cri.stop_container(&id, Duration::from_millis(500))).unwrap();
+        assert_eq!(lines(&second.exit(&id).log_path), ["ready", "signal"]);
+    });
+}
+
+#[test]
 fn whatever_step_a_runtime_ends_at_the_next_leaves_nothing_half_made() {
     on_machine(|| {
         for round in 0..40 {
