@@ -116,7 +116,11 @@ impl cri::Runtime for Client {
         let started = self.runtime.call(START_CONTAINER, id.into()).await;
         // A start that fails is an exit too.
         self.announce_start(Subject::Container(id.into()));
-        started
+        started.map_err(|error| match error.message.ends_with("already in starting state") {
+            // containerd, while an earlier call is under way. What comes of that is not known yet.
+            true => Error::new(ErrorKind::Unavailable, error.message),
+            false => error,
+        })
     }
 
     async fn stop_container(&self, id: &str, timeout: Duration) -> Result<()> {

@@ -4,6 +4,7 @@ mod authority;
 mod intake;
 mod router;
 mod routes;
+mod unattended;
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -1,9 +1,11 @@
-//! Does what the lifecycle asks for. Nothing here retries or keeps a deadline.
+//! Does what the lifecycle asks for. Nothing here keeps a deadline, or retries what the runtime has refused.
 
 mod container;
 mod exits;
+mod false_starts;
 mod handlers;
 mod images;
+mod outage;
 mod remains;
 mod resize;
 mod sandbox;

@@ -1,7 +1,6 @@
 //! What work on a pod needs at hand.
 
 use std::io;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::Pod;
@@ -48,8 +47,6 @@ pub(crate) struct PodContext {
     pub limits: Arc<Mutex<Limits>>,
     pub mounted: Arc<Mutex<Mounted>>,
     pub tokens: Arc<Tokens>,
-    /// The runtime may have a sandbox of the pod that the lifecycle never heard of.
-    pub may_have_strays: Arc<AtomicBool>,
     /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
     pub blocking: TaskTracker,
 }
@@ -59,11 +56,11 @@ impl PodContext {
         let paths = Arc::new(PodPaths::new(&node.config, &pod)?);
         let cgroup = node.cgroups.of_pod(pod.uid(), QosClass::of(pod.spec()))?;
         let limits = Arc::new(Mutex::new(pod_cgroup_limits(&node.config, &pod)));
-        let (mounted, tokens, may_have_strays) = Default::default();
+        let (mounted, tokens) = Default::default();
         let blocking = TaskTracker::new();
         // It still takes work, and a wait on it ends whenever it has none.
         blocking.close();
-        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, may_have_strays, blocking })
+        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking })
     }
 
     pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {

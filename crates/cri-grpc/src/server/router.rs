@@ -17,7 +17,8 @@ use tonic::server::Grpc;
 use tonic::{Request, Response, Status};
 
 use super::intake::Intake;
-use crate::calls::{Call, GET_CONTAINER_EVENTS};
+use super::unattended::Unattended;
+use crate::calls::{Call, GET_CONTAINER_EVENTS, LIST_CONTAINERS, LIST_POD_SANDBOX};
 use crate::wire::{Encoded, MAX_MESSAGE_BYTES, to_status};
 
 type Answers = BoxStream<'static, std::result::Result<Bytes, Status>>;
@@ -34,11 +35,18 @@ pub(super) struct Router {
     routes: HashMap<&'static str, (OnHangUp, Handler)>,
     intake: Intake,
     changes: TaskTracker,
+    unattended: Unattended,
 }
 
 impl Router {
     pub(super) fn new(runtime: Arc<dyn Runtime>) -> Self {
-        Self { runtime, routes: HashMap::new(), intake: Intake::new(), changes: TaskTracker::new() }
+        Self {
+            runtime,
+            routes: HashMap::new(),
+            intake: Intake::new(),
+            changes: TaskTracker::new(),
+            unattended: Unattended::new(),
+        }
     }
 
     pub(super) fn on<I: Message + Default + 'static, O: Message + 'static, Work>(
@@ -91,6 +99,9 @@ impl Router {
         }
         let unknown = || Error::new(ErrorKind::Unimplemented, format!("the runtime does not implement {path}"));
         let (on_hang_up, handler) = self.routes.get(path).ok_or_else(unknown)?;
+        if [LIST_POD_SANDBOX.path, LIST_CONTAINERS.path].contains(&path) {
+            self.unattended.settle().await;
+        }
         let work = handler(self.runtime.clone(), request);
         let answer = match on_hang_up {
             OnHangUp::Abandon => work.await,
@@ -98,8 +109,8 @@ impl Router {
                 Err(Error::new(ErrorKind::Unavailable, "the runtime is stopping"))
             }
             OnHangUp::Finish => self
-                .changes
-                .spawn(work)
+                .unattended
+                .attend(self.changes.spawn(work))
                 .await
                 .unwrap_or_else(|error| Err(Error::new(ErrorKind::Failed, error.to_string()))),
         };

@@ -160,6 +160,7 @@ impl Launch {
                     None => Launched::Running(run),
                 });
             }
+            (Step::Starting { run, .. }, Outcome::Undone) => Step::Discarding(run.id),
             (Step::Starting { run, exit }, other) => {
                 let error = other.into_error();
                 agenda.record(Event::warning("Failed", format!("Error: {error}")).about(name));

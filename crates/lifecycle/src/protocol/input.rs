@@ -81,6 +81,8 @@ pub enum Outcome {
     Started {
         user: Option<ContainerUser>,
     },
+    /// The start came to nothing through no fault of the container's. That is no run, and the container is made anew.
+    Undone,
     Probed(ProbeResult),
     Failed(String),
 }

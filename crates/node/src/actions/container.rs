@@ -3,13 +3,15 @@
 use std::fs;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{ContainerUser, LinuxContainerUser};
-use minke_cri::{ContainerStatus, ErrorKind, ImageSpec};
+use minke_cri::{ContainerState, ContainerStatus, ErrorKind, ImageSpec};
 use minke_lifecycle::{Outcome, RunId};
 use minke_volumes::remove_tree;
 
+use super::false_starts::{has_lost_a_sub_path, is_start_error, was_rolled_back};
+use super::outage::until_answered;
 use super::sandbox::Sandbox;
 use super::{Ends, Live, Report, failed, resize, strays};
 use crate::calls::within;
@@ -57,15 +59,36 @@ pub(super) async fn start(context: &PodContext, run: &RunId) -> Result<Outcome, 
     let log = logs::create(context, run)?;
     context.node.sink.log(&context.pod, &run.container, run.attempt, &log);
 
-    let (runtime, id) = (context.runtime(), run.id.clone());
-    let started = context.node.change(async move { runtime.start_container(&id).await }).await;
-    let status = context.node.ask(context.node.runtime.container_status(&run.id)).await.ok();
-    // A call whose answer was lost may have started it all the same.
-    let has_run = |status: &ContainerStatus| status.started_at > 0 && status.reason != "StartError";
-    match started {
-        Err(error) if !status.as_ref().is_some_and(has_run) => Err(error.message),
-        _ => Ok(Outcome::Started { user: status.as_ref().and_then(user_of) }),
-    }
+    until_answered(|| start_once(context, run)).await.map_err(|error| error.message)
+}
+
+/// `Unavailable` means that the container has not been seen to start or to fail. It is safe to call this again then,
+/// since no runtime starts a container twice.
+async fn start_once(context: &PodContext, run: &RunId) -> minke_cri::Result<Outcome> {
+    let (node, runtime, id) = (&context.node, context.runtime(), run.id.clone());
+    let began = Instant::now();
+    let answer = node.change(async move { runtime.start_container(&id).await }).await;
+    let has_hung = began.elapsed() >= node.config.call_limit;
+    let status = || node.ask(node.runtime.container_status(&run.id));
+    let Err(error) = answer else {
+        return Ok(Outcome::Started { user: status().await.ok().as_ref().and_then(user_of) });
+    };
+
+    // This call's answer may have been lost, or an earlier call, even a dead node's, may have started it.
+    let is_lost = error.kind == ErrorKind::Unavailable;
+    let Ok(status) = until_answered(status).await else { return Ok(failed(error)) };
+    let started = Outcome::Started { user: user_of(&status) };
+    Ok(match status.state() {
+        ContainerState::Created if !has_hung => return Err(error),
+        ContainerState::Running => started,
+        // Only an earlier call can have been rolled back: this one's caller is still here.
+        _ if was_rolled_back(&status) && !has_hung && !status.message.starts_with(&error.message) => Outcome::Undone,
+        _ if has_lost_a_sub_path(context, &status) => Outcome::Undone,
+        _ if is_start_error(&status) && is_lost => Outcome::Failed(status.message),
+        // containerd has no start time for a program that began and ended while it was down.
+        ContainerState::Exited if !is_start_error(&status) && (is_lost || status.started_at > 0) => started,
+        _ => failed(error),
+    })
 }
 
 pub(super) fn user_of(status: &ContainerStatus) -> Option<ContainerUser> {

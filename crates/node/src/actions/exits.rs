@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use minke_cri::{ContainerEventResponse, ContainerState, ContainerStatus, ErrorKind, PodSandboxState};
 use minke_lifecycle::{Action, Exit, FoundState, Input, Remains, RunId};
 
+use super::false_starts::may_have_run;
 use super::sandbox::Sandbox;
 use crate::context::{NodeContext, PodContext};
 use crate::pod::PodExt;
@@ -104,11 +105,12 @@ pub(super) fn time(nanos: i64) -> Option<Timestamp> {
 }
 
 pub(super) fn exit_of(status: ContainerStatus) -> Option<Exit> {
+    let started_at = if may_have_run(&status) { status.finished_at } else { status.started_at };
     (status.state() == ContainerState::Exited).then(|| Exit {
         code: status.exit_code,
         reason: status.reason,
         message: status.message,
-        started_at: time(status.started_at),
+        started_at: time(started_at),
         finished_at: time(status.finished_at).unwrap_or_else(Timestamp::now),
     })
 }

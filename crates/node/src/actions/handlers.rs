@@ -8,6 +8,7 @@ use minke_cri::{ErrorKind, ExecSyncResponse};
 use minke_lifecycle::{ProbeResult, RunId};
 use minke_probes::{Endpoint, HttpGet, MAX_BODY_BYTES, Response};
 
+use super::outage::until_answered;
 use crate::calls::within;
 use crate::context::PodContext;
 use crate::environment::expansion::expand_all;
@@ -84,7 +85,9 @@ pub(super) async fn hook(
 ) -> Result<(), String> {
     if let Some(exec) = &handler.exec {
         let command = exec.command.as_deref().unwrap_or_default();
-        let response = context.node.runtime.exec_sync(&run.id, command, None).await.map_err(|error| error.message)?;
+        // A hook that the runtime's end has cut short has not failed. It runs again, as it does after the node's.
+        let response = until_answered(|| context.node.runtime.exec_sync(&run.id, command, None)).await;
+        let response = response.map_err(|error| error.message)?;
         return match response.exit_code {
             0 => Ok(()),
             code => Err(format!("command '{}' exited with {code}: {}", command.join(" "), output(response))),

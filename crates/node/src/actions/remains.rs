@@ -8,6 +8,7 @@ use minke_cri::{Container, ContainerState, ErrorKind, PodSandbox, PodSandboxStat
 use minke_lifecycle::{FoundRun, FoundSandbox, FoundState, Image, Remains, RunId};
 
 use super::exits::{exit_of, time, with_last_words};
+use super::false_starts::was_rolled_back;
 use super::{Live, container, sandbox};
 use crate::context::PodContext;
 use crate::pod::PodExt;
@@ -71,14 +72,16 @@ async fn found_run(context: &PodContext, row: &Container) -> Result<Option<Found
         _ if made_from.user_specified_image.is_empty() => &made_from.image,
         _ => &made_from.user_specified_image,
     };
+    // Its start is still due, and will find that it has to be made anew.
+    let state = if was_rolled_back(&status) { ContainerState::Created } else { status.state() };
     Ok(Some(FoundRun {
         sandbox: row.pod_sandbox_id.as_str().into(),
         image_name: image_name.into(),
         image: Image { id: row.image_ref.as_str().into(), reference: status.image_ref.as_str().into(), size: 0 },
         user: container::user_of(&status),
-        state: match (status.state(), time(status.started_at), exit_of(status)) {
-            (_, _, Some(exit)) => FoundState::Exited(with_last_words(context, &id, exit)),
+        state: match (state, time(status.started_at), exit_of(status)) {
             (ContainerState::Created, ..) => FoundState::Created,
+            (_, _, Some(exit)) => FoundState::Exited(with_last_words(context, &id, exit)),
             (_, since, None) => FoundState::Running { since: since.unwrap_or_else(Timestamp::now) },
         },
         id,

@@ -5,7 +5,6 @@ use std::io;
 use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use minke_cgroups::Cgroup;
@@ -54,7 +53,8 @@ async fn run(context: &PodContext, attempt: u32, handler: String) -> Result<Repo
     // The limits are needed only by the time that a container starts.
     let (id, limited) = tokio::join!(run, make_cgroup(context));
     if id.is_err() {
-        strays::remove_sandboxes(context, attempt).await;
+        // If this fails, so does the next try, which then comes here again.
+        let _ = strays::remove_sandboxes(context, attempt).await;
     }
     let id: Arc<str> = id.map_err(|error| error.to_string())?.into();
     let furnished = async { limited.map_err(|error| error.to_string()).and(write_hosts(context, &id).await) };
@@ -149,9 +149,8 @@ pub(super) async fn remove(context: &PodContext, id: Arc<str>) -> minke_cri::Res
 }
 
 pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
-    if context.may_have_strays.load(Ordering::Relaxed) {
-        strays::remove_sandboxes(context, 0).await;
-    }
+    // Not only a call of this process can have left one: the last may have died with one under way.
+    strays::remove_sandboxes(context, 0).await.map_err(io::Error::other)?;
     context.blocking.wait().await;
     let own = context.clone();
     let remove_cgroup = |cgroup: &Cgroup| cgroup.remove().or_else(|_| cgroup.kill().and_then(|()| cgroup.remove()));

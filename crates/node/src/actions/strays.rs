@@ -1,35 +1,27 @@
 //! What a failed call may have made all the same. It holds a name in the runtime that the next try needs.
 
-use std::sync::atomic::Ordering;
-
 use minke_cri::{ContainerFilter, ContainerMetadata, PodSandboxFilter, Result};
 
 use crate::context::PodContext;
 use crate::pod::PodExt;
 use crate::requests::POD_UID_LABEL;
 
-/// Removes the pod's sandboxes from this attempt on. If that fails, so does the next try, which then comes here again.
-pub(super) async fn remove_sandboxes(context: &PodContext, from_attempt: u32) {
+/// Removes the pod's sandboxes from this attempt on.
+pub(super) async fn remove_sandboxes(context: &PodContext, from_attempt: u32) -> Result<()> {
     let (node, label_selector) = (&context.node, [(POD_UID_LABEL.into(), context.pod.uid().into())].into());
-    let removed: Result<()> = async {
-        let filter = PodSandboxFilter { label_selector, ..Default::default() };
-        for stray in node.ask(node.runtime.list_pod_sandboxes(&filter)).await? {
-            if stray
-                .metadata
-                .is_some_and(|metadata| metadata.uid == context.pod.uid() && metadata.attempt >= from_attempt)
-            {
-                let runtime = context.runtime();
-                node.change(async move {
-                    runtime.stop_pod_sandbox(&stray.id).await?;
-                    runtime.remove_pod_sandbox(&stray.id).await
-                })
-                .await?;
-            }
+    let filter = PodSandboxFilter { label_selector, ..Default::default() };
+    for stray in node.ask(node.runtime.list_pod_sandboxes(&filter)).await? {
+        if stray.metadata.is_some_and(|metadata| metadata.uid == context.pod.uid() && metadata.attempt >= from_attempt)
+        {
+            let runtime = context.runtime();
+            node.change(async move {
+                runtime.stop_pod_sandbox(&stray.id).await?;
+                runtime.remove_pod_sandbox(&stray.id).await
+            })
+            .await?;
         }
-        Ok(())
     }
-    .await;
-    context.may_have_strays.store(removed.is_err(), Ordering::Relaxed);
+    Ok(())
 }
 
 /// Whatever this cannot remove goes with the sandbox.

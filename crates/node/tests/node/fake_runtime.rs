@@ -1,5 +1,6 @@
 //! A runtime whose containers do what their command says: `exit N`, `ignore` the stop signal, or `fail` to start.
-//! Any other runs until it is signalled. Images are present unless they are under `registry.test`.
+//! Any other runs until it is signalled. Images are present unless they are under `registry.test`. For a pod named
+//! `hangs-at-CALL`, the first such call is never answered.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -100,6 +101,13 @@ impl FakeRuntime {
         self.state.send_modify(|state| state.calls.push(call));
     }
 
+    async fn hang_if_named(&self, call: &'static str, id: &str) {
+        let is_first = !self.state.borrow().calls.contains(&format!("hanging {call}"));
+        if is_first && id.starts_with(&format!("hangs-at-{call}/")) {
+            self.hang(call).await
+        }
+    }
+
     async fn hang<T>(&self, what: &'static str) -> T {
         self.log(format!("hanging {what}"));
         let _guard = Abandoned(self, what);
@@ -122,6 +130,7 @@ impl Runtime for FakeRuntime {
     async fn run_pod_sandbox(&self, config: &PodSandboxConfig, _: &str) -> Result<String> {
         let metadata = config.metadata.as_ref().unwrap();
         let id = format!("{}/{}", metadata.name, metadata.attempt);
+        self.hang_if_named("sandbox", &id).await;
         let network = Some(PodSandboxNetworkStatus { ip: "127.0.0.1".into(), ..Default::default() });
         let status = PodSandboxStatus { id: id.clone(), labels: config.labels.clone(), network, ..Default::default() };
         self.state.send_modify(|state| assert!(state.sandboxes.insert(id.clone(), (config.clone(), status)).is_none()));
@@ -129,11 +138,13 @@ impl Runtime for FakeRuntime {
     }
 
     async fn stop_pod_sandbox(&self, id: &str) -> Result<()> {
+        self.hang_if_named("teardown", id).await;
         self.kill_sandbox(id);
         Ok(())
     }
 
     async fn remove_pod_sandbox(&self, id: &str) -> Result<()> {
+        self.hang_if_named("removal", id).await;
         self.state.send_modify(|state| {
             state.sandboxes.remove(id);
             state.containers.retain(|_, each| each.sandbox != id);
@@ -165,6 +176,7 @@ impl Runtime for FakeRuntime {
         let is_privileged = config.linux.as_ref().unwrap().security_context.as_ref().unwrap().privileged;
         assert!(!is_privileged || pod.linux.as_ref().unwrap().security_context.as_ref().unwrap().privileged);
         let id = format!("{}/{name}/{attempt}", pod.metadata.as_ref().unwrap().name);
+        self.hang_if_named("create", &id).await;
         let status = ContainerStatus { id: id.clone(), labels: config.labels.clone(), ..Default::default() };
         let container = FakeContainer { sandbox: sandbox.into(), config: config.clone(), status };
         self.state.send_modify(|state| assert!(state.containers.insert(id.clone(), container).is_none()));
@@ -173,7 +185,12 @@ impl Runtime for FakeRuntime {
 
     async fn start_container(&self, id: &str) -> Result<()> {
         self.log(format!("start {id}"));
-        let command = self.container(id)?.config.command;
+        self.hang_if_named("start", id).await;
+        self.answer("start request", id.into())?;
+        let FakeContainer { config: ContainerConfig { command, .. }, status, .. } = self.container(id)?;
+        if status.state() != ContainerState::Created {
+            return Err(Error::new(ErrorKind::Failed, "it has been started before"));
+        }
         if command == ["fail"] {
             self.exit(id, 128);
             return Err(Error::new(ErrorKind::Failed, "no such program"));
@@ -182,11 +199,12 @@ impl Runtime for FakeRuntime {
         if command.first().is_some_and(|word| word == "exit") {
             self.exit(id, command[1].parse().unwrap());
         }
-        Ok(())
+        self.answer("start", id.into()).map(drop)
     }
 
     async fn stop_container(&self, id: &str, timeout: Duration) -> Result<()> {
         self.log(format!("{} {id}", if timeout.is_zero() { "kill" } else { "signal" }));
+        self.hang_if_named("stop", id).await;
         if self.container(id)?.config.command == ["ignore"] && !timeout.is_zero() {
             return self.hang("signal").await;
         }
@@ -200,6 +218,7 @@ impl Runtime for FakeRuntime {
     }
 
     async fn container_status(&self, id: &str) -> Result<ContainerStatus> {
+        self.hang_if_named("status", id).await;
         Ok(self.container(id)?.status)
     }
 
@@ -222,6 +241,7 @@ impl Runtime for FakeRuntime {
 
     async fn exec_sync(&self, _: &str, command: &[String], _: Option<Duration>) -> Result<ExecSyncResponse> {
         self.log(format!("exec {}", command.join(" ")));
+        self.answer("exec", String::new())?;
         match command[0].as_str() {
             "hang" => self.hang("exec").await,
             "slow" => Err(Error::new(ErrorKind::DeadlineExceeded, "timed out")),

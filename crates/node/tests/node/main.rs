@@ -7,4 +7,5 @@ mod handlers;
 mod in_a_cluster;
 mod life;
 mod rig;
+mod runtime_faults;
 mod surroundings;

@@ -43,6 +43,27 @@ fn a_hang_up_abandons_only_what_the_trait_allows() {
 }
 
 #[test]
+fn a_listing_waits_a_while_for_a_change_whose_client_has_hung_up() {
+    run(async {
+        for (ends, sandboxes) in [(true, 1), (false, 0)] {
+            let Served { runtime, client, .. } = &Served::start().await;
+            let (pod, filter) = Default::default();
+            tokio::select! {
+                outcome = client.run_pod_sandbox(&pod, "") => panic!("it ended: {outcome:?}"),
+                () = until(async || runtime.noted("run began")) => {}
+            }
+            // Calls reach the server in the order in which they are made.
+            client.version().await.unwrap();
+            let (listed, ()) = tokio::join!(biased; client.list_pod_sandboxes(&filter), async {
+                client.version().await.unwrap();
+                runtime.gate.add_permits(ends.into());
+            });
+            assert_eq!(listed.unwrap().len(), sandboxes);
+        }
+    });
+}
+
+#[test]
 fn a_stopping_server_finishes_its_changes_and_begins_no_more() {
     run(async {
         let Served { runtime, client, stop, server, .. } = &mut Served::start().await;

@@ -73,7 +73,7 @@ impl Runtime for Scripted {
     }
 
     async fn list_pod_sandboxes(&self, _: &PodSandboxFilter) -> Result<Vec<PodSandbox>> {
-        Ok(Vec::new())
+        Ok(self.noted("run finished").then(PodSandbox::default).into_iter().collect())
     }
 
     async fn create_container(&self, _: &str, _: &ContainerConfig, _: &PodSandboxConfig) -> Result<String> {
