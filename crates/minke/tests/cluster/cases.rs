@@ -2,11 +2,13 @@
 
 mod abuse;
 mod admission;
+mod chaos;
 mod configuration;
 mod credentials;
 mod disks;
 mod environment;
 mod isolation;
+mod keepers;
 mod lifecycle;
 mod logs;
 mod metrics;
@@ -39,4 +41,6 @@ pub(crate) const ALL: &[&[Case]] = &[
     restarts::CASES,
     upgrading::CASES,
     disks::CASES,
+    keepers::CASES,
+    chaos::CASES,
 ];

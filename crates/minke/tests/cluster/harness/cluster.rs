@@ -85,6 +85,29 @@ impl Cluster {
         *self.runtime.lock().unwrap() = Part { daemon, setup: network };
     }
 
+    /// Starts whichever of the two has been killed, and waits for neither.
+    pub(crate) fn revive(&self) {
+        let (mut node, mut runtime) = (self.node.lock().unwrap(), self.runtime.lock().unwrap());
+        let (changes, network) = (node.setup.clone(), runtime.setup);
+        runtime.daemon.get_or_insert_with(|| worker::launch_runtime(self.stack, network));
+        node.daemon.get_or_insert_with(|| worker::launch_node(self.stack, changes));
+    }
+
+    pub(crate) fn has_own_network(&self) -> bool {
+        self.stack.minke_runtime && self.runtime.lock().unwrap().setup == Network::Usual
+    }
+
+    pub(crate) fn assert_running(&self) {
+        self.pids();
+    }
+
+    /// Of the node and of the runtime. Fails if either has ended by itself.
+    pub(crate) fn pids(&self) -> [u32; 2] {
+        let node = self.node.lock().unwrap().daemon.as_mut().map(Daemon::pid);
+        let runtime = self.runtime.lock().unwrap().daemon.as_mut().map(Daemon::pid);
+        [node.unwrap(), runtime.unwrap()]
+    }
+
     /// The most memory that any of minke's daemons has held, in MiB. 0 if there is none.
     pub(crate) fn peak_memory_of_minke(&self) -> u64 {
         let node = self.node.lock().unwrap().daemon.as_ref().map(Daemon::peak_memory);

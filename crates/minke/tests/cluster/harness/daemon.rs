@@ -21,12 +21,18 @@ impl Daemon {
 
     pub(super) fn until(mut self, what: &str, mut condition: impl FnMut() -> bool) -> Self {
         wait_until(what, || {
-            if let Some(status) = self.process.try_wait().unwrap() {
-                panic!("the {} ended ({status}):\n{}", self.name, tail(self.name, ""));
-            }
+            self.pid();
             condition()
         });
         self
+    }
+
+    /// Fails if it has ended.
+    pub(super) fn pid(&mut self) -> u32 {
+        if let Some(status) = self.process.try_wait().unwrap() {
+            panic!("the {} ended ({status}):\n{}", self.name, tail(self.name, ""));
+        }
+        self.process.id()
     }
 
     /// The most memory that it has held, in MiB.

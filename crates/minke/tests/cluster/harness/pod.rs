@@ -191,6 +191,16 @@ impl Pod<'_> {
         wait_for(&format!("the process of the pod {}", self.name), || self.process())
     }
 
+    /// The id of its keeper, or of containerd's shim.
+    #[track_caller]
+    pub(crate) fn keeper(&self) -> u32 {
+        let status = fs::read_to_string(self.until_process().join("status")).unwrap();
+        let parent = status.split_whitespace().skip_while(|word| *word != "PPid:").nth(1).unwrap();
+        let name = fs::read_to_string(format!("/proc/{parent}/comm")).unwrap();
+        assert!(["minke-keeper", "containerd-shim"].contains(&name.trim()), "the pod's parent is {name}");
+        parent.parse().unwrap()
+    }
+
     /// The directory of the first container's log files.
     pub(crate) fn log_directory(&self) -> PathBuf {
         format!("/var/log/pods/{}_{}_{}/main", self.scene.namespace, self.name, self.uid()).into()

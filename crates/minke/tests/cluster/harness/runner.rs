@@ -49,6 +49,10 @@ impl Case {
     pub(crate) const fn needs_minke_node(self) -> Self {
         self.needs(|stack| stack.minke_node, "minke's node")
     }
+
+    pub(crate) const fn needs_all_of_minke(self) -> Self {
+        self.needs(|stack| stack.minke_node && stack.minke_runtime, "minke's node and runtime")
+    }
 }
 
 thread_local! {

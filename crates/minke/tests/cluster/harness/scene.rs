@@ -13,6 +13,8 @@ use super::control_plane::ADMIN_KUBECONFIG;
 use super::stack::tool;
 use super::{Draft, NODE, Pod, api, daemon, machine};
 
+const MAX_EVENTS_SHOWN: usize = 100;
+
 pub(crate) struct Scene<'a> {
     pub(crate) cluster: &'a Cluster,
     pub(crate) namespace: String,
@@ -94,7 +96,7 @@ impl<'a> Scene<'a> {
             list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default().into_iter()
         };
         let pods = items("pods").map(|pod| format!("  pod {}: {}\n", pod["metadata"]["name"], pod["status"]));
-        let events = items("events").map(|event| {
+        let events = items("events").take(MAX_EVENTS_SHOWN).map(|event| {
             let (pod, count) = (&event["involvedObject"]["name"], &event["count"]);
             format!("  event of {pod} (x{count}): {} {}\n", event["reason"], event["message"])
         });

@@ -33,6 +33,7 @@ pub(crate) enum Network {
     Usual,
     /// From CNI plugins, which have no configuration until `Network::install_cni`.
     AwaitingCni,
+    Cni,
 }
 
 impl Network {
@@ -88,25 +89,34 @@ pub(super) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str
 }
 
 pub(super) fn start_runtime(stack: Stack, network: Network) -> Daemon {
+    launch_runtime(stack, network).until("the runtime's socket", || UnixStream::connect(socket(stack)).is_ok())
+}
+
+pub(super) fn launch_runtime(stack: Stack, network: Network) -> Daemon {
     match network {
         Network::Usual if !stack.minke_runtime => Network::install_cni(),
+        Network::Cni => Network::install_cni(),
         _ => drop(fs::remove_file(CNI_CONFIG)),
     }
     let mut command = if stack.minke_runtime { minke("runtime") } else { tool("containerd") };
     if stack.minke_runtime {
         command.arg(format!("--runtime-handler={HANDLER}={HANDLER_PROGRAM}"));
-        command.args((network == Network::AwaitingCni).then_some("--network=cni"));
+        command.args((network != Network::Usual).then_some("--network=cni"));
     }
-    Daemon::start("runtime", &mut command).until("the runtime's socket", || UnixStream::connect(socket(stack)).is_ok())
+    Daemon::start("runtime", &mut command)
 }
 
 /// `changes` are laid over the usual configuration, as a drop-in.
 pub(super) fn start_node(stack: Stack, changes: Value) -> Daemon {
+    launch_node(stack, changes).until("the node's port", || TcpStream::connect((NODE_IP, 10250)).is_ok())
+}
+
+pub(super) fn launch_node(stack: Stack, changes: Value) -> Daemon {
     write_config(&format!("{DROP_INS}/case.conf"), changes);
     let mut command = node_command(stack);
     command.args(["--config", CONFIG, "--config-dir", DROP_INS, "--kubeconfig", KUBECONFIG]);
     command.args(["--node-ip", &NODE_IP.to_string(), "--node-labels=example.test/rack=7"]);
-    Daemon::start("node", &mut command).until("the node's port", || TcpStream::connect((NODE_IP, 10250)).is_ok())
+    Daemon::start("node", &mut command)
 }
 
 pub(crate) fn node_command(stack: Stack) -> Command {
