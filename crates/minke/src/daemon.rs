@@ -1,6 +1,7 @@
-//! What a command needs to run as a service: a log, a word to its supervisor, and the signals that end it.
+//! What a command needs to run as a service: a log, a socket, a word to its supervisor, and the signals that end it.
 
 mod logging;
+mod socket;
 
 use std::io;
 use std::os::linux::net::SocketAddrExt;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::logging::{LogFormat, start_logging};
+pub(crate) use self::socket::Socket;
 
 /// Tells systemd, if that started minke with `Type=notify`.
 pub(crate) fn notify_ready() {

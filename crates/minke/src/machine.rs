@@ -30,14 +30,20 @@ impl Directories {
 
 /// `purpose` completes "minke needs root to ...".
 pub(crate) fn require_root(purpose: &str) -> Result<()> {
+    require_root_user(purpose)?;
+    if !rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN) {
+        bail!("minke needs CAP_SYS_ADMIN to {purpose}. If this is a container, make it a privileged one");
+    }
+    Ok(())
+}
+
+/// The same, for what needs no capability.
+pub(crate) fn require_root_user(purpose: &str) -> Result<()> {
     if !rustix::process::geteuid().is_root() {
         let program = std::env::current_exe().unwrap_or_else(|_| "minke".into()).display().to_string();
         let arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
         let words: Vec<_> = [program].into_iter().chain(arguments).map(quote_for_shell).collect();
         bail!("minke needs root to {purpose}. Run it with sudo:\n  sudo {}", words.join(" "));
-    }
-    if !rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN) {
-        bail!("minke needs CAP_SYS_ADMIN to {purpose}. If this is a container, make it a privileged one");
     }
     Ok(())
 }

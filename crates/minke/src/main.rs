@@ -9,6 +9,7 @@ mod pod_range;
 mod run;
 mod runtime;
 mod terminal;
+mod why;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,7 @@ enum Command {
     Run(run::Options),
     Node(node::Arguments),
     Runtime(runtime::Options),
+    Why(why::Options),
     /// Manage the images on this machine
     #[command(subcommand, after_help = "Example:\n  sudo minke image list")]
     Image(image::Command),
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => run::run(&options, &directories),
         Command::Node(arguments) => node::run(arguments),
+        Command::Why(options) => why::run(&options),
         Command::Image(command) => image::run(command, &directories),
         Command::Runtime(options) => runtime::run(&options, &directories).map(|()| ExitCode::SUCCESS),
     };

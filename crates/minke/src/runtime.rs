@@ -2,7 +2,6 @@
 
 mod handlers;
 mod options;
-mod socket;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
@@ -17,8 +16,7 @@ use minke_runtime::{BuiltinRuntime, CniNetwork, OwnNetwork, PodNetwork};
 
 use self::options::NetworkKind;
 pub(crate) use self::options::Options;
-use self::socket::Socket;
-use crate::daemon;
+use crate::daemon::{self, Socket};
 use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, require_root};
 
 /// Of its directories, links and firewall table. A run's name starts with `run-`, and only those are ever swept.

@@ -16,6 +16,7 @@ use crate::layout::PodPaths;
 use crate::pod::PodExt;
 use crate::resources::pod_cgroup_limits;
 use crate::roster::Roster;
+use crate::timeline::{Removed, Timeline};
 use crate::volumes::{Mounted, Tokens};
 use crate::{Config, Error, Event, Objects, Severity, Sink, cgroups};
 
@@ -28,6 +29,7 @@ pub(crate) struct NodeContext {
     pub pulls: Queue,
     pub sandbox_starts: Queue,
     pub roster: std::sync::Mutex<Roster>,
+    pub removed: Removed,
 }
 
 impl NodeContext {
@@ -49,6 +51,7 @@ pub(crate) struct PodContext {
     pub tokens: Arc<Tokens>,
     /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
     pub blocking: TaskTracker,
+    pub timeline: Arc<Timeline>,
 }
 
 impl PodContext {
@@ -60,7 +63,8 @@ impl PodContext {
         let blocking = TaskTracker::new();
         // It still takes work, and a wait on it ends whenever it has none.
         blocking.close();
-        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking })
+        let timeline = Arc::new(Timeline::new(&pod));
+        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking, timeline })
     }
 
     pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {
@@ -81,6 +85,7 @@ impl PodContext {
     pub(crate) fn warn(&self, container: Option<&str>, reason: &str, message: String) {
         let event =
             Event { severity: Severity::Warning, reason: reason.into(), message, container: container.map(Arc::from) };
+        self.timeline.event(&event);
         self.node.sink.event(&self.pod, event);
     }
 }

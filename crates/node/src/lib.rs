@@ -5,7 +5,7 @@
 //!
 //! The `roster` decides between pods. Each has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
 //! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes` and `network` names that a
-//! container finds around it.
+//! container finds around it. Each pod's `timeline` is what its [`explanation`] is made from.
 
 mod actions;
 mod admission;
@@ -15,6 +15,7 @@ mod clock;
 mod config;
 mod context;
 mod environment;
+pub mod explanation;
 mod formats;
 mod layout;
 mod logs;
@@ -32,6 +33,7 @@ mod roster;
 mod runtime_watch;
 mod sink;
 mod termination_message;
+mod timeline;
 mod view;
 mod volumes;
 

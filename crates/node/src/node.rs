@@ -13,10 +13,12 @@ use tokio_util::sync::CancellationToken;
 use crate::actions::{pull_queue, start_queue};
 use crate::admission::Rejection;
 use crate::context::{NodeContext, PodContext};
+use crate::explanation::{Explanation, KnownPod};
 use crate::layout::PodPaths;
 use crate::owner::{self, Address, Arrival};
 use crate::pod::{PodExt, is_finished};
 use crate::roster::{Roster, as_last_seen};
+use crate::timeline::{self, Removed};
 use crate::{
     Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, is_static, orphans, runtime_watch,
 };
@@ -53,7 +55,9 @@ impl Node {
         let cgroups = cgroups::Tree::open(&config)?;
         let roster = Mutex::new(Roster::new(&config, cgroups.clone()));
         let (pulls, sandbox_starts) = (pull_queue(&config), start_queue());
-        let context = Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, sandbox_starts, roster });
+        let removed = Removed::default();
+        let context =
+            Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, sandbox_starts, roster, removed });
         let shutdown = CancellationToken::new();
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(runtime_watch::run(context.clone())));
         Ok(Self { context, shutdown })
@@ -161,6 +165,16 @@ impl Node {
         if let Some(closed) = closed {
             closed.await;
         }
+    }
+
+    /// All that it can [`explain`](Self::explain): its pods, then the last that it removed. Of each, the newest first.
+    pub fn known_pods(&self) -> Vec<KnownPod> {
+        timeline::known_pods(&self.context)
+    }
+
+    /// It waits for nothing, so it also works on a pod whose runtime hangs.
+    pub fn explain(&self, uid: &str) -> Option<Explanation> {
+        timeline::explain(&self.context, uid)
     }
 
     /// New pods are admitted by it. Those that run already are left alone.

@@ -16,6 +16,7 @@ use minke_lifecycle::{Action, Ending, Input, Instant, Lifecycle, Outcome, Stage}
 
 use crate::actions::{self, Ends, Live, Report};
 use crate::context::PodContext;
+use crate::explanation::Kind;
 use crate::pod::PodExt;
 use crate::references::references;
 use crate::{clock, logs, volumes};
@@ -23,7 +24,8 @@ pub(crate) use arrival::Arrival;
 use freshness::Freshness;
 pub(crate) use inbox::{Address, Hold};
 use inbox::{Inbox, Wish};
-use jobs::{Job, Jobs};
+pub(crate) use jobs::Job;
+use jobs::Jobs;
 use published::Published;
 
 enum News {
@@ -53,7 +55,7 @@ struct Owner {
 
 pub(crate) fn open(context: &PodContext) -> (Inbox, Address, Published) {
     let published = Published::new(context);
-    let (inbox, address) = inbox::open(context.pod.clone(), published.subscribe());
+    let (inbox, address) = inbox::open(context.pod.clone(), published.subscribe(), context.timeline.clone());
     (inbox, address, published)
 }
 
@@ -83,7 +85,9 @@ pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Publis
         let news = owner.next(deadline).await;
         owner.take(news);
     }
-    let PodContext { node, pod, .. } = &owner.context;
+    let PodContext { node, pod, timeline, .. } = &owner.context;
+    let view = owner.published.subscribe().borrow().clone();
+    node.removed.keep(timeline, &view);
     node.sink.gone(pod);
     node.roster().forget(pod.uid());
 }
@@ -125,6 +129,7 @@ impl Owner {
                 self.jobs.start(Job::Recheck, ends.map(|ends| Report { ends, ..Outcome::Done.into() }));
             }
             News::ObjectChanged => {
+                self.context.timeline.note(Kind::ReferencesChanged);
                 self.volumes.are_stale = true;
                 self.observe(Input::ReferencesChanged);
             }
@@ -153,6 +158,9 @@ impl Owner {
     fn take_version(&mut self, pod: Arc<Pod>) {
         let old = std::mem::replace(&mut self.context.pod, pod.clone());
         let has_new_spec = old.spec != pod.spec;
+        if has_new_spec {
+            self.context.timeline.note(Kind::SpecChanged);
+        }
         let [before, after] = [&old, &pod].map(|each| (&each.metadata.labels, &each.metadata.annotations));
         self.volumes.are_stale |= has_new_spec || before != after;
         if has_new_spec && !self.lifecycle.stage().is_final() && references(&old) != references(&pod) {
@@ -175,6 +183,7 @@ impl Owner {
     }
 
     fn finished(&mut self, job: Job, Report { outcome, ends, sandbox, probe }: Report) {
+        self.context.timeline.finished(job, &outcome, &self.context.pod);
         self.ended(ends);
         self.live.sandbox = sandbox.or(self.live.sandbox.take());
         if let Some((container, kind, took)) = probe {
@@ -196,6 +205,9 @@ impl Owner {
 
     fn ended(&mut self, ends: Ends) {
         for input in self.live.take_ended(&self.context, ends) {
+            if matches!(&input, Input::SandboxDied { id } if self.live.has(id)) {
+                self.context.timeline.sandbox_died();
+            }
             self.observe(input);
         }
     }
@@ -207,7 +219,8 @@ impl Owner {
     /// Returns the next deadline.
     fn decide(&mut self) -> Option<Instant> {
         let plan = self.lifecycle.decide(clock::now());
-        plan.cancel.into_iter().for_each(|ticket| self.jobs.cancel(Job::Action(ticket)));
+        self.context.timeline.decided(&self.lifecycle, &plan);
+        plan.cancel.into_iter().for_each(|ticket| self.cancel(Job::Action(ticket)));
         let mut refresh = None;
         if self.lifecycle.stage().is_final() {
             self.let_go();
@@ -219,6 +232,7 @@ impl Owner {
                 self.volumes.mounting = Some(ticket);
             }
             self.live.note(&action);
+            self.context.timeline.began_action(Job::Action(ticket), &action);
             self.jobs.start(Job::Action(ticket), actions::perform(self.context.clone(), self.live.clone(), action));
         }
         // Causes come before their effects: an event explains the status, except that a stop follows from it.
@@ -230,6 +244,11 @@ impl Owner {
         plan.deadline.into_iter().chain(refresh).min()
     }
 
+    fn cancel(&mut self, job: Job) {
+        self.jobs.cancel(job);
+        self.context.timeline.cancelled(job);
+    }
+
     /// Returns when it must be called again.
     fn keep_volumes_fresh(&mut self) -> Option<Instant> {
         let due =
@@ -238,6 +257,7 @@ impl Owner {
             return Some(due);
         }
         self.volumes.refresh_began();
+        self.context.timeline.began(Job::RefreshVolumes, Kind::RefreshVolumes);
         let context = self.context.clone();
         self.jobs.start(Job::RefreshVolumes, async move { volumes::sync(&context).await.into() });
         None
@@ -247,8 +267,9 @@ impl Owner {
         // Before the status, on which someone may at once send a pod that needs the same port.
         self.context.node.roster().release(self.context.pod.uid());
         self.object_changes.clear();
-        self.jobs.cancel(Job::RefreshVolumes);
+        self.cancel(Job::RefreshVolumes);
         if self.lifecycle.is_evicted() && std::mem::take(&mut self.has_logs) {
+            self.context.timeline.began(Job::RemoveLogs, Kind::RemoveLogs);
             let (context, own) = (self.context.clone(), self.context.clone());
             self.jobs
                 .start(Job::RemoveLogs, async move { context.blocking(move || logs::remove_all(&own)).await.into() });

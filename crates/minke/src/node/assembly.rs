@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 use super::adapters::{ApiReviewer, UsageReports};
 use super::configs::Configs;
 use super::{VERSION, host};
-use crate::daemon;
+use crate::{daemon, why};
 
 /// A runtime that is not there is tried again after this, doubling up to the second.
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -27,6 +27,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1);
 
 /// It returns only if the node cannot start.
 pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<()> {
+    let why = why::Server::start();
     let name = host::name(settings);
     let addresses = host::addresses(settings, &name).await?;
     let configs = Configs::new(settings, name.clone(), addresses)?;
@@ -40,6 +41,7 @@ pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<(
     let member = Arc::new(Member::new(configs.cluster(), client.clone(), move |took| counter.pod_started(took)));
     let node = Arc::new(Node::start(configs.node(&abilities), runtime.clone(), member.objects(), member.sink())?);
     patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
+    why.answer_for(node.clone());
     let usage = Arc::new(Usage::new(usage_config, node.clone(), runtime.clone(), tallies));
 
     let (logs, pulse, recorder) = (Logs::new(), member.clone(), member.clone());

@@ -19,6 +19,7 @@ mod restarts;
 mod static_pods;
 mod streams;
 mod upgrading;
+mod why;
 
 use crate::harness::Case;
 
@@ -38,6 +39,7 @@ pub(crate) const ALL: &[&[Case]] = &[
     abuse::CASES,
     configuration::CASES,
     node::CASES,
+    why::CASES,
     restarts::CASES,
     upgrading::CASES,
     disks::CASES,

@@ -59,6 +59,7 @@ impl Live {
     pub(crate) fn take_ended(&mut self, context: &PodContext, ends: Ends) -> Vec<Input> {
         let exits = ends.containers.into_iter().filter_map(|(id, exit)| {
             let run = self.runs.extract_if(.., |run| run.id == id).next()?;
+            context.timeline.exited(&run, &exit);
             Some(Input::Exited { id, exit: with_last_words(context, &run, exit) })
         });
         exits.chain(ends.sandbox.map(|id| Input::SandboxDied { id })).collect()

@@ -7,6 +7,7 @@ use minke_lifecycle::{Ending, Input, Lifecycle};
 use crate::actions::{self, Listed, Live};
 use crate::admission::Rejection;
 use crate::context::PodContext;
+use crate::explanation::Kind;
 use crate::{Finding, clock, record, volumes};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -25,11 +26,13 @@ impl Arrival {
     /// Nothing can be decided about a pod without knowing what runs of it, so this waits for the runtime to say.
     pub(super) async fn begin(self, context: &PodContext) -> (Lifecycle, Live) {
         let (pod, settings) = (context.pod.clone(), context.node.config.lifecycle);
+        context.timeline.note(if self.remains.is_some() { Kind::Resumed } else { Kind::Accepted });
         let (mut lifecycle, live) = match &self.remains {
             None => (Lifecycle::new(pod, settings, clock::now()), Live::default()),
             Some(listed) => loop {
                 match actions::gather(context, listed).await {
                     Ok((mut remains, live)) => {
+                        context.timeline.recover(&remains);
                         record::recall(context, &mut remains, self.is_orphan);
                         break (Lifecycle::resume(pod, &remains, settings, clock::now()), live);
                     }

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, mpsc, watch};
 
 use crate::PodView;
 use crate::pod::PodExt;
+use crate::timeline::Timeline;
 
 const MAX_QUEUED_EVENTS: usize = 32;
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -38,6 +39,7 @@ pub(crate) struct Address {
     events: mpsc::Sender<Box<ContainerEventResponse>>,
     recheck: Arc<Notify>,
     pub view: watch::Receiver<PodView>,
+    pub timeline: Arc<Timeline>,
 }
 
 pub(crate) struct Inbox {
@@ -46,14 +48,14 @@ pub(crate) struct Inbox {
     pub recheck: Arc<Notify>,
 }
 
-pub(super) fn open(pod: Arc<Pod>, view: watch::Receiver<PodView>) -> (Inbox, Address) {
+pub(super) fn open(pod: Arc<Pod>, view: watch::Receiver<PodView>, timeline: Arc<Timeline>) -> (Inbox, Address) {
     let first = Wish { pod, delete_within: None, imposed: None, hold: None, pending_resize: None };
     let (wish_sender, wish) = watch::channel(first);
     let (event_sender, events) = mpsc::channel(MAX_QUEUED_EVENTS);
     let recheck = Arc::new(Notify::new());
     (
         Inbox { wish, events, recheck: recheck.clone() },
-        Address { wish: wish_sender, events: event_sender, recheck, view },
+        Address { wish: wish_sender, events: event_sender, recheck, view, timeline },
     )
 }
 

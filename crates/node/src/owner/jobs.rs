@@ -10,7 +10,7 @@ use minke_lifecycle::Ticket;
 use crate::actions::Report;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Job {
+pub(crate) enum Job {
     Action(Ticket),
     /// Asks the runtime about what should be running.
     Recheck,

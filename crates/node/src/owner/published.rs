@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage, Wait};
+use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage};
 use minke_schema::QosClass;
 use tokio::sync::watch;
 
@@ -22,7 +22,6 @@ pub(crate) struct Published {
     cannot_record: bool,
     /// A pod's class never changes.
     class: QosClass,
-    waits: Vec<Option<Wait>>,
 }
 
 impl Published {
@@ -43,7 +42,6 @@ impl Published {
             recorded: None,
             cannot_record: false,
             class: QosClass::of(context.pod.spec()),
-            waits: Vec::new(),
         }
     }
 
@@ -60,6 +58,10 @@ impl Published {
         });
         status.qos_class.get_or_insert_with(|| self.class.as_str().into());
         let has_changed = !self.has_told_the_sink || status != *self.view.borrow().status;
+        // The first status of a pod that was taken up is no change, whatever its object had.
+        if has_changed && (self.has_told_the_sink || !context.timeline.is_resumed()) {
+            context.timeline.status_changed(&self.view.borrow().status, &status);
+        }
         let status = has_changed.then(|| Arc::new(status));
         // The view first: whoever reads the status may at once ask for the logs.
         self.view.send_if_modified(|view| {
@@ -81,12 +83,8 @@ impl Published {
             self.has_told_the_sink = true;
         }
         for (index, (container, wait)) in lifecycle.waits().enumerate() {
-            if index == self.waits.len() {
-                self.waits.push(None);
-            }
-            if wait != self.waits[index] {
+            if context.timeline.waits(index, container, wait.as_ref(), pod) {
                 node.sink.waiting(pod, container, wait.as_ref());
-                self.waits[index] = wait;
             }
         }
     }

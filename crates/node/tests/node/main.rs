@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
+mod explanations;
 mod fake_runtime;
 mod handlers;
 mod in_a_cluster;

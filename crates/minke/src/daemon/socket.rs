@@ -1,4 +1,4 @@
-//! The socket that CRI is served on. Whoever can connect to it is as good as root.
+//! A socket that only root can connect to.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
@@ -7,33 +7,37 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::umask;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+
+/// The kernel's own limit.
+const BACKLOG: i32 = -1;
 
 /// Its file is removed when it is dropped.
-pub(super) struct Socket {
+pub(crate) struct Socket {
     path: PathBuf,
     listener: UnixListener,
 }
 
 impl Socket {
-    /// Must be called before any thread starts, as it changes the umask for a moment.
-    pub(super) fn bind(path: &Path) -> Result<Self> {
+    pub(crate) fn bind(path: &Path) -> Result<Self> {
         let bind = || {
             DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
             remove_if_stale(path)?;
-            let usual = umask(0o177.into());
-            let listener = UnixListener::bind(path);
-            umask(usual);
-            anyhow::Ok(Self { path: path.into(), listener: listener? })
+            let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+            // The file is born with this mode, and other threads' umask is left alone.
+            rustix::fs::fchmod(&socket, 0o600.into())?;
+            rustix::net::bind(&socket, &SocketAddrUnix::new(path)?)?;
+            rustix::net::listen(&socket, BACKLOG)?;
+            anyhow::Ok(Self { path: path.into(), listener: socket.into() })
         };
         bind().with_context(|| format!("cannot serve on {}", path.display()))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn listener(&self) -> io::Result<tokio::net::UnixListener> {
+    pub(crate) fn listener(&self) -> io::Result<tokio::net::UnixListener> {
         self.listener.set_nonblocking(true)?;
         tokio::net::UnixListener::from_std(self.listener.try_clone()?)
     }

@@ -1,0 +1,66 @@
+//! `minke why`: what a pod waits for, and what has happened to it.
+//!
+//! A node runs the `server`, which makes the `choice` of pod. The command is the `client`, and makes the `drawing`.
+
+mod choice;
+mod client;
+mod drawing;
+mod protocol;
+mod server;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use self::drawing::Look;
+use self::protocol::{Question, SOCKET, SOCKET_VARIABLE};
+pub(crate) use self::server::Server;
+use crate::machine::require_root_user;
+use crate::{BAD_INPUT, terminal};
+
+const EXAMPLES: &str = "Examples:
+  sudo minke why web
+  sudo minke why -n shop web --json";
+
+/// Tell what a pod of this node is waiting for, and draw all that has happened to it
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Options {
+    /// The pod's name, NAMESPACE/NAME or uid
+    pod: String,
+    /// The pod's namespace [default: whichever has a pod of that name]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Where the node answers
+    #[arg(long, value_name = "PATH", env = SOCKET_VARIABLE, default_value = SOCKET)]
+    socket: PathBuf,
+}
+
+pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    let question = match Question::parse(&options.pod, options.namespace.as_deref()) {
+        Ok(question) => question,
+        Err(error) => {
+            terminal::error(error);
+            return Ok(BAD_INPUT.into());
+        }
+    };
+    require_root_user("ask the node about its pods")?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let explanation = runtime.block_on(client::ask(&options.socket, &question))?;
+    let text = match options.json {
+        true => serde_json::to_string_pretty(&explanation)? + "\n",
+        false => drawing::draw(&explanation, Look::of_stdout()),
+    };
+    match std::io::stdout().write_all(text.as_bytes()) {
+        // Its reader has seen enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+        written => written.context("writing to standard output")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
