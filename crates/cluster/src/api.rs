@@ -8,13 +8,19 @@ mod kubeconfig;
 pub(crate) mod mock;
 mod watch;
 
+use std::time::Duration;
+
 pub(crate) use backoff::Backoff;
 pub use client::{Client, Error, Transport};
 pub(crate) use echo::{Echo, Fingerprint};
+use k8s_openapi::api::core::v1::PodStatus;
 pub use kubeconfig::KubeconfigError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 pub(crate) use watch::{Change, Watch};
+
+/// How long the server has to answer before what it said earlier is used, where that is known.
+pub(crate) const PATIENCE: Duration = Duration::from_millis(500);
 
 /// An object's namespace and name.
 pub(crate) type Name = (String, String);
@@ -42,6 +48,10 @@ pub(crate) fn meta<'a>(object: &'a Value, field: &str) -> &'a str {
 /// Whether one resource version of an object came before another. Any that is not a number is taken for new.
 pub(crate) fn is_older(version: &str, than: &str) -> bool {
     matches!((version.parse::<u128>(), than.parse::<u128>()), (Ok(version), Ok(than)) if version < than)
+}
+
+pub(crate) fn is_final(status: Option<&PodStatus>) -> bool {
+    matches!(status.and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
 /// The present, as the API writes a time.

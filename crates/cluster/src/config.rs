@@ -31,6 +31,8 @@ pub struct Config {
     pub max_images: usize,
     pub event_rate: Rate,
     pub static_pods: Option<StaticPods>,
+    /// Where a tmpfs is mounted, for what a restarted node needs while the API is away.
+    pub checkpoint: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -9,8 +9,10 @@
 //! ```
 //!
 //! Each of these is a task that waits for news. A node with no API has only `static_pods` and `health`.
+//! One that restarts while its API is away takes `pods` and `objects` from the `checkpoint`.
 
 mod api;
+mod checkpoint;
 mod config;
 mod health;
 mod member;

@@ -9,6 +9,7 @@ use minke_throttle::Rate;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::checkpoint::{Checkpoint, KeptPods};
 use crate::health::{Health, Monitor};
 use crate::membership::{NodeObject, Publisher, initial_placement, keep_lease, register};
 use crate::mirrors::Mirrors;
@@ -18,12 +19,15 @@ use crate::{Client, Config, pods, static_pods};
 
 /// The longest that the API's pods wait for a folder of static pods that cannot be read.
 const FILES_FIRST: Duration = Duration::from_secs(1);
+/// By then every pod has asked for the objects that it uses.
+const TIME_TO_CLAIM_COPIES: Duration = Duration::from_secs(10);
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
 /// A node's tie to its cluster. Without a client, it has only static pods.
 pub struct Member {
     config: Config,
     client: Option<Client>,
+    checkpoint: Checkpoint,
     reports: Arc<Reports>,
     mirrors: Mirrors,
     files_are_read: watch::Sender<bool>,
@@ -34,7 +38,9 @@ pub struct Member {
 impl Member {
     /// Call it within a tokio runtime. `on_started` is told how long each new pod took to be Running.
     pub fn new(config: Config, client: Option<Client>, on_started: impl Fn(Duration) + Send + Sync + 'static) -> Self {
-        let reports = Arc::new(Reports::new(&config, client.as_ref(), Box::new(on_started)));
+        let checkpoint = client.as_ref().map(|_| Checkpoint::open(&config.checkpoint)).unwrap_or_default();
+        let kept = KeptPods::new(checkpoint.clone());
+        let reports = Arc::new(Reports::new(&config, client.as_ref(), kept, Box::new(on_started)));
         Self {
             files_are_read: watch::Sender::new(config.static_pods.is_none()),
             api_is_read: watch::Sender::new(client.is_none()),
@@ -42,6 +48,7 @@ impl Member {
             mirrors: Mirrors::new(reports.clone()),
             config,
             client,
+            checkpoint,
             reports,
         }
     }
@@ -49,7 +56,7 @@ impl Member {
     /// To start the node with.
     pub fn objects(&self) -> Arc<dyn Objects> {
         match &self.client {
-            Some(client) => Arc::new(ApiObjects::new(client.clone())),
+            Some(client) => Arc::new(ApiObjects::new(client.clone(), &self.checkpoint)),
             None => Arc::new(LocalObjects::default()),
         }
     }
@@ -80,7 +87,7 @@ impl Member {
 
     /// Feeds the node, which has made its survey, and speaks for it. It never returns.
     pub async fn run(&self, node: &Node, runtime: &dyn Runtime, pressure: watch::Receiver<Pressure>) {
-        let config = &self.config;
+        let (config, _in_use) = (&self.config, self.checkpoint.in_use());
         self.record(Severity::Normal, "Starting", "Starting kubelet.".into());
         node.set_placement(initial_placement(config));
         let pod_cidrs = watch::Sender::new(config.pod_cidrs.clone());
@@ -103,7 +110,12 @@ impl Member {
             self.all_pods_are_known().await;
             node.remove_orphans().await;
         };
-        tokio::join!(monitor.run(&self.pulse), files, cluster, orphans);
+        let copies = async {
+            self.all_pods_are_known().await;
+            tokio::time::sleep(TIME_TO_CLAIM_COPIES).await;
+            self.checkpoint.discard_unclaimed("");
+        };
+        tokio::join!(monitor.run(&self.pulse), files, cluster, orphans, copies);
     }
 
     async fn belong(

@@ -1,5 +1,6 @@
 //! The objects that pods refer to, as the node's authorizer lets it read them.
 
+mod classes;
 mod followed;
 mod services;
 
@@ -13,9 +14,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount
 use minke_node::{ObjectKind, Objects, Token, Unavailable};
 use serde_json::json;
 
+use self::classes::Classes;
 use self::followed::Followed;
 use self::services::Services;
-use crate::api::{self, Backoff, Client, Error, escaped};
+use crate::api::{self, Backoff, Client, Error};
+use crate::checkpoint::Checkpoint;
 
 const DEFAULT_TOKEN_SECONDS: i64 = 3600;
 
@@ -24,12 +27,18 @@ pub(crate) struct ApiObjects {
     config_maps: Followed<ConfigMap>,
     secrets: Followed<Secret>,
     services: Services,
+    classes: Classes,
 }
 
 impl ApiObjects {
-    pub(crate) fn new(client: Client) -> Self {
-        let (config_maps, secrets) = (Followed::new(&client, "configmaps"), Followed::new(&client, "secrets"));
-        Self { config_maps, secrets, services: Services::follow(client.clone()), client }
+    pub(crate) fn new(client: Client, checkpoint: &Checkpoint) -> Self {
+        Self {
+            config_maps: Followed::new(&client, checkpoint, "configmaps"),
+            secrets: Followed::new(&client, checkpoint, "secrets"),
+            services: Services::follow(client.clone(), checkpoint),
+            classes: Classes::new(client.clone(), checkpoint),
+            client,
+        }
     }
 }
 
@@ -68,7 +77,9 @@ impl Objects for ApiObjects {
         let answer = loop {
             match self.client.post(&path, &request).await {
                 // The server's own caches may not have the pod yet.
-                Err(error) if matches!(error.code(), Some(403 | 404)) && !backoff.has_lasted() => backoff.wait().await,
+                Err(error) if matches!(error.code(), Some(403 | 404)) && !backoff.has_lasted() => {
+                    backoff.wait_after(&error).await
+                }
                 answer => break answer.map_err(unavailable)?,
             }
         };
@@ -86,10 +97,6 @@ impl Objects for ApiObjects {
     }
 
     async fn runtime_handler(&self, class: &str) -> Result<Option<String>, Unavailable> {
-        match self.client.get(&format!("/apis/node.k8s.io/v1/runtimeclasses/{}", escaped(class))).await {
-            Ok(class) => class["handler"].as_str().map(|it| Some(it.into())).ok_or(Error::Garbled).map_err(unavailable),
-            Err(error) if error.code() == Some(404) => Ok(None),
-            Err(error) => Err(unavailable(error)),
-        }
+        self.classes.handler(class).await.map_err(unavailable)
     }
 }

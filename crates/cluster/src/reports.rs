@@ -12,20 +12,23 @@ use minke_node::{Event, Severity, Sink, Wait};
 
 use self::events::{Events, Subject};
 pub(crate) use self::statuses::{OnStarted, Statuses};
+use crate::checkpoint::KeptPods;
 use crate::{Client, Config};
 
 pub(crate) struct Reports {
     node_name: String,
     events: Option<Events>,
     pub statuses: Statuses,
+    pub kept: KeptPods,
 }
 
 impl Reports {
-    pub(crate) fn new(config: &Config, client: Option<&Client>, on_started: OnStarted) -> Self {
+    pub(crate) fn new(config: &Config, client: Option<&Client>, kept: KeptPods, on_started: OnStarted) -> Self {
         Self {
             node_name: config.name.clone(),
             events: client.map(|client| Events::start(client.aside(config.event_rate), config.name.clone())),
             statuses: Statuses::new(client.cloned(), on_started),
+            kept,
         }
     }
 
@@ -42,6 +45,7 @@ impl Reports {
 impl Sink for Reports {
     fn status(&self, pod: &Pod, status: &PodStatus) {
         self.statuses.set(pod, status);
+        self.kept.note_status(pod.metadata.uid.as_deref().unwrap_or_default(), status);
     }
 
     fn waiting(&self, _: &Pod, _: &str, _: Option<&Wait>) {}
@@ -61,5 +65,6 @@ impl Sink for Reports {
 
     fn gone(&self, pod: &Pod) {
         self.statuses.finish(pod);
+        self.kept.has_left_the_node(pod.metadata.uid.as_deref().unwrap_or_default());
     }
 }

@@ -71,6 +71,11 @@ impl Node {
         Ok(())
     }
 
+    /// Whether the survey found this pod, and no source has named it since.
+    pub fn has_found(&self, uid: &str) -> bool {
+        self.context.roster().unclaimed.contains_key(uid)
+    }
+
     /// Begins to remove those of the survey's pods that no source has named, and that `is_orphan` says none will.
     ///
     /// Returns what is known of each.
@@ -89,8 +94,8 @@ impl Node {
 
     /// Once every source has been read: removes all that is left of pods that none has named.
     pub async fn remove_orphans(&self) {
-        self.context.roster().reconsider();
         let outlines = self.disown(|_| true);
+        self.context.roster().reconsider();
         join_all(outlines.iter().map(|pod| self.gone(pod.uid()))).await;
         let context = self.context.clone();
         let _ = tokio::task::spawn_blocking(move || orphans::remove_traces(&context)).await;

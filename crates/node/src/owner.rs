@@ -198,6 +198,12 @@ impl Owner {
                 self.volumes.refresh_failed();
                 self.context.warn(None, "FailedMount", error);
             }
+            (Job::RenewTokens, outcome) => {
+                self.volumes.are_stale = true;
+                if let Outcome::Failed(error) = outcome {
+                    self.context.warn(None, "FailedMount", error);
+                }
+            }
             (Job::RemoveLogs, Outcome::Failed(error)) => self.context.warn(None, "FailedSync", error),
             _ => {}
         }
@@ -225,7 +231,7 @@ impl Owner {
         if self.lifecycle.stage().is_final() {
             self.let_go();
         } else {
-            refresh = self.keep_volumes_fresh();
+            refresh = self.keep_volumes_fresh().into_iter().chain(self.keep_tokens_fresh()).min();
         }
         for (ticket, action) in plan.start {
             if action == Action::MountVolumes {
@@ -251,8 +257,7 @@ impl Owner {
 
     /// Returns when it must be called again.
     fn keep_volumes_fresh(&mut self) -> Option<Instant> {
-        let due =
-            self.volumes.due(self.context.tokens.next_renewal()).filter(|_| !self.jobs.has(Job::RefreshVolumes))?;
+        let due = self.volumes.due().filter(|_| !self.jobs.has(Job::RefreshVolumes))?;
         if due > clock::boot() {
             return Some(due);
         }
@@ -263,11 +268,23 @@ impl Owner {
         None
     }
 
+    /// Returns when it must be called again.
+    fn keep_tokens_fresh(&mut self) -> Option<Instant> {
+        let due = self.context.tokens.next_renewal().filter(|_| !self.jobs.has(Job::RenewTokens))?;
+        if due > clock::boot() {
+            return Some(due);
+        }
+        let context = self.context.clone();
+        self.jobs.start(Job::RenewTokens, async move { context.tokens.renew(&context).await.into() });
+        None
+    }
+
     fn let_go(&mut self) {
         // Before the status, on which someone may at once send a pod that needs the same port.
         self.context.node.roster().release(self.context.pod.uid());
         self.object_changes.clear();
         self.cancel(Job::RefreshVolumes);
+        self.cancel(Job::RenewTokens);
         if self.lifecycle.is_evicted() && std::mem::take(&mut self.has_logs) {
             self.context.timeline.began(Job::RemoveLogs, Kind::RemoveLogs);
             let (context, own) = (self.context.clone(), self.context.clone());

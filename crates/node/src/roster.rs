@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
-use minke_lifecycle::Ending;
+use minke_lifecycle::{Ending, PendingResize};
 
 use crate::actions::Listed;
 use crate::admission::{Ledger, Rejection, check_fields, check_pressure};
@@ -63,6 +63,10 @@ impl Roster {
     /// `allocated` is the pod as its owner has it.
     pub(crate) fn add(&mut self, wanted: Arc<Pod>, allocated: Arc<Pod>, address: Address) {
         let entry = Entry { address, wanted, allocated, victims: Vec::new() };
+        if entry.is_resizing() {
+            // It stays as it was until it can be judged beside all other pods.
+            entry.address.update(entry.allocated.clone(), shown_as_pending(&entry.wanted));
+        }
         self.entries.insert(entry.wanted.uid().into(), entry);
     }
 
@@ -121,7 +125,10 @@ impl Roster {
 
     /// Looks again at every pod that waits for something. Pods of higher priority are resized first.
     pub(crate) fn reconsider(&mut self) {
-        let mut growing: Vec<_> = self.entries.values_mut().filter(|entry| entry.is_resizing()).collect();
+        // The ledger lacks what pods hold that an earlier process left and no source has named yet.
+        let is_complete = self.unclaimed.is_empty();
+        let mut growing: Vec<_> =
+            self.entries.values_mut().filter(|entry| is_complete && entry.is_resizing()).collect();
         growing.sort_by_key(|entry| std::cmp::Reverse(entry.wanted.spec().priority));
         for entry in growing {
             entry.allocate(&mut self.ledger);
@@ -186,6 +193,11 @@ pub(crate) fn as_last_seen(pod: &Arc<Pod>) -> Arc<Pod> {
         return pod.clone();
     }
     with_resources(pod, |name| shown(name).or_else(|| pod.container(name).ok()?.resources.clone()))
+}
+
+fn shown_as_pending(pod: &Pod) -> Option<PendingResize> {
+    let shown = pod.status.as_ref()?.conditions.iter().flatten().find(|each| each.type_ == "PodResizePending")?;
+    Some(PendingResize { is_feasible: shown.reason.as_deref() == Some("Deferred"), message: shown.message.clone()? })
 }
 
 fn with_resources(pod: &Pod, of: impl Fn(&str) -> Option<ResourceRequirements>) -> Arc<Pod> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod mounts;
 mod projection;
+mod shown;
 mod tokens;
 
 use std::collections::HashMap;
@@ -65,6 +66,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
         Some(written) if written.as_ref() == projection.as_ref().map(|projection| &projection.files) => return Ok(()),
         written => written.is_none(),
     };
+    let is_unknown = matches!(mounted.get(&volume.name), Some(None));
     // An update that fails may have gone through all the same, so what was written before no longer counts.
     mounted.entry(volume.name.clone()).and_modify(|written| *written = None);
     let (files, left_out) = projection.map(|Projection { files, left_out }| (files, left_out)).unzip();
@@ -79,7 +81,9 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
             None if is_new => minke_volumes::make_directory(&path, medium, group)?,
             None => {}
         }
-        files.iter().try_for_each(|files| minke_volumes::write_files(&path, files, group))?;
+        // A program that watches its files should not notice that the node has restarted.
+        let mut outdated = files.iter().filter(|files| !(is_unknown && shown::has_exactly(&path, files)));
+        outdated.try_for_each(|files| minke_volumes::write_files(&path, files, group))?;
         Ok(files)
     });
     mounted.insert(volume.name.clone(), written.await.map_err(|error| error.to_string())?);

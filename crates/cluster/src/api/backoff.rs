@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::Error;
+
 /// An authorizer learns of a new pod a moment after the node does, so the first tries come quickly.
 const FIRST: Duration = Duration::from_millis(4);
 const LONGEST: Duration = Duration::from_secs(7);
@@ -21,8 +23,13 @@ impl Backoff {
         wait.mul_f32(0.75 + fastrand::f32() / 4.0)
     }
 
-    pub(crate) async fn wait(&mut self) {
-        tokio::time::sleep(self.next()).await;
+    /// The same, but no sooner than the server has asked.
+    pub(crate) fn after(&mut self, error: &Error) -> Duration {
+        self.next().max(error.retry_after())
+    }
+
+    pub(crate) async fn wait_after(&mut self, error: &Error) {
+        tokio::time::sleep(self.after(error)).await;
     }
 
     /// Whether the trouble has gone on for long enough to tell of.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
@@ -19,6 +19,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// A list of every Service of a very large cluster.
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 const MAX_MESSAGE_CHARS: usize = 1024;
+/// Whatever a server asks for, it is tried again after this.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A server allows one connection 100 streams, and a watch holds its stream for minutes.
 const WATCHES_PER_CONNECTION: usize = 64;
 
@@ -30,7 +32,7 @@ pub type Transport = BoxCloneSyncService<Request<Full<Bytes>>, Response<Body>, B
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
-    Refused { code: u16, message: String },
+    Refused { code: u16, message: String, retry_after: Duration },
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
     /// It does not say what was wrong, since that may quote a secret.
@@ -43,13 +45,20 @@ impl Error {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 
-    pub(super) fn of_status(code: u16, status: &Value) -> Self {
+    /// How long the server has asked to be left alone.
+    pub(crate) fn retry_after(&self) -> Duration {
+        if let Self::Refused { retry_after, .. } = self { *retry_after } else { Duration::ZERO }
+    }
+
+    /// `retry_after` is the header's count of seconds, if there was one.
+    pub(super) fn of_status(code: u16, status: &Value, retry_after: Option<u64>) -> Self {
         let message = match status["message"].as_str() {
             _ if code == 401 => "the API server does not accept the kubeconfig's credentials".into(),
             Some(message) => message.chars().take(MAX_MESSAGE_CHARS).collect(),
             None => format!("the API server answered {code}"),
         };
-        Self::Refused { code, message }
+        let seconds = retry_after.or(status["details"]["retryAfterSeconds"].as_u64()).unwrap_or(0);
+        Self::Refused { code, message, retry_after: Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER) }
     }
 
     pub(super) fn unreachable(error: BoxError) -> Self {
@@ -153,7 +162,12 @@ async fn send(transport: &Transport, method: Method, path: &str, body: Option<St
     if head.status.is_success() {
         return Ok(body);
     }
-    Err(Error::of_status(head.status.as_u16(), &read(body).await.unwrap_or_default()))
+    let retry_after = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+    Err(match (head.status.as_u16(), read(body).await) {
+        // Only the API server's own word means that an object has gone, and not that of a proxy on the way to it.
+        (404, Err(_)) => Error::Unreachable("something else answered 404".into()),
+        (code, status) => Error::of_status(code, &status.unwrap_or_default(), retry_after),
+    })
 }
 
 async fn read(body: Body) -> Result<Value, Error> {

@@ -1,15 +1,16 @@
 //! Follows a set of objects: lists them, watches from there, and lists again whenever the thread is lost.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use http_body_util::BodyExt;
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::Body;
-use super::{Backoff, Client, Error, Transport, escaped, meta};
+use super::{Backoff, Client, Error, PATIENCE, Transport, escaped, meta};
 
 /// Far above what an API server stores.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -37,7 +38,9 @@ pub(crate) struct Watch {
     version: Option<String>,
     stream: Option<Stream>,
     backoff: Backoff,
-    must_wait: bool,
+    listed: Instant,
+    /// Before the next step.
+    pause: Duration,
 }
 
 struct Stream {
@@ -57,27 +60,35 @@ impl Watch {
     }
 
     pub(crate) fn of_all(client: Client, path: String) -> Self {
-        let (version, stream, backoff) = Default::default();
-        Self { client, path, selector: String::new(), version, stream, backoff, must_wait: false }
+        let (version, stream, backoff, pause) = Default::default();
+        Self { client, path, selector: String::new(), version, stream, backoff, listed: Instant::now(), pause }
     }
 
     pub(crate) async fn next(&mut self) -> Change {
         loop {
-            if std::mem::take(&mut self.must_wait) {
-                self.backoff.wait().await;
+            if !self.pause.is_zero() {
+                tokio::time::sleep(std::mem::take(&mut self.pause)).await;
             }
             match self.step().await {
                 Ok(Some(change)) => return change,
                 Ok(None) => {}
+                // The server is well, and has only forgotten that far back, as it has after any restart.
+                Err(Error::Refused { code: 410, .. })
+                    if self.version.is_some() && self.listed.elapsed() >= SHORTEST =>
+                {
+                    (self.stream, self.version, self.backoff) = Default::default();
+                }
                 Err(error) => {
-                    (self.stream, self.must_wait) = (None, true);
+                    self.stream = None;
                     // Only a server that is away or busy may still be able to go on from there.
                     self.version
                         .take_if(|_| !matches!(error, Error::Unreachable(_) | Error::Refused { code: 429, .. }));
                     if self.backoff.has_just_lasted() {
                         tracing::warn!("cannot follow {}: {error}", self.path);
                     }
-                    if self.backoff.has_lasted() {
+                    let has_lasted = self.backoff.has_lasted();
+                    self.pause = self.backoff.after(&error);
+                    if has_lasted {
                         return Change::Failing(error);
                     }
                 }
@@ -85,16 +96,33 @@ impl Watch {
         }
     }
 
+    /// As `next`. If that is slow to come, `meanwhile` is called first.
+    pub(crate) async fn next_or_meanwhile(&mut self, meanwhile: Option<impl FnOnce()>) -> Change {
+        let mut next = pin!(self.next());
+        if let Some(meanwhile) = meanwhile {
+            match timeout(PATIENCE, &mut next).await {
+                Ok(change) => return change,
+                Err(_) => meanwhile(),
+            }
+        }
+        next.await
+    }
+
     async fn step(&mut self) -> Result<Option<Change>, Error> {
         let (path, selector) = (&self.path, &self.selector);
         let Some(version) = &self.version else {
             let mut list = self.client.get(&format!("{path}?{selector}")).await?;
-            self.version = Some(meta(&list, "resourceVersion").into());
-            return match list.get_mut("items").map(Value::take) {
-                Some(Value::Array(items)) => Ok(Some(Change::Listed(items.into_iter().map(trimmed).collect()))),
-                Some(Value::Null) => Ok(Some(Change::Listed(Vec::new()))),
-                _ => Err(Error::Garbled),
+            let items = match list.get_mut("items").map(Value::take) {
+                Some(Value::Array(items)) => items,
+                Some(Value::Null) => Vec::new(),
+                _ => return Err(Error::Garbled),
             };
+            // What a list lacks is taken to be deleted, so part of one will not do.
+            if meta(&list, "resourceVersion").is_empty() || !meta(&list, "continue").is_empty() {
+                return Err(Error::Garbled);
+            }
+            (self.version, self.listed) = (Some(meta(&list, "resourceVersion").into()), Instant::now());
+            return Ok(Some(Change::Listed(items.into_iter().map(trimmed).collect())));
         };
         let Some(stream) = &mut self.stream else {
             let (version, seconds) = (escaped(version), fastrand::u64(LENGTH));
@@ -112,7 +140,7 @@ impl Watch {
             self.backoff = Backoff::default();
         }
         let Some(line) = line? else {
-            (self.stream, self.must_wait) = (None, !has_lasted);
+            (self.stream, self.pause) = (None, if has_lasted { Duration::ZERO } else { self.backoff.next() });
             return Ok(None);
         };
         self.take(serde_json::from_slice(&line).map_err(|_| Error::Garbled)?)
@@ -122,7 +150,7 @@ impl Watch {
         let object = trimmed(event.get_mut("object").map(Value::take).ok_or(Error::Garbled)?);
         if event["type"] == "ERROR" {
             let code = object["code"].as_u64().and_then(|code| code.try_into().ok());
-            return Err(Error::of_status(code.unwrap_or(500), &object));
+            return Err(Error::of_status(code.unwrap_or(500), &object, None));
         }
         self.version = Some(meta(&object, "resourceVersion").into());
         Ok(match event["type"].as_str() {

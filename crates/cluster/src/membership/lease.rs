@@ -42,7 +42,7 @@ pub(crate) async fn keep_lease(config: &Config, client: Client, node: &NodeObjec
                 if backoff.has_just_lasted() {
                     tracing::warn!("cannot renew the node's lease: {error}");
                 }
-                sleep(backoff.next().min(period)).await;
+                sleep(backoff.after(&error).min(period)).await;
             }
         }
     }

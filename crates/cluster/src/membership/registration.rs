@@ -48,7 +48,7 @@ pub(crate) async fn register(config: &Config, client: &Client, object: &NodeObje
         if backoff.has_lasted() && told.replace(error.clone()).as_ref() != Some(&error) {
             tracing::warn!("cannot register the Node {}, and will go on trying: {error}", config.name);
         }
-        backoff.wait().await;
+        backoff.wait_after(&error).await;
     }
     tracing::info!("registered as the Node {}", config.name);
 }

@@ -74,7 +74,7 @@ impl<'a> Publisher<'a> {
                         if backoff.has_just_lasted() {
                             tracing::warn!("cannot update the Node's status: {error}");
                         }
-                        backoff.wait().await;
+                        backoff.wait_after(&error).await;
                         continue;
                     }
                 }

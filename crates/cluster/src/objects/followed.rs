@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{self, Change, Client, Error, Name, Watch};
+use crate::checkpoint::{Checkpoint, Entry};
 
 struct Known<T> {
     /// How many different answers there have been.
@@ -21,6 +23,7 @@ struct Known<T> {
 
 pub(super) struct Followed<T> {
     client: Client,
+    checkpoint: Checkpoint,
     kind: &'static str,
     objects: Mutex<HashMap<Name, Weak<One<T>>>>,
 }
@@ -30,9 +33,9 @@ struct One<T> {
     _task: AbortOnDropHandle<()>,
 }
 
-impl<T: DeserializeOwned + PartialEq + Send + Sync + 'static> Followed<T> {
-    pub(super) fn new(client: &Client, kind: &'static str) -> Self {
-        Self { client: client.clone(), kind, objects: Mutex::default() }
+impl<T: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> Followed<T> {
+    pub(super) fn new(client: &Client, checkpoint: &Checkpoint, kind: &'static str) -> Self {
+        Self { client: client.clone(), checkpoint: checkpoint.clone(), kind, objects: Mutex::default() }
     }
 
     pub(super) async fn get(&self, namespace: &str, name: &str) -> Result<Option<Arc<T>>, Error> {
@@ -60,13 +63,18 @@ impl<T: DeserializeOwned + PartialEq + Send + Sync + 'static> Followed<T> {
         objects.retain(|_, one| one.strong_count() > 0);
         let watch = Watch::of_some(self.client.clone(), api::collection(namespace, self.kind), "metadata.name", name);
         let (sender, known) = watch::channel(Known { count: 0, newest: Err(Error::Garbled) });
-        let one = Arc::new(One { known, _task: AbortOnDropHandle::new(tokio::spawn(follow(watch, sender))) });
+        let copy = self.checkpoint.entry(self.kind, &format!("{namespace}/{name}"));
+        let one = Arc::new(One { known, _task: AbortOnDropHandle::new(tokio::spawn(follow(watch, sender, copy))) });
         objects.insert(key, Arc::downgrade(&one));
         one
     }
 }
 
-async fn follow<T: DeserializeOwned + PartialEq>(mut watch: Watch, known: watch::Sender<Known<T>>) {
+async fn follow<T: Serialize + DeserializeOwned + PartialEq>(
+    mut watch: Watch,
+    known: watch::Sender<Known<T>>,
+    copy: Entry,
+) {
     let read = |object: Option<Value>| {
         let typed = object.map(|mut object| {
             // Only the data counts as a change, and annotations often hold a second copy of it.
@@ -75,8 +83,14 @@ async fn follow<T: DeserializeOwned + PartialEq>(mut watch: Watch, known: watch:
         });
         typed.transpose()
     };
+    let recall = || {
+        if let Some(object) = copy.read::<Option<T>>() {
+            known.send_replace(Known { count: 1, newest: Ok(object.map(Arc::new)) });
+        }
+    };
     loop {
-        let newest = match watch.next().await {
+        let is_first = known.borrow().count == 0;
+        let newest = match watch.next_or_meanwhile(is_first.then_some(recall)).await {
             Change::Listed(mut found) => read(found.pop()),
             Change::Put(object) => read(Some(object)),
             Change::Deleted(_) => Ok(None),
@@ -84,7 +98,8 @@ async fn follow<T: DeserializeOwned + PartialEq>(mut watch: Watch, known: watch:
             Change::Failing(error) => Err(error),
         };
         if known.borrow().count == 0 || known.borrow().newest != newest {
-            known.send_modify(|known| *known = Known { count: known.count + 1, newest });
+            known.send_modify(|known| *known = Known { count: known.count + 1, newest: newest.clone() });
+            newest.iter().for_each(|object| copy.write(&object.as_deref()));
         }
     }
 }

@@ -2,18 +2,25 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Service, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{Change, Client, Error, Watch, meta};
+use crate::checkpoint::{Checkpoint, Entry};
+
+/// A large cluster has many Services, and one or another is always changing.
+const TIME_BETWEEN_COPIES: Duration = Duration::from_secs(2);
 
 /// By namespace, then by name.
 type Table = HashMap<String, BTreeMap<String, Link>>;
 
+#[derive(Serialize, Deserialize)]
 struct Link {
     address: String,
     /// As JSON, which is a fraction of the size of the typed form.
@@ -27,14 +34,19 @@ pub(super) struct Services {
 }
 
 impl Services {
-    pub(super) fn follow(client: Client) -> Self {
-        let (sender, table) = watch::channel(None);
+    pub(super) fn follow(client: Client, checkpoint: &Checkpoint) -> Self {
+        let ((sender, table), copy) = (watch::channel(None), checkpoint.entry("services", ""));
         let mut watch = Watch::of_all(client, "/api/v1/services".into());
         let task = tokio::spawn(async move {
-            loop {
-                let change = watch.next().await;
-                sender.send_modify(|table| apply(table, change));
-            }
+            let recall = || drop(sender.send_replace(copy.read().map(Ok)));
+            let follow = async {
+                loop {
+                    let is_first = sender.borrow().is_none();
+                    let change = watch.next_or_meanwhile(is_first.then_some(recall)).await;
+                    sender.send_if_modified(|table| apply(table, change));
+                }
+            };
+            tokio::join!(follow, keep_copy(sender.subscribe(), &copy));
         });
         Self { table, _task: AbortOnDropHandle::new(task) }
     }
@@ -56,7 +68,17 @@ impl Services {
     }
 }
 
-fn apply(known: &mut Option<Result<Table, Error>>, change: Change) {
+async fn keep_copy(mut known: watch::Receiver<Option<Result<Table, Error>>>, copy: &Entry) {
+    while known.changed().await.is_ok() {
+        if let Some(Ok(table)) = &*known.borrow_and_update() {
+            copy.write(table);
+        }
+        tokio::time::sleep(TIME_BETWEEN_COPIES).await;
+    }
+}
+
+/// Returns whether it was news.
+fn apply(known: &mut Option<Result<Table, Error>>, change: Change) -> bool {
     match (change, &mut *known) {
         (Change::Listed(services), _) => {
             let mut table = Table::new();
@@ -72,8 +94,9 @@ fn apply(known: &mut Option<Result<Table, Error>>, change: Change) {
             }
         }
         (Change::Failing(error), None | Some(Err(_))) => *known = Some(Err(error)),
-        _ => {}
+        _ => return false,
     }
+    true
 }
 
 fn put(table: &mut Table, service: &Value) {

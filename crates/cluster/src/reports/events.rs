@@ -110,9 +110,15 @@ impl Sender {
     async fn run(self, mut queue: mpsc::Receiver<Box<Queued>>, warned: Arc<Notify>) {
         let mut correlator = Correlator::default();
         // How many more are ahead of a warning, or are it.
-        let mut hurried = 0;
+        let mut hurried = 0_usize;
+        let mut is_failing = false;
         while let Some(queued) = queue.recv().await {
             let Queued { subject, event, time, since } = *queued;
+            if is_failing && since.elapsed() > SHELF_LIFE {
+                // Without a try, each of which can take long, so that the queue has room for what is new.
+                hurried = hurried.saturating_sub(1);
+                continue;
+            }
             if hurried > 0 {
                 hurried -= 1;
             } else {
@@ -125,13 +131,16 @@ impl Sender {
             }
             let Some(series) = correlator.take(&subject, &event, time, since.into_std()) else { continue };
             let mut backoff = Backoff::default();
+            is_failing = false;
             while let Err(error) = self.send(&subject, &event, &series, time).await {
-                if matches!(error.code(), Some(400..429)) || since.elapsed() > SHELF_LIFE {
+                let is_refused = matches!(error.code(), Some(400..429));
+                if is_refused || since.elapsed() > SHELF_LIFE {
                     // As when its namespace is being deleted.
                     tracing::debug!("the event {} was given up: {error}", series.name);
+                    is_failing = !is_refused;
                     break;
                 }
-                backoff.wait().await;
+                backoff.wait_after(&error).await;
             }
         }
     }

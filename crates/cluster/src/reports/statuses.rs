@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_node::is_static;
-use serde_json::Value;
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 use super::status_patch::own_part;
-use crate::api::{self, Backoff, Client, Echo, Error, Fingerprint, is_older, meta};
+use crate::api::{self, Backoff, Client, Echo, Error, Fingerprint, is_final, is_older, meta};
 
 /// A pod is often through its first steps in less time than it takes to write one of them. So a status that only
 /// shows progress waits to be overtaken: this long for each pod that has such a status, since those share the CPUs,
@@ -52,6 +52,7 @@ struct Wanted {
     patch: Arc<str>,
     fingerprint: Fingerprint,
     is_mere_progress: bool,
+    is_final: bool,
 }
 
 #[derive(Clone)]
@@ -60,6 +61,8 @@ struct Object {
     uid: Arc<str>,
     version: String,
     fingerprint: Fingerprint,
+    /// A final phase is never written over with another, whoever wrote it. A mirror's says nothing of its pod.
+    is_final: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,8 +105,14 @@ impl Statuses {
             uid: object_uid.into(),
             version: version.into(),
             fingerprint: fingerprint(stored.status.as_ref()),
+            is_final: uid == object_uid && is_final(stored.status.as_ref()),
         };
         self.change(uid, |slot| slot.see(object));
+    }
+
+    /// The next version that is observed counts even if it is an older one, as after a restore from a backup.
+    pub(crate) fn forget_version(&self, uid: &str) {
+        self.change(uid, |slot| slot.object.iter_mut().for_each(|object| object.version.clear()));
     }
 
     pub(crate) fn object_is_gone(&self, uid: &str, object_uid: &str) {
@@ -116,6 +125,7 @@ impl Statuses {
             fingerprint: Fingerprint::of(&own),
             patch: own.to_string().into(),
             is_mere_progress: is_mere_progress(pod, status),
+            is_final: is_final(Some(status)),
         };
         self.change(pod.metadata.uid.as_deref().unwrap_or_default(), |slot| {
             slot.wanted = Some(wanted);
@@ -156,10 +166,9 @@ fn is_mere_progress(pod: &Pod, status: &PodStatus) -> bool {
     });
     let is_ready =
         |status: &PodStatus| status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True");
-    let is_final = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
     // Whoever sends it traffic must hear at once that it is no longer ready, unless its deletion has told them.
     let was_serving = pod.status.as_ref().is_some_and(is_ready) && pod.metadata.deletion_timestamp.is_none();
-    is_untroubled && !is_final && !is_ready(status) && !was_serving
+    is_untroubled && !is_final(Some(status)) && !is_ready(status) && !was_serving
 }
 
 impl Slot {
@@ -187,15 +196,17 @@ impl Writer<'_> {
             if std::mem::replace(&mut written_to, uid) != written_to {
                 self.echo = Echo::default();
             }
-            let unwritten = wanted
-                .filter(|it| object.as_ref().is_some_and(|at| self.echo.must_write(it.fingerprint, at.fingerprint)));
+            let is_due = |wanted: &Wanted, stored: &Object| {
+                (wanted.is_final || !stored.is_final) && self.echo.must_write(wanted.fingerprint, stored.fingerprint)
+            };
+            let unwritten = wanted.filter(|wanted| object.as_ref().is_some_and(|stored| is_due(wanted, stored)));
             let result = match (object, unwritten, end) {
                 (Some(_), Some(Wanted { is_mere_progress: true, .. }), None) if !has_lingered => {
                     self.linger(&mut news).await;
                     has_lingered = true;
                     continue;
                 }
-                (Some(object), Some(wanted), _) => self.write(&object, &wanted).await,
+                (Some(object), Some(wanted), _) => self.write(&object, &wanted, backoff.has_lasted()).await,
                 (Some(object), None, Some(End::RemoveObject)) => {
                     match self.client.remove_pod(&object.path, &object.uid).await {
                         Ok(()) => return,
@@ -216,7 +227,10 @@ impl Writer<'_> {
                     if backoff.has_just_lasted() {
                         tracing::warn!("cannot update {path}, and will go on trying: {error}");
                     }
-                    backoff.wait().await;
+                    tokio::select! {
+                        () = backoff.wait_after(&error) => {}
+                        _ = news.changed(), if error.code() == Some(409) => {}
+                    }
                 }
             }
         }
@@ -241,9 +255,14 @@ impl Writer<'_> {
         }
     }
 
-    async fn write(&mut self, object: &Object, wanted: &Wanted) -> Result<(), (Arc<str>, Error)> {
+    /// After an outage the watch may be far behind, so the write holds only for the version that has been seen.
+    async fn write(&mut self, object: &Object, wanted: &Wanted, after_outage: bool) -> Result<(), (Arc<str>, Error)> {
         // With the uid, the server refuses to patch another pod of the same name.
-        let patch = format!(r#"{{"metadata":{{"uid":{}}},"status":{}}}"#, Value::from(&*object.uid), wanted.patch);
+        let mut metadata = json!({"uid": &*object.uid});
+        if after_outage && !object.version.is_empty() {
+            metadata["resourceVersion"] = object.version.as_str().into();
+        }
+        let patch = format!(r#"{{"metadata":{metadata},"status":{}}}"#, wanted.patch);
         match self.client.patch(&format!("{}/status", object.path), patch).await {
             Ok(mut stored) => {
                 let status = stored.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok());

@@ -148,6 +148,7 @@ impl<'a> Configs<'a> {
                 given_addresses: node.addresses.iter().copied().filter(|address| !address.is_unspecified()).collect(),
                 controller_attach_detach: node.controller_attach_detach,
             },
+            checkpoint: root_dir.join("minke-checkpoint"),
             pod_cidrs: node.pod_cidrs.iter().map(ToString::to_string).collect(),
             status_update_period: node.status_update_period,
             status_report_period: node.status_report_period,

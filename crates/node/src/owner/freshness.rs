@@ -24,9 +24,9 @@ impl Freshness {
     }
 
     /// When a refresh is due, if no source changes first.
-    pub(super) fn due(&self, token_renewal: Option<Instant>) -> Option<Instant> {
+    pub(super) fn due(&self) -> Option<Instant> {
         let now = self.are_stale.then(Instant::default);
-        now.or(self.retry_at).or(token_renewal).filter(|_| self.are_mounted)
+        now.or(self.retry_at).filter(|_| self.are_mounted)
     }
 
     pub(super) fn refresh_began(&mut self) {

@@ -16,6 +16,8 @@ pub(crate) enum Job {
     Recheck,
     /// Rewrites the volumes whose sources have changed.
     RefreshVolumes,
+    /// Apart from that, so that no edit waits for a token.
+    RenewTokens,
     /// Of a pod that was evicted.
     RemoveLogs,
 }

@@ -23,7 +23,7 @@ pub(super) struct Projection {
 impl Projection {
     /// None for any other kind of volume.
     pub(super) async fn of(context: &PodContext, volume: &Volume) -> Result<Option<Self>, String> {
-        let mut builder = Builder { context, default_mode: None, projection: Self::default() };
+        let mut builder = Builder { context, volume, default_mode: None, projection: Self::default() };
         if let Some(source) = &volume.config_map {
             builder.default_mode = source.default_mode;
             builder.object(Reference::config_map(&source.name), &source.items, source.optional).await?;
@@ -46,6 +46,7 @@ impl Projection {
 
 struct Builder<'a> {
     context: &'a PodContext,
+    volume: &'a Volume,
     default_mode: Option<i32>,
     projection: Projection,
 }
@@ -117,7 +118,8 @@ impl Builder<'_> {
 
     async fn token(&mut self, request: &ServiceAccountTokenProjection) -> Result<(), String> {
         let pod = &*self.context.pod;
-        match self.context.tokens.get(self.context, request).await {
+        let file = super::host_path(self.context, self.volume).join(&request.path);
+        match self.context.tokens.get(self.context, request, &file).await {
             Ok(Some(token)) => {
                 // Private wherever it is known who must read it.
                 let owner = sole_user(pod);

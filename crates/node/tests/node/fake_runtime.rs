@@ -266,7 +266,17 @@ impl Runtime for FakeRuntime {
     }
 
     async fn list_images(&self) -> Result<Vec<Image>> {
-        panic!("the node lists no images")
+        Ok(Vec::new())
+    }
+
+    async fn version(&self) -> Result<VersionResponse> {
+        Ok(VersionResponse::default())
+    }
+
+    async fn status(&self) -> Result<StatusResponse> {
+        let kinds = [RuntimeCondition::RUNTIME_READY, RuntimeCondition::NETWORK_READY];
+        let conditions = kinds.map(|kind| RuntimeCondition { r#type: kind.into(), status: true, ..Default::default() });
+        Ok(StatusResponse { status: Some(RuntimeStatus { conditions: conditions.into() }), ..Default::default() })
     }
 
     async fn remove_image(&self, _: &ImageSpec) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What a writer sends, and in which order.
 
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 
 use super::*;
 use crate::api::mock::{self, Server};
