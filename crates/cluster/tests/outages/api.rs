@@ -194,6 +194,9 @@ fn answer(code: u16, body: impl ToString) -> Answer {
 
 /// Lists are replaced, which is enough while nobody else writes to those that the node does.
 pub(crate) fn merge(target: &mut Value, patch: Value) {
+    if patch.is_object() && !target.is_object() {
+        *target = json!({});
+    }
     match (target, patch) {
         (Value::Object(fields), Value::Object(patch)) => {
             patch.into_iter().for_each(|(name, value)| merge(fields.entry(name).or_insert(Value::Null), value));

@@ -209,7 +209,11 @@ fn a_restart_writes_no_status_and_touches_no_container_or_volume() {
             rig.api.recover();
             sleep(MINUTE).await;
             let after = observe(rig);
-            assert!(after.0 == before.0, "{trouble:?}: {:#}", json!(after.0[before.0.len()..]));
+            if let Some(change) = after.0.get(before.0.len()) {
+                let name = change["object"]["metadata"]["name"].as_str().unwrap();
+                let statuses = rig.api.versions("pods", name).into_iter().map(|pod| format!("{}\n", pod["status"]));
+                panic!("{name} was written, with {trouble:?}:\n{}", String::from_iter(statuses));
+            }
             assert_eq!((after.1, &after.2), (before.1, &before.2), "{trouble:?}: {:?}", rig.calls());
         }
     });

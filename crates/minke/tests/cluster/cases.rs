@@ -13,6 +13,7 @@ mod lifecycle;
 mod logs;
 mod metrics;
 mod node;
+mod outages;
 mod port;
 mod pressure;
 mod restarts;
@@ -41,6 +42,7 @@ pub(crate) const ALL: &[&[Case]] = &[
     node::CASES,
     why::CASES,
     restarts::CASES,
+    outages::CASES,
     upgrading::CASES,
     disks::CASES,
     keepers::CASES,

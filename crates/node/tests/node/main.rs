@@ -7,6 +7,7 @@ mod fake_runtime;
 mod handlers;
 mod in_a_cluster;
 mod life;
+mod never_blocked;
 mod rig;
 mod runtime_faults;
 mod surroundings;
