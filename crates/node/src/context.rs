@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_cgroups::{Cgroup, Limits};
@@ -9,6 +10,7 @@ use minke_cri::Runtime;
 use minke_schema::QosClass;
 use minke_throttle::Queue;
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::environment::downward::Downward;
@@ -19,6 +21,9 @@ use crate::roster::Roster;
 use crate::timeline::{Removed, Timeline};
 use crate::volumes::{Mounted, Tokens};
 use crate::{Config, Error, Event, Objects, Severity, Sink, cgroups};
+
+/// Enough for what is at hand, which a sidecar that restarts while its pod is ending still needs.
+const PATIENCE_WHEN_ENDING: Duration = Duration::from_millis(100);
 
 pub(crate) struct NodeContext {
     pub config: Config,
@@ -52,6 +57,8 @@ pub(crate) struct PodContext {
     /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
     pub blocking: TaskTracker,
     pub timeline: Arc<Timeline>,
+    /// Cancelled once the pod is being stopped.
+    pub ending: CancellationToken,
 }
 
 impl PodContext {
@@ -59,12 +66,12 @@ impl PodContext {
         let paths = Arc::new(PodPaths::new(&node.config, &pod)?);
         let cgroup = node.cgroups.of_pod(pod.uid(), QosClass::of(pod.spec()))?;
         let limits = Arc::new(Mutex::new(pod_cgroup_limits(&node.config, &pod)));
-        let (mounted, tokens) = Default::default();
+        let (mounted, tokens, ending) = Default::default();
         let blocking = TaskTracker::new();
         // It still takes work, and a wait on it ends whenever it has none.
         blocking.close();
         let timeline = Arc::new(Timeline::new(&pod));
-        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking, timeline })
+        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking, timeline, ending })
     }
 
     pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {
@@ -80,6 +87,19 @@ impl PodContext {
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         self.blocking.spawn_blocking(work).await?
+    }
+
+    /// For reading objects within a create or a sandbox's start, which the pod's end has to wait for.
+    pub(crate) async fn unless_ending<T>(&self, read: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        let too_late = async {
+            self.ending.cancelled().await;
+            tokio::time::sleep(PATIENCE_WHEN_ENDING).await;
+        };
+        tokio::select! {
+            biased;
+            result = read => result,
+            () = too_late => Err("the pod is being stopped, and the API has not answered".into()),
+        }
     }
 
     pub(crate) fn warn(&self, container: Option<&str>, reason: &str, message: String) {

@@ -227,6 +227,9 @@ impl Owner {
         let plan = self.lifecycle.decide(clock::now());
         self.context.timeline.decided(&self.lifecycle, &plan);
         plan.cancel.into_iter().for_each(|ticket| self.cancel(Job::Action(ticket)));
+        if self.lifecycle.stage() != Stage::Active {
+            self.context.ending.cancel();
+        }
         let mut refresh = None;
         if self.lifecycle.stage().is_final() {
             self.let_go();

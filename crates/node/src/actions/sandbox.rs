@@ -39,7 +39,7 @@ pub(crate) fn start_queue() -> Queue {
 }
 
 pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
-    let handler = runtime_handler(context).await?;
+    let handler = context.unless_ending(runtime_handler(context)).await?;
     context.node.sandbox_starts.in_turn(run(context, attempt, handler)).await
 }
 

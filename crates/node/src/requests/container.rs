@@ -48,7 +48,8 @@ pub(crate) async fn container_config(
     {
         (namespaces.pid, namespaces.target_id) = (NamespaceMode::Target.into(), target.into());
     }
-    let environment = Environment::of(container, context.downward(live.pod_ips()), &*node.objects).await?;
+    let environment = Environment::of(container, context.downward(live.pod_ips()), &*node.objects);
+    let environment = context.unless_ending(environment).await?;
     let expanded =
         |texts: &Option<Vec<_>>| expand_all(texts.as_deref().unwrap_or_default(), |name| environment.get(name));
     let (command, args) = (expanded(&container.command)?, expanded(&container.args)?);
