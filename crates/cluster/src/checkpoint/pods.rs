@@ -99,3 +99,34 @@ impl KeptPods {
         self.pods.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_pod_that_is_deleted_by_force_is_kept_as_such_until_it_has_stopped() {
+        minke_testbed::isolated(|| {
+            let kept = KeptPods::new(Checkpoint::open("/var/lib/checkpoint".as_ref()));
+            let _in_use = kept.checkpoint.in_use();
+            kept.add("u", Arc::new(from_value(json!({"metadata": {"uid": "u"}})).unwrap()), None);
+            kept.object_is_gone("u");
+            let metadata = &kept.inherited()["u"].pod.metadata;
+            assert_eq!(
+                (metadata.deletion_timestamp.is_some(), metadata.deletion_grace_period_seconds),
+                (true, Some(0))
+            );
+            kept.has_left_the_node("u");
+            assert!(kept.inherited().is_empty());
+        });
+    }
+
+    #[test]
+    fn format_1_is_read_whole() {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"uid": "u"}});
+        let sample = json!({"pod": pod, "final_status": {"phase": "Failed"}});
+        assert_eq!(json!(from_value::<Inherited>(sample.clone()).unwrap()), sample);
+    }
+}

@@ -156,6 +156,7 @@ fn a_restart_writes_no_status_and_touches_no_container_or_volume() {
         let exec = |command| json!({"exec": {"command": [command]}});
         let init = |more: Value| json!({"initContainers": [{"name": "init", "image": "a", "command": more}]});
         let once = json!({"restartPolicy": "Never"});
+        let lacking_a_volume = json!({"volumes": [{"name": "v", "configMap": {"name": "absent"}}]});
         start_needy(rig).await;
         rig.api.patch("nodes", "node", json!({"metadata": {"labels": {"rack": "7"}}}));
         for (name, main, spec) in [
@@ -166,6 +167,8 @@ fn a_restart_writes_no_status_and_touches_no_container_or_volume() {
             ("initialized", json!({}), init(json!(["exit", "0"]))),
             ("initializing", json!({}), init(json!(["sleep"]))),
             ("pulling", json!({"image": "registry.test/stalled"}), json!({})),
+            ("misconfigured", json!({"envFrom": [{"secretRef": {"name": "absent"}}]}), json!({})),
+            ("unmounted", json!({"volumeMounts": [{"name": "v", "mountPath": "/v"}]}), lacking_a_volume),
             ("succeeded", json!({"command": ["exit", "0"]}), once.clone()),
             ("failed", json!({"command": ["exit", "3"]}), once),
             ("rejected", cpu("99"), json!({})),
