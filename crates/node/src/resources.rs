@@ -64,7 +64,9 @@ pub(crate) fn container_resources(
     let resources = container.resources.as_ref();
     let cpu_limit = limit(pod, resources, "cpu");
     let memory = limit(pod, resources, "memory").map_or(0, Quantity::value);
-    let (cpu_quota, cpu_period) = bandwidth(config, cpu_limit).unwrap_or_default();
+    // The API holds only apps to the pod's own limit, and cgroup v1 refuses a quota above its parent's.
+    let usable = cpu_limit.into_iter().chain(limit(pod, None, "cpu")).min();
+    let (cpu_quota, cpu_period) = bandwidth(config, usable).unwrap_or_default();
     // Without this the kernel kills one process, and leaves the container half alive.
     let kill_together =
         (config.oom_kills_container && cgroups == Some(Version::V2)).then(|| ("memory.oom.group".into(), "1".into()));

@@ -10,4 +10,5 @@ mod life;
 mod never_blocked;
 mod rig;
 mod runtime_faults;
+mod sidecars;
 mod surroundings;

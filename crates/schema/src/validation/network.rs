@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 use super::formats::{dns_label, dns_subdomain, ip_address, port_name, search_domain, unbroken};
 use super::rules::PORTS;
 use crate::field_path::At;
+use crate::resources::is_sidecar;
 
 /// What resolvers accept.
 const MAX_NAMESERVERS: usize = 3;
@@ -29,6 +30,23 @@ pub(super) fn network(spec: &PodSpec, at: &At) {
     at.each("initContainers", &spec.init_containers).for_each(|(init, at)| ports(init, spec, &mut Taken::new(), &at));
     let mut taken = Taken::new();
     at.each_of("containers", &spec.containers).for_each(|(app, at)| ports(app, spec, &mut taken, &at));
+    sidecar_ports(spec, at);
+}
+
+/// Stricter than upstream, which forgets that sidecars run beside the apps. A mapping that is only repeated can work.
+fn sidecar_ports(spec: &PodSpec, at: &At) {
+    let mut earlier: Vec<_> = spec.containers.iter().flat_map(|app| app.ports.iter().flatten()).collect();
+    for (sidecar, at) in at.each("initContainers", &spec.init_containers).filter(|(init, _)| is_sidecar(init)) {
+        for (port, at) in at.each("ports", &sidecar.ports) {
+            let Some((number, at)) = at.set("hostPort", &port.host_port) else { continue };
+            let is_taken = earlier.iter().any(|other| {
+                (&other.host_ip, &other.protocol, other.host_port) == (&port.host_ip, &port.protocol, port.host_port)
+                    && other.container_port != port.container_port
+            });
+            at.require(!is_taken, format_args!("duplicate host port {number}"));
+        }
+        earlier.extend(sidecar.ports.iter().flatten());
+    }
 }
 
 fn ports<'v>(container: &'v Container, spec: &PodSpec, taken: &mut Taken<'v>, at: &At) {

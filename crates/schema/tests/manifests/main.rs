@@ -11,6 +11,7 @@ mod limits;
 mod mutation;
 mod quantity;
 mod resources;
+mod sidecars;
 mod validation;
 
 use minke_schema::{Manifests, parse};

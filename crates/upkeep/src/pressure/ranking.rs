@@ -69,6 +69,7 @@ fn binary(bytes: u64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::api::core::v1::Container;
     use serde_json::json;
 
     use super::*;
@@ -104,6 +105,25 @@ mod tests {
                 (0, "900", Some(800)),
             ];
             check(resource, &pods);
+        }
+    }
+
+    #[test]
+    fn a_sidecars_request_counts_as_an_apps_does() {
+        let (as_app, mut as_sidecar) = (spec(0, "100"), spec(0, "0"));
+        let sidecar = Container { restart_policy: Some("Always".into()), ..as_app.containers[0].clone() };
+        as_sidecar.containers[0].name = "idle".into();
+        as_sidecar.init_containers = Some(vec![sidecar]);
+        let (threshold, level) =
+            (Threshold::hard(Signal::AllocatableMemory, "1M".parse().unwrap()), Level { available: 0, capacity: 0 });
+        for total in [99, 101] {
+            let used = Consumption { total, containers: vec![("app".into(), total)], is_partial: false };
+            for resource in [Resource::Memory, Resource::Storage] {
+                assert!(rank(&as_sidecar, resource, Some(&used)) == rank(&as_app, resource, Some(&used)));
+            }
+            let told = message(&threshold, level, &as_sidecar, Some(&used));
+            assert_eq!(told.contains("Container app was using 101, request is 100,"), total > 100, "{told}");
+            assert_eq!(told, message(&threshold, level, &as_app, Some(&used)));
         }
     }
 

@@ -33,6 +33,20 @@ fn images_go_until_the_low_mark_and_what_cannot_be_freed_is_reported() {
 }
 
 #[test]
+fn the_image_of_a_sidecar_that_has_no_container_yet_is_kept() {
+    with_node(|mut node| {
+        node.config.images.max_age = Some(Duration::from_millis(20));
+        ["of-sidecar", "unused"].iter().for_each(|id| node.add_image(id, 1));
+        let sidecar = json!({"name": "side", "image": "short/of-sidecar", "restartPolicy": "Always"});
+        node.stage.add_pod("pod", json!({"initContainers": [sidecar], "containers": []}));
+        let _upkeep = node.start();
+        wait_until("an image to go", || node.images().len() < 2);
+        node.await_rounds();
+        assert_eq!(node.images(), ["of-sidecar"]);
+    });
+}
+
+#[test]
 fn an_image_goes_for_its_age_even_with_room_to_spare_but_never_that_of_sandboxes() {
     with_node(|mut node| {
         node.config.images.max_age = Some(Duration::from_millis(20));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use minke_node::Pods;
 use minke_usage::Usage;
 use serde_json::{Value, json};
 
-use crate::stage::STARTED;
+use crate::stage::{STARTED, fill};
 use crate::{MIB, with_pod};
 
 async fn summary(usage: &Arc<Usage>, only_cpu_and_memory: bool) -> Value {
@@ -20,6 +21,19 @@ fn number(value: &Value, pointer: &str) -> u64 {
 #[track_caller]
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
     list.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap()
+}
+
+#[test]
+fn a_sidecars_files_count_toward_its_pod() {
+    with_pod(async |stage, usage| {
+        let sidecar = json!({"name": "side", "restartPolicy": "Always"});
+        stage.add_pod("a", json!({"initContainers": [sidecar], "containers": [{"name": "app"}]}));
+        fill("layers/a-side/file", 1);
+        fill("logs/ns_a_a/side/0.log", 2);
+        assert_eq!(number(&summary(&usage, false).await, "/pods/0/ephemeral-storage/usedBytes") / MIB, 3);
+        let storage = usage.storage_of(&stage.list()[1]).await;
+        assert_eq!((&*storage.containers[0].name, storage.containers[0].total().bytes / MIB), ("side", 3));
+    });
 }
 
 #[test]
