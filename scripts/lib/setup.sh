@@ -77,6 +77,7 @@ unpack_programs() (
 
 need_test_tools() {
     need nft:nftables iptables:iptables ip:iproute2 unshare:util-linux busybox:busybox-static crun:crun runc:runc ps:procps
+    need dbus-daemon:dbus-daemon
     has docker-registry || unpack_programs docker-registry /usr/bin /usr/local/bin as_root
     has containerd || unpack_programs containerd /usr/bin /usr/local/bin as_root
     [[ -x /usr/lib/cni/bridge ]] || unpack_programs containernetworking-plugins /usr/lib/cni /usr/lib/cni as_root

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use minke_cri::Runtime;
-use minke_node::{LocalObjects, Node, Objects, Pressure, Severity, Sink};
+use minke_node::{LocalObjects, Node, Objects, Pods, Pressure, Severity, Sink};
 use minke_throttle::Rate;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -15,7 +15,7 @@ use crate::membership::{NodeObject, Publisher, initial_placement, keep_lease, re
 use crate::mirrors::Mirrors;
 use crate::objects::ApiObjects;
 use crate::reports::Reports;
-use crate::{Client, Config, pods, static_pods};
+use crate::{Client, Config, api, pods, static_pods};
 
 /// The longest that the API's pods wait for a folder of static pods that cannot be read.
 const FILES_FIRST: Duration = Duration::from_secs(1);
@@ -33,6 +33,8 @@ pub struct Member {
     files_are_read: watch::Sender<bool>,
     api_is_read: watch::Sender<bool>,
     pulse: watch::Sender<Instant>,
+    /// Whether the Node's status says that it is shutting down.
+    shows_shutdown: watch::Sender<bool>,
 }
 
 impl Member {
@@ -45,6 +47,7 @@ impl Member {
             files_are_read: watch::Sender::new(config.static_pods.is_none()),
             api_is_read: watch::Sender::new(client.is_none()),
             pulse: watch::Sender::new(Instant::now()),
+            shows_shutdown: watch::Sender::new(false),
             mirrors: Mirrors::new(reports.clone()),
             config,
             client,
@@ -82,6 +85,16 @@ impl Member {
     pub async fn all_pods_are_known(&self) {
         for source in [&self.files_are_read, &self.api_is_read] {
             let _ = source.subscribe().wait_for(|is_read| *is_read).await;
+        }
+    }
+
+    /// Waits until the API, if there is one, knows that the node is shutting down, and how its pods have ended.
+    pub async fn shutdown_is_reported(&self, node: &Node) {
+        if self.client.is_some() {
+            let ended = node.list().into_iter().filter(|view| api::is_final(Some(&view.status)));
+            let uids: Vec<_> = ended.filter_map(|view| view.pod.metadata.uid.clone()).collect();
+            self.reports.statuses.finals_are_stored(&uids).await;
+            let _ = self.shows_shutdown.subscribe().wait_for(|is_shown| *is_shown).await;
         }
     }
 
@@ -129,9 +142,10 @@ impl Member {
         let (config, heartbeat) = (&self.config, client.aside(Rate::UNLIMITED));
         let object = NodeObject::new(config, heartbeat.clone());
         let presence = async {
-            let publisher = Publisher::new(config, &self.reports, health, pressure);
+            let publisher = Publisher::new(config, &self.reports, health, pressure, node.shutting_down());
             register(config, &heartbeat, &object, || publisher.first()).await;
-            tokio::join!(publisher.run(heartbeat.clone(), &object), keep_lease(config, heartbeat.clone(), &object));
+            let status = publisher.run(heartbeat.clone(), &object, &self.shows_shutdown);
+            tokio::join!(status, keep_lease(config, heartbeat.clone(), &object));
         };
         let source = pods::Source::new(node, &object, &self.reports, &self.mirrors);
         let mirrors = async {

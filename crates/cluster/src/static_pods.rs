@@ -11,7 +11,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use k8s_openapi::api::core::v1::Pod;
-use minke_node::{Node, Severity, is_static};
+use minke_node::{Node, Pods, Severity, is_cut_short_by_shutdown, is_static};
 use tokio::sync::watch;
 
 use self::changes::Changes;
@@ -39,6 +39,7 @@ pub(crate) async fn follow(
     // By uid.
     let mut present = BTreeMap::<String, Present>::new();
     let mut leaving = FuturesUnordered::new();
+    let mut revivals = FuturesUnordered::new();
     let gone = |uid: String| async move { (node.gone(&uid).await, uid) };
     loop {
         changes.rearm();
@@ -79,15 +80,33 @@ pub(crate) async fn follow(
             if let Err(error) = node.update(pod.clone()) {
                 tracing::error!("cannot run the pod in {}: {error}", file.display());
             }
+            revivals.push(revival(node, uid.clone()));
             present.insert(uid, Present { pod, file: file.into(), is_leaving: false });
         }
         is_read.send_if_modified(|is_read| !std::mem::replace(is_read, folder.has_been_read()));
 
         tokio::select! {
             () = changes.next() => {}
+            Some(revived) = revivals.next() => {
+                // Once it is gone, its file brings it back.
+                if let Some(uid) = revived
+                    && let Some(old) = present.get_mut(&uid).filter(|old| !old.is_leaving)
+                {
+                    old.is_leaving = true;
+                    node.delete(&uid, None);
+                    leaving.push(gone(uid));
+                }
+            }
             Some(((), uid)) = leaving.next() => {
                 present.remove(&uid).into_iter().for_each(|old| mirrors.remove_original(name_of(&old.pod)));
             }
         }
     }
+}
+
+/// Gives the uid back if a shutdown ends the pod and is then cancelled, since no controller would replace it.
+async fn revival(node: &Node, uid: String) -> Option<String> {
+    node.watch(&uid)?.wait_for(is_cut_short_by_shutdown).await.ok()?;
+    node.shutting_down().wait_for(|is_shutting_down| !is_shutting_down).await.ok()?;
+    Some(uid)
 }

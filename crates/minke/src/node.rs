@@ -4,6 +4,7 @@ mod adapters;
 mod assembly;
 mod configs;
 mod host;
+mod shutdown;
 
 use std::ffi::OsString;
 use std::io::Write;

@@ -31,6 +31,7 @@ mod requests;
 mod resources;
 mod roster;
 mod runtime_watch;
+mod shutdown;
 mod sink;
 mod termination_message;
 mod timeline;
@@ -46,5 +47,8 @@ pub use minke_lifecycle::{
 };
 pub use node::{Error, Node};
 pub use objects::{LocalObjects, ObjectKind, Objects, Token, Unavailable};
+pub use shutdown::is_cut_short_by_shutdown;
 pub use sink::Sink;
-pub use view::{DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static};
+pub use view::{
+    DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static, priority,
+};

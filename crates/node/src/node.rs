@@ -39,7 +39,7 @@ pub enum Error {
 
 /// Dropping it ends its tasks, and leaves its pods as they are.
 pub struct Node {
-    context: Arc<NodeContext>,
+    pub(crate) context: Arc<NodeContext>,
     shutdown: CancellationToken,
 }
 

@@ -46,7 +46,8 @@ pub(crate) fn recall(context: &PodContext, remains: &mut Remains, is_orphan: boo
         Err(error) if error.kind() == io::ErrorKind::NotFound => return,
         Err(error) => return tracing::warn!("doing without {}: {error}", path.display()),
     };
-    if is_static(&context.pod) && !is_orphan {
+    let stays_ended = is_orphan || boot == *BOOT && *context.node.roster().shutting_down.borrow();
+    if is_static(&context.pod) && !stays_ended {
         // Nothing replaces a static pod, so whatever ended it, it goes on if its restart policy says so.
         (status.phase, marks) = (None, marks.without_ending());
     }

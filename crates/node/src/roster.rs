@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
 use minke_lifecycle::{Ending, PendingResize};
+use tokio::sync::watch;
 
 use crate::actions::Listed;
 use crate::admission::{Ledger, Rejection, check_fields, check_pressure};
 use crate::owner::{Address, Hold};
 use crate::pod::{PodExt, is_finished};
-use crate::{Config, Finding, Placement, Pressure, cgroups};
+use crate::{Config, Finding, Placement, Pressure, cgroups, shutdown};
 
 pub(crate) struct Roster {
     /// By uid.
@@ -24,6 +25,7 @@ pub(crate) struct Roster {
     /// Until the node has an object, any pod belongs on it.
     pub placement: Option<Placement>,
     pub pressure: Pressure,
+    pub shutting_down: watch::Sender<bool>,
     /// Why the runtime cannot give pods a network.
     network_trouble: Option<String>,
 }
@@ -48,6 +50,7 @@ impl Roster {
             unclaimed: HashMap::new(),
             placement: None,
             pressure: Pressure::default(),
+            shutting_down: watch::Sender::new(false),
             network_trouble: None,
         }
     }
@@ -82,6 +85,7 @@ impl Roster {
         if has_run_here {
             self.ledger.record(pod);
         } else {
+            shutdown::check(*self.shutting_down.borrow())?;
             check_pressure(self.pressure, pod)?;
             self.placement.iter().try_for_each(|placement| placement.check(pod))?;
             victims = self.ledger.admit(pod)?;

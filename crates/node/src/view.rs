@@ -8,6 +8,8 @@ use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_cgroups::Cgroup;
 use minke_lifecycle::ProbeKind;
 
+use crate::pod::PodExt;
+
 /// One pod at one moment. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct PodView {
@@ -17,6 +19,8 @@ pub struct PodView {
     pub status: Arc<PodStatus>,
     /// Whether it is being stopped, or has been.
     pub is_ending: bool,
+    /// Whether it has stopped for good, and given back its sandbox and its volumes.
+    pub is_released: bool,
     /// Its sandbox, while it has one that works.
     pub sandbox_id: Option<Arc<str>>,
     /// It exists while the pod has a sandbox. Each container's is directly below it, with the container's id in its name.
@@ -93,8 +97,18 @@ pub trait Pods: Send + Sync + 'static {
 
 /// Static pods, their mirrors, and pods of the two system priority classes. They are never evicted for pressure.
 pub fn is_critical(pod: &Pod) -> bool {
-    const SYSTEM_CRITICAL: i32 = 2_000_000_000;
-    is_static(pod) || pod.spec.as_ref().and_then(|spec| spec.priority).is_some_and(|it| it >= SYSTEM_CRITICAL)
+    is_static(pod) || priority(pod) >= SYSTEM_CRITICAL
+}
+
+const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+
+/// No API server has turned a static pod's class into a number, but those of the system's two classes are fixed.
+pub fn priority(pod: &Pod) -> i32 {
+    pod.spec().priority.unwrap_or(match pod.spec().priority_class_name.as_deref() {
+        Some("system-node-critical") => SYSTEM_CRITICAL + 1000,
+        Some("system-cluster-critical") => SYSTEM_CRITICAL,
+        _ => 0,
+    })
 }
 
 /// The annotation that names where a node got a pod from: `api` or `file`.

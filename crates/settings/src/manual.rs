@@ -61,7 +61,7 @@ fn placeholder(row: &Row) -> String {
         _ if row.flag == "version" => "",
         Kind::Bool => "",
         Kind::Integer(..) | Kind::Float => " NUMBER",
-        Kind::Text | Kind::Opaque => " TEXT",
+        Kind::Text | Kind::Stages | Kind::Opaque => " TEXT",
         Kind::Choice(choices) => return format!(" {}", choices.join("|")),
         Kind::Path => " PATH",
         Kind::Duration | Kind::Nanoseconds => " DURATION",

@@ -6,6 +6,7 @@ mod pods;
 mod resources;
 mod runtime;
 mod server;
+mod shutdown;
 mod typed;
 
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ pub use resources::{Cgroups, Reserved};
 pub use runtime::{Images, Runtime};
 use serde_json::Value;
 pub use server::{Authorization, Certificate, Https, Server};
+pub use shutdown::ShutdownStage;
 
 use crate::values::Values;
 
@@ -38,6 +40,8 @@ pub struct Settings {
     /// `systemReserved` and `kubeReserved` together.
     pub reserved: Reserved,
     pub eviction: Eviction,
+    /// The lowest priority first. Empty if the machine's shutdown is not to be delayed.
+    pub shutdown: Vec<ShutdownStage>,
     /// To be logged at the start, one line each. One of them names all that was set and has no effect.
     pub warnings: Vec<String>,
     /// The body of `/configz`.
@@ -79,6 +83,7 @@ impl Settings {
             cgroups: Cgroups::read(values),
             reserved: Reserved::read(values),
             eviction: Eviction::read(values),
+            shutdown: shutdown::stages(values),
             api,
             // These come last, since the readers above add to both.
             warnings: warnings(values),

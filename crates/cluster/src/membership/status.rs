@@ -18,6 +18,7 @@ pub(crate) struct Publisher<'a> {
     reports: &'a Reports,
     health: watch::Receiver<Health>,
     pressure: watch::Receiver<Pressure>,
+    shutting_down: watch::Receiver<bool>,
     machine: Value,
 }
 
@@ -36,8 +37,9 @@ impl<'a> Publisher<'a> {
         reports: &'a Reports,
         health: watch::Receiver<Health>,
         pressure: watch::Receiver<Pressure>,
+        shutting_down: watch::Receiver<bool>,
     ) -> Self {
-        Self { config, reports, health, pressure, machine: machine::describe(&config.version) }
+        Self { config, reports, health, pressure, shutting_down, machine: machine::describe(&config.version) }
     }
 
     /// For a Node that is being created.
@@ -47,13 +49,15 @@ impl<'a> Publisher<'a> {
         status
     }
 
-    pub(crate) async fn run(mut self, client: Client, object: &NodeObject) {
+    /// `shows_shutdown` is told whether the stored status says that the node is shutting down.
+    pub(crate) async fn run(mut self, client: Client, object: &NodeObject, shows_shutdown: &watch::Sender<bool>) {
         let (mut stored, mut echo, mut backoff) = (object.newest.subscribe(), Echo::default(), Backoff::default());
         let (mut report_due, mut told) = (Instant::now(), Vec::new());
         self.tell_of_reboot(&object.existing().await["status"]);
         loop {
             stored.mark_unchanged();
             let node = object.existing().await;
+            let is_shutting_down = *self.shutting_down.borrow_and_update();
             self.tell_of_changes(&mut told);
             let mut status = self.wanted(&node["status"]);
             let (shape, wanted) = (status.clone(), Fingerprint::of(&status));
@@ -79,7 +83,9 @@ impl<'a> Publisher<'a> {
                     }
                 }
             }
+            shows_shutdown.send_replace(is_shutting_down);
             tokio::select! {
+                Ok(()) = self.shutting_down.changed() => {}
                 Ok(()) = self.health.changed() => {}
                 Ok(()) = self.pressure.changed() => {}
                 Ok(()) = stored.changed() => {}
@@ -133,8 +139,9 @@ impl<'a> Publisher<'a> {
             message: message.into(),
             event,
         };
+        let shutdown = self.shutting_down.borrow().then(|| "node is shutting down".to_owned());
         let troubles: Vec<_> =
-            [&health.runtime_trouble, &health.network_trouble].into_iter().flatten().cloned().collect();
+            [&health.runtime_trouble, &health.network_trouble, &shutdown].into_iter().flatten().cloned().collect();
         [
             condition(
                 "MemoryPressure",
@@ -174,7 +181,7 @@ impl<'a> Publisher<'a> {
                     }
                 },
             ),
-            match health.is_well() {
+            match troubles.is_empty() {
                 true => condition("Ready", true, ("KubeletReady", "NodeReady", "kubelet is posting ready status")),
                 false => condition("Ready", false, ("KubeletNotReady", "NodeNotReady", &troubles.join(", "))),
             },

@@ -61,8 +61,10 @@ struct Object {
     uid: Arc<str>,
     version: String,
     fingerprint: Fingerprint,
-    /// A final phase is never written over with another, whoever wrote it. A mirror's says nothing of its pod.
+    /// A final phase is never written over with another, whoever wrote it.
     is_final: bool,
+    /// Except a mirror's, since a static pod can run again.
+    is_mirror: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +107,8 @@ impl Statuses {
             uid: object_uid.into(),
             version: version.into(),
             fingerprint: fingerprint(stored.status.as_ref()),
-            is_final: uid == object_uid && is_final(stored.status.as_ref()),
+            is_final: is_final(stored.status.as_ref()),
+            is_mirror: uid != object_uid,
         };
         self.change(uid, |slot| slot.see(object));
     }
@@ -140,6 +143,20 @@ impl Statuses {
     pub(super) fn finish(&self, pod: &Pod) {
         let end = if is_static(pod) { End::LeaveMirror } else { End::RemoveObject };
         self.change(pod.metadata.uid.as_deref().unwrap_or_default(), |slot| slot.end = Some(end));
+    }
+
+    /// Waits until the server has a final status for each of these pods, and has removed those that are gone.
+    pub(crate) async fn finals_are_stored(&self, uids: &[String]) {
+        let is_awaited = |uid: &String, slot: &watch::Sender<Slot>| uids.contains(uid) || slot.borrow().end.is_some();
+        let awaited: Vec<_> = lock(&self.slots)
+            .iter()
+            .filter(|(uid, slot)| is_awaited(uid, slot))
+            .map(|(_, slot)| slot.subscribe())
+            .collect();
+        for mut slot in awaited {
+            // The channel closes when the writer has nothing left to do.
+            let _ = slot.wait_for(|slot| slot.end.is_none() && slot.object.as_ref().is_none_or(|it| it.is_final)).await;
+        }
     }
 
     fn change(&self, uid: &str, change: impl FnOnce(&mut Slot)) {
@@ -197,7 +214,8 @@ impl Writer<'_> {
                 self.echo = Echo::default();
             }
             let is_due = |wanted: &Wanted, stored: &Object| {
-                (wanted.is_final || !stored.is_final) && self.echo.must_write(wanted.fingerprint, stored.fingerprint)
+                (wanted.is_final || !stored.is_final || stored.is_mirror)
+                    && self.echo.must_write(wanted.fingerprint, stored.fingerprint)
             };
             let unwritten = wanted.filter(|wanted| object.as_ref().is_some_and(|stored| is_due(wanted, stored)));
             let result = match (object, unwritten, end) {
@@ -267,10 +285,11 @@ impl Writer<'_> {
             Ok(mut stored) => {
                 let status = stored.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok());
                 let (fingerprint, version) = (fingerprint(status.as_ref()), meta(&stored, "resourceVersion").into());
+                let is_final = is_final(status.as_ref());
                 self.echo.note(wanted.fingerprint, fingerprint);
                 self.slot.send_modify(|slot| {
                     if slot.object.as_ref().is_some_and(|known| known.uid == object.uid) {
-                        slot.see(Object { version, fingerprint, ..object.clone() });
+                        slot.see(Object { version, fingerprint, is_final, ..object.clone() });
                     }
                 });
                 Ok(())

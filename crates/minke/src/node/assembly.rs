@@ -11,6 +11,7 @@ use minke_logs::Logs;
 use minke_node::{Node, Severity};
 use minke_port::{Backend, Ports, Reviewer};
 use minke_settings::Settings;
+use minke_shutdown::{Logind, Steward};
 use minke_throttle::Rate;
 use minke_upkeep::Upkeep;
 use minke_usage::{Pids, Tallies, Usage};
@@ -18,6 +19,7 @@ use tokio::task::JoinSet;
 
 use super::adapters::{ApiReviewer, UsageReports};
 use super::configs::Configs;
+use super::shutdown::Stoppable;
 use super::{VERSION, host};
 use crate::{daemon, why};
 
@@ -64,6 +66,17 @@ pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<(
         recorder.record(Severity::Warning, warning.reason, warning.message);
     });
 
+    let stoppable = Stoppable { node: &node, member: &member };
+    let steward = match configs.shutdown() {
+        Some(plan) => Some(Steward::start(plan, Logind::of_this_machine(), &stoppable).await),
+        None => None,
+    };
+    let shutdowns = async {
+        if let Some(steward) = steward {
+            steward.run().await;
+        }
+    };
+
     tracing::info!("{VERSION} is the node {name} at {}, with the runtime {}", addresses.0, runtime.name());
     if settings.cgroups.enforce_allocatable {
         member.record(Severity::Normal, "NodeAllocatableEnforced", "Updated Node Allocatable limit across pods".into());
@@ -73,7 +86,7 @@ pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<(
         member.all_pods_are_known().await;
         upkeep.all_pods_are_known();
     };
-    tokio::join!(member.run(&node, &*runtime, upkeep.pressure()), tidy);
+    tokio::join!(member.run(&node, &*runtime, upkeep.pressure()), tidy, shutdowns);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use minke_cluster::{Offer, Registration, StaticPods};
 use minke_cri::StatusResponse;
 use minke_node::{Backoff, Capacity, RuntimeFeatures, Surroundings};
 use minke_settings::{Amount, Authorization, Certificate, Settings};
+use minke_shutdown::{Plan, Stage};
 use minke_throttle::Rate;
 use minke_upkeep::{EvictionPolicy, ImagePolicy, Threshold};
 
@@ -235,6 +236,10 @@ impl<'a> Configs<'a> {
             faults_period: self.settings.node.status_update_period,
             ..minke_upkeep::Config::default()
         })
+    }
+
+    pub(super) fn shutdown(&self) -> Option<Plan> {
+        Plan::new(self.settings.shutdown.iter().map(|stage| Stage { priority: stage.priority, period: stage.period }))
     }
 
     pub(super) fn rotation(&self) -> Option<minke_logs::Rotation> {

@@ -17,6 +17,7 @@ mod outages;
 mod port;
 mod pressure;
 mod restarts;
+mod shutdown;
 mod static_pods;
 mod streams;
 mod upgrading;
@@ -43,6 +44,7 @@ pub(crate) const ALL: &[&[Case]] = &[
     why::CASES,
     restarts::CASES,
     outages::CASES,
+    shutdown::CASES,
     upgrading::CASES,
     disks::CASES,
     keepers::CASES,

@@ -30,6 +30,7 @@ impl Published {
             pod: context.pod.clone(),
             status: Arc::new(context.pod.status.clone().unwrap_or_default()),
             is_ending: false,
+            is_released: false,
             sandbox_id: None,
             cgroup: context.cgroup.clone(),
             directory: context.paths.root.clone(),
@@ -70,7 +71,8 @@ impl Published {
             let is_news = has_changed || view.is_ending != is_ending || view.sandbox_id != sandbox_id;
             (view.pod, view.is_ending, view.sandbox_id) = (pod.clone(), is_ending, sandbox_id);
             view.status = status.clone().unwrap_or_else(|| view.status.clone());
-            is_news
+            let is_released = matches!(lifecycle.stage(), Stage::Finished | Stage::Removing | Stage::Gone);
+            std::mem::replace(&mut view.is_released, is_released) != is_released || is_news
         });
         self.recorded.take_if(|_| has_changed);
         if node.config.surroundings == Surroundings::Cluster

@@ -239,6 +239,7 @@ mod tests {
                 pod,
                 status: Arc::default(),
                 is_ending: false,
+                is_released: false,
                 sandbox_id: None,
                 cgroup: None,
                 directory: "/".into(),

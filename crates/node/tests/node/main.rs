@@ -10,5 +10,6 @@ mod life;
 mod never_blocked;
 mod rig;
 mod runtime_faults;
+mod shutdown;
 mod sidecars;
 mod surroundings;

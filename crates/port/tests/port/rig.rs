@@ -111,6 +111,7 @@ impl Rig {
             pod: Arc::new(from_value(pod).unwrap()),
             status: Arc::new(from_value(json!({"phase": "Running"})).unwrap()),
             is_ending: false,
+            is_released: false,
             sandbox_id: Some("box".into()),
             cgroup: None,
             directory: PathBuf::new(),

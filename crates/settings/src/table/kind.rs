@@ -30,6 +30,8 @@ pub(crate) enum Kind {
     Switches,
     /// In a flag: `key=value:Effect,key:Effect`.
     Taints,
+    /// A number of seconds for each of some priorities. No flag has it.
+    Stages,
     /// A structure that minke does not look into.
     Opaque,
 }
@@ -66,8 +68,12 @@ impl Kind {
         let at =
             |entry: &dyn ToString, (below, cause): (String, String)| (format!("[{}]{below}", entry.to_string()), cause);
         match (self, value) {
-            (Self::List | Self::Taints, Value::Array(items)) => {
-                let read = if self == Self::List { |item| Self::Text.read(item) } else { taint };
+            (Self::List | Self::Taints | Self::Stages, Value::Array(items)) => {
+                let read = |item| match self {
+                    Self::Taints => taint(item),
+                    Self::Stages => stage(item),
+                    _ => Self::Text.read(item),
+                };
                 items.iter().enumerate().map(|(index, item)| read(item).map_err(|error| at(&index, error))).collect()
             }
             (Self::Map(_) | Self::Switches, Value::Object(entries)) => {
@@ -124,7 +130,7 @@ impl Kind {
             (Self::Integer(..) | Self::Duration | Self::Nanoseconds, Value::Number(_)) => *value == 0,
             (Self::Duration | Self::Nanoseconds, Value::String(text)) => duration::parse(text) == Ok(0),
             (Self::Text | Self::Choice(_) | Self::Path | Self::Address | Self::Quantity, _) => *value == "",
-            (Self::List | Self::Taints | Self::Opaque, Value::Array(items)) => items.is_empty(),
+            (Self::List | Self::Taints | Self::Stages | Self::Opaque, Value::Array(items)) => items.is_empty(),
             (Self::Map(_) | Self::Switches | Self::Opaque, Value::Object(entries)) => entries.is_empty(),
             _ => false,
         }
@@ -137,7 +143,7 @@ impl Kind {
             Self::Float => "a number",
             Self::Duration | Self::Nanoseconds => "a duration with a unit, such as 30s",
             Self::Quantity => "a quantity such as 10Mi",
-            Self::List | Self::Taints => "a list",
+            Self::List | Self::Taints | Self::Stages => "a list",
             Self::Map(_) | Self::Switches => "a mapping",
             Self::Text | Self::Choice(_) | Self::Path | Self::Address | Self::Opaque => "a string",
         };
@@ -184,4 +190,19 @@ fn taint(written: &Value) -> Result<Value, (String, String)> {
         Some(missing) => Err((String::new(), format!("a taint needs its {missing}"))),
         None => Ok(taint.into()),
     }
+}
+
+/// A field that is left out is 0.
+fn stage(written: &Value) -> Result<Value, (String, String)> {
+    let fields = written.as_object().ok_or_else(|| (String::new(), Kind::Switches.mismatch(written)))?;
+    let mut stage = json!({"priority": 0, "shutdownGracePeriodSeconds": 0});
+    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        let checked = match name.as_str() {
+            "priority" => Kind::Integer(i32::MIN.into(), i32::MAX.into()).read_scalar(value),
+            "shutdownGracePeriodSeconds" => Kind::Integer(0, i32::MAX.into()).read_scalar(value),
+            _ => Err("unknown field; an entry has a priority and its shutdownGracePeriodSeconds".into()),
+        };
+        stage[name] = checked.map_err(|cause| (format!(".{name}"), cause))?;
+    }
+    Ok(stage)
 }

@@ -38,7 +38,6 @@ const PAIRS: Kind = Map('=');
 
 const NO_CADVISOR: Str = "minke reads cgroups itself, and has no cAdvisor";
 const NO_PINNING: Str = "minke gives no container CPUs or memory nodes of its own";
-const NO_SHUTDOWN: Str = "minke does not delay the machine's shutdown to stop pods";
 const NO_MOVES: Str = "minke moves no daemon into a cgroup; its service manager can";
 const NO_PROFILER: Str = "minke has no /debug endpoints";
 const NO_PROVIDERS: Str = "minke runs no credential providers; use imagePullSecrets";
@@ -103,9 +102,9 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         no_effect("userNamespaces.idsPerPod", "", Integer(0, 1 << 32), "", "minke refuses pods that ask for a user namespace"),
         no_effect("volumePluginDir", "volume-plugin-dir", Path, "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "minke refuses pods with FlexVolumes"),
         no_effect("--experimental-mounter-path", "", Path, "", "minke makes its mounts by system calls"),
-        refused("shutdownGracePeriod", "", Duration, "0s", NO_SHUTDOWN),
-        refused("shutdownGracePeriodCriticalPods", "", Duration, "0s", NO_SHUTDOWN),
-        refused("shutdownGracePeriodByPodPriority", "", Opaque, "", NO_SHUTDOWN),
+        honoured("shutdownGracePeriod", "", Duration, "0s", "how long pods get to stop when the machine shuts down; with 0s, a shutdown is not delayed"),
+        honoured("shutdownGracePeriodCriticalPods", "", Duration, "0s", "the last part of that time, which is kept for critical pods"),
+        honoured("shutdownGracePeriodByPodPriority", "", Stages, "", "in place of those two, a time for each range of priorities"),
     ]),
     ("Network", &[
         honoured("clusterDomain", "cluster-domain", Text, "", "the domain that pods search"),

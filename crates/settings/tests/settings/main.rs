@@ -4,6 +4,7 @@
 mod errors;
 mod files;
 mod flags;
+mod shutdown;
 mod treatments;
 
 use std::fs;

@@ -43,7 +43,6 @@ fn what_would_be_unsafe_to_ignore_is_refused() {
         ("memorySwap: {swapBehavior: LimitedSwap}", "@/c:3:14: memorySwap.swapBehavior: not supported: "),
         ("enforceNodeAllocatable: [pods, kube-reserved]", "@/c:3:32: enforceNodeAllocatable[1]: not supported: "),
         ("featureGates: {MemoryQoS: true}", "@/c:3:16: featureGates[MemoryQoS]: not supported: "),
-        ("shutdownGracePeriodByPodPriority: [{priority: 0}]", "@/c:3:1: shutdownGracePeriodByPodPriority: not supported: "),
     ]);
 }
 
@@ -82,7 +81,7 @@ const SAMPLES: &str = "true false 7 90 7ms 7m 2s /x x [x] 10.0.0.1 10.0.0.0/24 c
     none external systemd static Static restricted pod LimitedSwap Get json AlwaysAllow VersionTLS13 TLS_AES_128_GCM_SHA256";
 
 /// Honoured only together with another setting, or before any is read. Other tests have them.
-const INDIRECT: [&str; 11] = [
+const INDIRECT: [&str; 13] = [
     "--config",
     "--config-dir",
     "--help",
@@ -94,6 +93,8 @@ const INDIRECT: [&str; 11] = [
     "--eviction-soft-grace-period",
     "--eviction-minimum-reclaim",
     "mergeDefaultEvictionSettings",
+    "shutdownGracePeriodCriticalPods",
+    "shutdownGracePeriodByPodPriority",
 ];
 
 #[test]

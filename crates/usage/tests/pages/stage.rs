@@ -88,6 +88,7 @@ impl Stage {
             pod: Arc::new(from_value(pod).unwrap()),
             status: Arc::new(from_value(status).unwrap()),
             is_ending: false,
+            is_released: false,
             sandbox_id: Some(format!("{uid}-sandbox").into()),
             cgroup: Some(cgroup),
             directory,

@@ -92,3 +92,23 @@ async fn a_mirror_that_takes_anothers_place_is_written_anew() {
     statuses.observe("u", &successor);
     assert_eq!(server.expect(STATUS).await.body["metadata"]["uid"], "v");
 }
+
+#[tokio::test]
+async fn a_final_status_counts_as_stored_only_once_the_server_has_taken_it() {
+    let (statuses, mut server) = start("Running");
+    let uids = ["u".to_owned()];
+    let is_stored = || futures_util::FutureExt::now_or_never(statuses.finals_are_stored(&uids)).is_some();
+    assert!(!is_stored());
+    set(&statuses, "Failed");
+    server.expect(STATUS).await.answer(500, &Value::Null);
+    let retried = server.expect(STATUS).await;
+    assert!(!is_stored());
+    retried.answer(200, &stored(2, "Failed"));
+    statuses.finals_are_stored(&uids).await;
+
+    statuses.finish(&pod(2, "Failed"));
+    let removal = server.expect(DELETE).await;
+    assert!(!is_stored());
+    removal.answer(200, &Value::Null);
+    statuses.finals_are_stored(&uids).await;
+}
