@@ -140,6 +140,7 @@ pub enum Kind {
     DeadlineMoved,
     MountVolumes,
     RefreshVolumes,
+    RenewTokens,
     ReleaseVolumes,
     StartSandbox,
     SandboxDied,

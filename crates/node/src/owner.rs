@@ -277,6 +277,7 @@ impl Owner {
         if due > clock::boot() {
             return Some(due);
         }
+        self.context.timeline.began(Job::RenewTokens, Kind::RenewTokens);
         let context = self.context.clone();
         self.jobs.start(Job::RenewTokens, async move { context.tokens.renew(&context).await.into() });
         None

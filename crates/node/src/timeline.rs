@@ -81,8 +81,10 @@ impl Timeline {
                 FoundState::Running { since } => (Some(*since), None),
                 FoundState::Exited(exit) => (exit.started_at, Some(exit)),
             };
-            let start = started_at.map(|at| steps::of_run(facts.past(at), Kind::Start, &run.id));
             let exit = exit.map(|exit| steps::of_exit(facts.past(exit.finished_at), &run.id, exit));
+            // containerd stamps a start when its call returns, by when a short program has exited.
+            let latest = exit.as_ref().map_or(facts.now(), |exit| exit.at);
+            let start = started_at.map(|at| steps::of_run(facts.past(at).min(latest), Kind::Start, &run.id));
             start.into_iter().chain(exit).for_each(|entry| facts.journal.add(entry));
         }
     }
@@ -196,9 +198,9 @@ impl Facts {
 
     /// For a time that the runtime has lately read from the wall clock.
     fn past(&self, time: Timestamp) -> Moment {
-        let Now { boot, wall } = clock::now();
-        let now = self.moment(boot);
-        now.0.checked_sub(Moment(wall).since(Moment(time))).map_or(now, Moment)
+        // In this order a delay between the readings errs late, so it cannot put an exit before its signal.
+        let (age, now) = (Moment(Timestamp::now()).since(Moment(time)), self.now());
+        now.0.checked_sub(age).map_or(now, Moment)
     }
 
     fn add(&mut self, entry: impl FnOnce(Moment) -> Entry) {

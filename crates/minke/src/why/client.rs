@@ -116,4 +116,12 @@ mod tests {
         drop(listener);
         assert!(error().await.contains("nothing listens on"));
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_node_that_hangs_is_given_up_on() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, question) = (directory.path().join("why.sock"), Question::parse("web", None).unwrap());
+        let _deaf = UnixListener::bind(&path).unwrap();
+        assert!(ask(&path, &question).await.is_err_and(|error| error.to_string().ends_with("not answer within 10s")));
+    }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage};
+use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage, Wait};
 use minke_schema::QosClass;
 use tokio::sync::watch;
 
@@ -52,6 +52,10 @@ impl Published {
 
     pub(super) fn update(&mut self, lifecycle: &Lifecycle, context: &PodContext, live: &Live) {
         let (node, pod) = (&context.node, &context.pod);
+        let is_new = |(index, (container, wait)): &(usize, (&str, Option<Wait>))| {
+            context.timeline.waits(*index, container, wait.as_ref(), pod)
+        };
+        let new_waits = Vec::from_iter(lifecycle.waits().enumerate().filter(is_new));
         let mut status = lifecycle.status(Host {
             ips: &node.config.addresses(),
             runtime: node.runtime.name(),
@@ -84,10 +88,8 @@ impl Published {
             node.sink.status(pod, &status);
             self.has_told_the_sink = true;
         }
-        for (index, (container, wait)) in lifecycle.waits().enumerate() {
-            if context.timeline.waits(index, container, wait.as_ref(), pod) {
-                node.sink.waiting(pod, container, wait.as_ref());
-            }
+        for (_, (container, wait)) in new_waits {
+            node.sink.waiting(pod, container, wait.as_ref());
         }
     }
 

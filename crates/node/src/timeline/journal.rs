@@ -55,7 +55,12 @@ fn repeated<'a>(earlier: &'a mut [Entry], new: &Entry) -> Option<&'a mut Entry> 
     let is_routine = new.kind.is_probe()
         || matches!(
             new.kind,
-            Kind::FindImage | Kind::PullImage | Kind::RefreshVolumes | Kind::ReferencesChanged | Kind::Event
+            Kind::FindImage
+                | Kind::PullImage
+                | Kind::RefreshVolumes
+                | Kind::RenewTokens
+                | Kind::ReferencesChanged
+                | Kind::Event
         );
     if !is_routine && new.outcome != Outcome::Failed {
         return None;
@@ -153,7 +158,7 @@ mod tests {
         assert_eq!(times, Vec::from_iter((0..24).chain([100]).chain(929..1000).map(second)));
         assert_eq!(journal.entries[24].count, 900);
         assert_eq!(journal.dropped, Some(Dropped { count: 905, from: second(24), to: second(928) }));
-        assert!(journal.entries.capacity() * size_of::<Entry>() <= 16 << 10);
+        assert!(journal.entries.capacity() * size_of::<Entry>() <= 100 * 128);
     }
 
     #[test]

@@ -89,7 +89,7 @@ pub(super) fn of_exit(at: Moment, run: &RunId, exit: &Exit) -> Entry {
         outcome: if exit.code == 0 { Outcome::Done } else { Outcome::Failed },
         exit_code: Some(exit.code),
         subject: (!exit.reason.is_empty()).then(|| text::of_message(&exit.reason)),
-        took: exit.started_at.map(|start| Moment(exit.finished_at).since(Moment(start))),
+        took: exit.started_at.and_then(|start| exit.finished_at.duration_since(start).try_into().ok()),
         ..of_run(at, Kind::Exit, run)
     }
 }

@@ -147,6 +147,7 @@ impl Reading<'_> {
         };
         let last_try = match reason {
             Reason::Probe(kind) => self.latest(spec, steps::probe(*kind)),
+            Reason::CrashBackoff(_) => self.latest(spec, Kind::Start),
             Reason::Pulling(_) => self.latest(spec, Kind::PullImage),
             _ => None,
         };

@@ -81,6 +81,9 @@ async fn work_in_flight_and_timers_are_shown_while_they_last() {
     let crashing = until(&rig, "crashing", |pod| waits_for(pod, "backoff")).await;
     let run = "FindImage Create Start Exit:Failed";
     assert_eq!(story(&crashing, Some("main")), format!("{run} {run} Backoff:Underway"));
+    rig.add("missing", json!({"command": ["fail"]}), json!({"restartPolicy": "Always"}));
+    let waiting = until(&rig, "missing", |pod| waits_for(pod, "backoff")).await.containers.remove(0).waiting.unwrap();
+    assert_eq!(waiting.last_failure.as_deref(), Some("no such program"));
     let sleeping = until(&rig, "sleeping", |pod| waits_for(pod, "postStartHook")).await;
     assert_eq!(story(&sleeping, Some("main")), "FindImage Create Start PostStartHook:Underway");
     rig.called("hanging pull").await;
@@ -120,13 +123,18 @@ async fn after_a_restart_the_runtimes_starts_and_exits_are_told_and_the_gap_is_m
     rig.node.update(web.clone()).unwrap();
     rig.status("/web/phase", "Running").await;
 
+    rig.runtime.state.send_modify(|state| {
+        // As containerd has it for a short program: its start is stamped after its end.
+        let init = &mut state.containers.get_mut("web/init/0").unwrap().status;
+        (init.started_at, init.finished_at) = (2_000_000_000, 1_000_000_000);
+    });
     let rig = rig.restarted().await;
     assert_eq!(explain(&rig, "web").pod.stage, Stage::Unclaimed);
     rig.node.update(web).unwrap();
     let web = until(&rig, "web", |web| web.pod.stage == Stage::Active).await;
     assert!(story(&web, None).starts_with("StartSandbox Resumed"));
     assert!(!web.timeline.iter().any(|entry| matches!(entry.kind, Kind::Accepted | Kind::Phase | Kind::Readiness)));
-    assert!(story(&web, Some("init")).ends_with("Exit"));
+    assert_eq!(story(&web, Some("init")), "Start Exit");
     assert_eq!(story(&web, Some("main")), "Start");
 }
 

@@ -34,7 +34,8 @@ fn headline(entry: &Entry) -> String {
         (Kind::Stop, _) => return entry.detail.as_deref().unwrap_or("stopping").into(),
         (Kind::SandboxDied, _) => return "the sandbox died".into(),
         (Kind::Exit, _) => {
-            let after = entry.took.map(|took| format!(" after {}", length(took))).unwrap_or_default();
+            let lasted = entry.took.filter(|took| !took.is_zero());
+            let after = lasted.map(|took| format!(" after {}", length(took))).unwrap_or_default();
             return exit(entry.exit_code.unwrap_or_default(), entry.subject.as_deref()) + &after;
         }
         (Kind::Backoff, Outcome::Underway) => return format!("backing off for {subject}"),
@@ -52,6 +53,7 @@ fn headline(entry: &Entry) -> String {
 
         (Kind::MountVolumes, _) => (("set up", "setting up", "set up"), "volumes".into()),
         (Kind::RefreshVolumes, _) => (("refreshed", "refreshing", "refresh"), "volumes".into()),
+        (Kind::RenewTokens, _) => (("renewed", "renewing", "renew"), "its tokens".into()),
         (Kind::ReleaseVolumes, _) => (("released", "releasing", "release"), "volumes".into()),
         (Kind::StartSandbox, _) => (START, "the sandbox".into()),
         (Kind::StopSandbox, _) => (("stopped", "stopping", "stop"), "the sandbox".into()),

@@ -39,7 +39,7 @@ fn why_tells_a_pods_waits_and_its_life_and_no_secret(scene: &Scene) {
     api::create(&scene.path("secrets"), json!({"metadata": {"name": "s"}, "stringData": {"P": "hunter2"}}));
     let secret = json!({"envFrom": [{"secretRef": {"name": "s"}}]});
     let probe = json!({"exec": {"command": ["sh", "-c", "echo $P; exit 1"]}, "timeoutSeconds": 60});
-    let unready = scene.pod("unready", IDLE).container(secret.clone());
+    let unready = scene.pod("unready", "trap exit TERM; echo up; sleep inf & wait").container(secret.clone());
     let unready = unready.container(json!({"imagePullPolicy": "Always", "readinessProbe": probe})).create();
     let mut broken = scene.pod("broken", "").container(secret).never_restarted();
     broken.manifest["spec"]["containers"][0]["command"] = json!(["/$(P)"]);
@@ -52,6 +52,7 @@ fn why_tells_a_pods_waits_and_its_life_and_no_secret(scene: &Scene) {
     assert_eq!((&told["version"], &told["containers"][0]["waiting"]["reason"]), (&json!(1), &json!("probe")));
     until_told(scene, "broken", "a failed start", |told| told["pod"]["phase"] == "Failed");
     until_told(scene, "odd", "a volume's error", |told| told["timeline"].to_string().contains("absent"));
+    unready.until_logged("up");
     unready.delete(30);
     let told = until_told(scene, "unready", "a removal", |told| told["pod"]["stage"] == "removed");
     let life = Vec::from_iter(kinds(&told, "main").into_iter().filter(|kind| *kind != "readinessProbe"));
