@@ -18,7 +18,9 @@ struct SmallDisk<'a>(&'a Scene<'a>);
 impl<'a> SmallDisk<'a> {
     fn mount(scene: &'a Scene) -> Self {
         scene.cluster.kill_node();
-        shell(&format!("mount -t tmpfs -o size=4m none {ROOT}; mkdir {ROOT}/logs"));
+        shell(&format!("mount -t tmpfs -o size=4m none {ROOT}"));
+        // A mount of their own, since one with a file open for writing cannot be made read-only.
+        shell(&format!("cd {ROOT}; mkdir logs; mount --bind logs logs"));
         let disk = Self(scene);
         disk.restart_node();
         disk
@@ -57,7 +59,7 @@ fn a_disk_that_takes_no_writes_is_named_and_costs_no_pod(scene: &Scene) {
         ("! cat /dev/zero >filler", "rm filler", "DiskFull", "is full", "No space left on device"),
         ("mount -o remount,bind,ro $PWD", "mount -o remount,bind,rw $PWD", "DiskReadOnly", "is read-only", "Read-only"),
     ] {
-        shell(&format!("cd {ROOT}; {cause}"));
+        wait_until("a moment with no write", || shell(&format!("cd {ROOT}; {cause} || echo busy")).is_empty());
         let fault = format!("the filesystem of pods' files {state}");
         until_disk_pressure(scene, "True", &fault);
         wait_until(&format!("a {reason} event"), || {
