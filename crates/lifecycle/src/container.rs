@@ -1,10 +1,12 @@
 //! One container of the spec, through all its runs: launch, run, and whether to restart.
 
+mod history;
 mod hook;
+mod infer;
 mod launch;
 mod probe;
 mod process;
-mod resume;
+mod recall;
 mod setback;
 pub(crate) mod spec;
 mod stop;
@@ -17,10 +19,11 @@ use k8s_openapi::api::core::v1::{ContainerUser, ResourceRequirements};
 pub(crate) use self::launch::Clearance;
 use self::launch::{Launch, Launched};
 use self::process::Process;
+pub(crate) use self::recall::ContainerMarks;
 use self::spec::{Role, Spec};
 pub(crate) use self::stop::{Cause, PodStop};
 use crate::agenda::Agenda;
-use crate::{Action, Event, Exit, Image, Instant, Outcome, Reason, RunId, Wait};
+use crate::{Action, Event, Exit, Image, Instant, Now, Outcome, Reason, RunId, Wait};
 
 #[derive(Debug)]
 pub(crate) struct Container {
@@ -153,7 +156,7 @@ impl Container {
             }
             State::Running(process) => {
                 exit.started_at.get_or_insert(process.started_at);
-                if agenda.now.boot.since(process.began) >= agenda.settings.stable_after {
+                if agenda.now.boot.since(process.began.boot) >= agenda.settings.stable_after {
                     self.crashes = 0;
                 }
                 let run = process.run.clone();
@@ -210,7 +213,7 @@ impl Container {
 
     fn launched(&mut self, launched: Option<Launched>, agenda: &mut Agenda) {
         let Some(launched) = launched else { return };
-        self.obsolete.extend(self.before_last.take().map(|ended| ended.run));
+        self.retire_oldest();
         match launched {
             Launched::Running(run) => self.state = State::Running(Box::new(Process::new(run, &self.spec, agenda))),
             Launched::Ended(run, exit) => self.end(Ended { run, exit }, agenda),
@@ -218,7 +221,7 @@ impl Container {
     }
 
     fn end(&mut self, ended: Ended, agenda: &mut Agenda) {
-        let sequel = self.sequel(&ended);
+        let sequel = self.sequel(&ended, agenda.now);
         self.cleared_the_way |= self.is_cleared_by(&ended.exit);
         self.before_last = self.last.replace(ended);
         match sequel {
@@ -236,7 +239,7 @@ impl Container {
         }
     }
 
-    fn sequel(&self, Ended { run, exit }: &Ended) -> Sequel {
+    fn sequel(&self, Ended { run, exit }: &Ended, now: Now) -> Sequel {
         let process = self.process();
         let stop = process.and_then(|process| process.stop.as_ref());
         let has_new_image = run.image_name != self.image_name;
@@ -246,7 +249,7 @@ impl Container {
             _ if has_new_image && self.spec.role != Role::Init => return Sequel::FreshStart,
             _ => {}
         }
-        let failed = exit.code != 0 || process.is_some_and(|process| process.was_unhealthy(exit));
+        let failed = exit.code != 0 || process.is_some_and(|process| process.was_unhealthy(exit, now));
         if self.spec.restart.follows(failed) { Sequel::Restart } else { Sequel::None }
     }
 
@@ -263,8 +266,16 @@ impl Container {
     }
 
     fn relaunch(&mut self) {
-        let attempt = self.last.as_ref().map_or(0, |last| last.run.id.attempt.saturating_add(1));
-        self.state = State::Launching(Box::new(Launch::new(self.image_name.clone(), attempt)));
+        self.state = State::Launching(Box::new(Launch::new(self.image_name.clone(), self.next_attempt())));
+    }
+
+    fn next_attempt(&self) -> u32 {
+        self.last.as_ref().map_or(0, |last| last.run.id.attempt.saturating_add(1))
+    }
+
+    /// Makes room for a newer run.
+    fn retire_oldest(&mut self) {
+        self.obsolete.extend(self.before_last.take().map(|oldest| oldest.run));
     }
 
     pub(crate) fn process(&self) -> Option<&Process> {

@@ -11,13 +11,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ending::Verdict;
+pub(crate) use self::resize::InProgress;
 use self::resize::Resize;
+pub(crate) use self::sandbox::SandboxMarks;
 use self::sandbox::{Need, Sandbox};
 use crate::agenda::Agenda;
 use crate::container::spec::{self, Restart, Role, Spec};
 use crate::container::{Container, State};
+use crate::marks::Age;
 use crate::status::Transitions;
 use crate::work::Work;
 use crate::{Action, Instant, Now, Plan, Settings};
@@ -26,9 +31,9 @@ use crate::{Action, Instant, Now, Plan, Settings};
 #[derive(Debug)]
 pub struct Lifecycle {
     pub(crate) pod: Arc<Pod>,
-    /// When this node took the pod on. `accepted.wall` is earlier, by `prior_age`, for a pod that was resumed.
-    pub(crate) accepted: Now,
-    prior_age: Duration,
+    /// When this node took the pod on. It is only shown: the active deadline goes by `age`.
+    pub(crate) start_time: Timestamp,
+    pub(crate) age: Age,
     /// The status of a pod that was found finished. Nothing changes it.
     pub(crate) settled: Option<Box<PodStatus>>,
     pub(crate) stage: Stage,
@@ -71,7 +76,7 @@ impl Stage {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Volumes {
     Unmounted,
     /// Some may be mounted.
@@ -90,8 +95,8 @@ impl Lifecycle {
     fn blank(pod: Arc<Pod>, settings: Settings, now: Now) -> Self {
         let mut lifecycle = Self {
             pod,
-            accepted: now,
-            prior_age: Duration::ZERO,
+            start_time: now.wall,
+            age: Age { at: now.boot, was: Duration::ZERO },
             settled: None,
             stage: Stage::Active,
             verdict: None,

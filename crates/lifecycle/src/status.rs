@@ -45,7 +45,8 @@ impl Lifecycle {
             // A controller wrote it, over containers that had yet to be stopped.
             return PodStatus { reason: settled.reason, message: settled.message, ..derived };
         }
-        PodStatus { observed_generation: derived.observed_generation, ..settled }
+        let conditions = Some(self.settled_conditions(&settled));
+        PodStatus { observed_generation: derived.observed_generation, conditions, ..settled }
     }
 
     fn derive_status(&self, host: Host) -> PodStatus {
@@ -63,7 +64,7 @@ impl Lifecycle {
             init_container_statuses: self.container_statuses(Role::precedes_apps, host),
             container_statuses: self.container_statuses(|role| role == Role::App, host),
             ephemeral_container_statuses: self.container_statuses(|role| role == Role::Ephemeral, host),
-            start_time: Some(Time(self.accepted.wall)),
+            start_time: Some(Time(self.start_time)),
             host_ip: host.ips.first().map(IpAddr::to_string),
             host_ips: list(host.ips.iter().map(|ip| HostIP { ip: ip.to_string() })),
             pod_ip: pod_ips.first().map(IpAddr::to_string),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// The present, on both clocks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Now {
     /// For deadlines, which must not move when the wall clock is set.
     pub boot: Instant,
@@ -27,6 +27,13 @@ impl Now {
     /// A moment of the past on the boot clock. One from before the boot is the boot.
     pub(crate) fn boot_time_of(self, moment: Timestamp) -> Instant {
         Instant(self.boot.0.saturating_sub(self.age_of(moment)))
+    }
+
+    /// Any moment on the boot clock, supposing that the wall clock was not set between it and this reading.
+    pub(crate) fn place(self, moment: Timestamp) -> Option<Instant> {
+        let gap = moment.duration_since(self.wall);
+        let shift = if gap.is_negative() { Duration::checked_sub } else { Duration::checked_add };
+        shift(self.boot.0, gap.unsigned_abs()).map(Instant)
     }
 }
 

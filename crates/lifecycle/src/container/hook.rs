@@ -13,13 +13,24 @@ pub(crate) struct Hook {
     kind: HookKind,
     handler: Arc<LifecycleHandler>,
     /// A sleep hook is only a timer.
-    sleeps_until: Option<Instant>,
+    pub(super) sleeps_until: Option<Instant>,
 }
 
 impl Hook {
     pub(super) fn begin(kind: HookKind, handler: &Arc<LifecycleHandler>, agenda: &Agenda) -> Self {
         let sleeps_until = handler.sleep.as_ref().map(|sleep| agenda.after(seconds(sleep.seconds)));
         Self { kind, handler: handler.clone(), sleeps_until }
+    }
+
+    /// For a hook that was in flight when the node stopped. A sleep goes on, and any other runs again.
+    pub(super) fn resume(
+        kind: HookKind,
+        handler: &Arc<LifecycleHandler>,
+        sleeps_until: Option<Instant>,
+        agenda: &Agenda,
+    ) -> Self {
+        let anew = Self::begin(kind, handler, agenda);
+        Self { sleeps_until: sleeps_until.or(anew.sleeps_until), ..anew }
     }
 
     /// Keeps the hook going, and returns whether it has slept its time. Any other hook ends with an outcome.

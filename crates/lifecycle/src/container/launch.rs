@@ -6,18 +6,19 @@ use std::mem;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
+use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::setback::{Kind, Setback};
 use super::spec::{Pull, Spec};
 use crate::agenda::Agenda;
 use crate::time::spelled;
-use crate::{Action, Event, Exit, Image, Instant, Outcome, Reason, RunId, Wait};
+use crate::{Action, Event, Exit, FoundState, Image, Instant, Outcome, Reason, RunId, Wait};
 
 #[derive(Debug)]
 pub(crate) struct Launch {
     image_name: Arc<str>,
-    attempt: u32,
+    pub(super) attempt: u32,
     step: Step,
     /// The latest failure. It stays in the status while the next try is made.
     setback: Option<Setback>,
@@ -72,6 +73,18 @@ pub(super) enum Launched {
     Ended(Run, Exit),
 }
 
+/// They leave out the steps of a launch that goes well: the runtime shows how far it got, and an image is looked up again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct LaunchMarks {
+    setback: Option<Setback>,
+    failures: u32,
+    /// Since when, and until when.
+    back_off: Option<(Instant, Instant)>,
+    start_error: Option<String>,
+    /// What it is being made with, if that is no longer what is allocated.
+    old_resources: Option<ResourceRequirements>,
+}
+
 impl Launch {
     pub(super) fn new(image_name: Arc<str>, attempt: u32) -> Self {
         Self { image_name, attempt, step: Step::Queued, setback: None, failures: 0 }
@@ -81,6 +94,40 @@ impl Launch {
     pub(super) fn of_created(image_name: Arc<str>, run: Run) -> Self {
         let attempt = run.id.attempt;
         Self { step: Step::Created(run), ..Self::new(image_name, attempt) }
+    }
+
+    pub(super) fn marks(&self, spec: &Spec) -> LaunchMarks {
+        LaunchMarks {
+            setback: self.setback.clone(),
+            failures: self.failures,
+            back_off: if let Step::BackingOff { since, until } = self.step { Some((since, until)) } else { None },
+            start_error: if let Step::Aborting { error, .. } = &self.step { Some(error.clone()) } else { None },
+            old_resources: self.resources().filter(|made| **made != spec.resources).map(|made| made.as_ref().clone()),
+        }
+    }
+
+    /// Goes on from the marks, and from what the runtime has of this attempt.
+    pub(super) fn recall(&mut self, marks: LaunchMarks, found: Option<(Run, FoundState)>) -> Option<Launched> {
+        self.failures = marks.failures;
+        let Some((mut run, state)) = found else {
+            self.setback = marks.setback;
+            self.step = marks.back_off.map_or(Step::Queued, |(since, until)| Step::BackingOff { since, until });
+            return None;
+        };
+        run.resources = marks.old_resources.map_or(run.resources, Arc::new);
+        self.step = match (marks.start_error, state) {
+            (Some(error), FoundState::Exited(exit)) => {
+                self.step = Step::Aborting { run, error };
+                return self.exited(exit);
+            }
+            (Some(error), _) => Step::Aborting { run, error },
+            (None, FoundState::Created) => Step::Created(run),
+            (None, FoundState::Running { .. }) => return Some(Launched::Running(run)),
+            // A runtime may give up a start because its caller has gone, which is no failure of the container's.
+            (None, FoundState::Exited(Exit { started_at: None, .. })) => Step::Discarding(run.id),
+            (None, FoundState::Exited(exit)) => return Some(Launched::Ended(run, exit)),
+        };
+        None
     }
 
     pub(super) fn advance(&mut self, clearance: Clearance, spec: &Spec, agenda: &mut Agenda) {

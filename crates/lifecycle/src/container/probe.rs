@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Probe;
+use serde::{Deserialize, Serialize};
 
 use crate::agenda::Agenda;
 use crate::time::seconds;
@@ -29,6 +30,22 @@ pub(crate) struct Prober {
     /// The latest result that counted, and how many like it came in a row.
     streak: (Verdict, i32),
     verdict: Option<Verdict>,
+    wavering: Option<Wavering>,
+}
+
+/// Where a probe stood after a result that differed from its verdict, without being enough to change it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Wavering {
+    streak: (Verdict, i32),
+    next_regular: Instant,
+}
+
+/// They leave out the schedule of a probe that confirms its verdict, which would change them with every try.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ProbeMarks {
+    /// Only of readiness. Any other verdict is acted on at once, or says that there is nothing to do.
+    verdict: Option<Verdict>,
+    wavering: Option<Wavering>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +54,7 @@ enum State {
     Trying { since: Instant, failure_counts: bool },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Verdict {
     Passing,
     Failing,
@@ -55,6 +72,25 @@ impl Prober {
             state: State::Resting { until: first },
             streak: (Verdict::Passing, 0),
             verdict: None,
+            wavering: None,
+        }
+    }
+
+    pub(super) fn marks(&self) -> ProbeMarks {
+        ProbeMarks { verdict: self.verdict.filter(|_| self.kind == ProbeKind::Readiness), wavering: self.wavering }
+    }
+
+    /// A probe that was wavering keeps its count and its pace. Any other is due at once.
+    pub(super) fn recall(&mut self, ProbeMarks { verdict, wavering }: ProbeMarks) {
+        (self.verdict, self.wavering) = (verdict, wavering);
+        if let Some(wavering) = wavering {
+            (self.streak, self.next_regular) = (wavering.streak, wavering.next_regular);
+        }
+        if verdict.is_some() || matches!(self.streak, (Verdict::Passing, 1..)) {
+            self.extra_gap = None;
+        }
+        if self.extra_gap.is_none() {
+            self.state = State::Resting { until: self.next_regular };
         }
     }
 
@@ -95,6 +131,11 @@ impl Prober {
         let mut warn = |reason, what: &str, detail: String| {
             agenda.record(Event::warning(reason, format!("{kind:?} probe {what}: {detail}")).about(container));
         };
+        let result = match &outcome {
+            Outcome::Probed(ProbeResult::Failure(_)) => Some(Verdict::Failing),
+            Outcome::Probed(_) => Some(Verdict::Passing),
+            _ => None,
+        };
         match outcome {
             Outcome::Probed(ProbeResult::Success) => self.passed(since),
             Outcome::Probed(ProbeResult::Warning(output)) => {
@@ -107,6 +148,10 @@ impl Prober {
                 self.count(Verdict::Failing, positive_or(self.probe.failure_threshold, DEFAULT_FAILURE_THRESHOLD));
             }
             unanswered => warn("Unhealthy", "errored and resulted in unknown state", unanswered.into_error()),
+        }
+        if result.is_some() {
+            let wavering = Wavering { streak: self.streak, next_regular: self.next_regular };
+            self.wavering = (result != self.verdict).then_some(wavering);
         }
         let extra = self.extra_gap.filter(|gap| *gap < self.period());
         self.extra_gap = extra.map(|gap| gap * 2);

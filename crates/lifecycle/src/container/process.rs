@@ -1,23 +1,28 @@
 //! A run whose program is running: its postStart hook, its probes, and the decision to stop it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, ResourceRequirements};
 use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::hook::Hook;
-use super::probe::{Prober, Verdict};
+use super::probe::{ProbeMarks, Prober, Verdict};
 use super::spec::{Role, Spec};
 use super::stop::{Cause, PodStop, Stop};
 use crate::agenda::Agenda;
-use crate::{Action, Event, Exit, HookKind, Instant, Outcome, ProbeKind, Reason, Wait};
+use crate::{Action, Event, Exit, HookKind, Instant, Now, Outcome, ProbeKind, Reason, Wait};
+
+/// The longest that a probe is believed to have gone on failing after an exit of which there was no news.
+const LATEST_NEWS: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Debug)]
 pub(crate) struct Process {
     pub(crate) run: Run,
     pub(crate) started_at: Timestamp,
-    pub(super) began: Instant,
+    pub(super) began: Now,
     health: Health,
     /// Apart from `health`, because readiness is probed all through a stop.
     pub(crate) stop: Option<Stop>,
@@ -39,9 +44,26 @@ enum Health {
     Orphaned,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct ProcessMarks {
+    started_at: Timestamp,
+    began: Now,
+    health: HealthMarks,
+    is_being_resized: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum HealthMarks {
+    PostStart { sleeps_until: Option<Instant> },
+    Startup(ProbeMarks),
+    Started { liveness: ProbeMarks, readiness: ProbeMarks },
+    Abandoned,
+    Orphaned,
+}
+
 impl Process {
     pub(super) fn new(run: Run, spec: &Spec, agenda: &Agenda) -> Self {
-        let began = agenda.now.boot;
+        let began = agenda.now;
         let health = match &spec.post_start {
             Some(handler) => Health::PostStart(Hook::begin(HookKind::PostStart, handler, agenda)),
             None => Health::after_post_start(spec, began, agenda),
@@ -49,15 +71,51 @@ impl Process {
         Self { run, started_at: agenda.now.wall, began, health, stop: None, is_being_resized: false }
     }
 
+    pub(super) fn marks(&self) -> ProcessMarks {
+        let of = |prober: &Option<Prober>| prober.as_ref().map(Prober::marks).unwrap_or_default();
+        let health = match &self.health {
+            Health::PostStart(hook) => HealthMarks::PostStart { sleeps_until: hook.sleeps_until },
+            Health::Startup(prober) => HealthMarks::Startup(prober.marks()),
+            Health::Started { liveness, readiness } => {
+                HealthMarks::Started { liveness: of(liveness), readiness: of(readiness) }
+            }
+            Health::Abandoned => HealthMarks::Abandoned,
+            Health::Orphaned => HealthMarks::Orphaned,
+        };
+        ProcessMarks { started_at: self.started_at, began: self.began, health, is_being_resized: self.is_being_resized }
+    }
+
+    pub(super) fn recall(run: Run, marks: &ProcessMarks, stop: Option<Stop>, spec: &Spec, agenda: &Agenda) -> Self {
+        let &ProcessMarks { started_at, began, health, is_being_resized } = marks;
+        let (health, probes) = match (health, &spec.post_start) {
+            (HealthMarks::PostStart { sleeps_until }, Some(handler)) => {
+                (Health::PostStart(Hook::resume(HookKind::PostStart, handler, sleeps_until, agenda)), vec![])
+            }
+            (HealthMarks::Startup(startup), _) => (Health::after_post_start(spec, began, agenda), vec![startup]),
+            (HealthMarks::Started { liveness, readiness }, _) => {
+                (Health::started(spec, began, agenda), vec![liveness, readiness])
+            }
+            (HealthMarks::Orphaned, _) => (Health::Orphaned, vec![]),
+            (HealthMarks::Abandoned, _) => (Health::Abandoned, vec![]),
+            (HealthMarks::PostStart { .. }, None) => (Health::after_post_start(spec, began, agenda), vec![]),
+        };
+        let mut process = Self { run, started_at, began, health, stop: None, is_being_resized };
+        for (prober, marks) in process.health.probers().into_iter().zip(probes) {
+            prober.into_iter().for_each(|prober| prober.recall(marks));
+        }
+        stop.into_iter().for_each(|stop| process.set_stop(stop));
+        process
+    }
+
     /// Goes on with a run that began at `started_at`, from where its last status had it, if any status told of it.
-    pub(super) fn resume(
+    pub(super) fn infer(
         run: Run,
         started_at: Timestamp,
         shown: Option<&ContainerStatus>,
         spec: &Spec,
         agenda: &Agenda,
     ) -> Self {
-        let began = agenda.now.boot_time_of(started_at);
+        let began = Now { boot: agenda.now.boot_time_of(started_at), wall: started_at };
         let running = shown.and_then(|shown| Some((shown, shown.state.as_ref()?.running.as_ref()?)));
         let mut process = Self { began, started_at, ..Self::new(run, spec, agenda) };
         process.health = match running {
@@ -130,6 +188,7 @@ impl Process {
     pub(super) fn set_stop(&mut self, stop: Stop) {
         match &mut self.health {
             Health::Started { liveness, .. } => *liveness = None,
+            Health::Orphaned => {}
             unstarted => *unstarted = Health::Abandoned,
         }
         self.stop = Some(stop);
@@ -177,15 +236,18 @@ impl Process {
                 let has_shown_it_is_up = spec.startup.is_some() || spec.post_start.is_some();
                 self.has_started()
                     && self.stop.is_none()
-                    && (has_shown_it_is_up || agenda.reached(self.began + agenda.settings.sidecar_head_start))
+                    && (has_shown_it_is_up || agenda.reached(self.began.boot + agenda.settings.sidecar_head_start))
             }
         }
     }
 
     /// Whether a probe brought about this exit. One that failed because the program had already ended did not.
-    pub(super) fn was_unhealthy(&self, exit: &Exit) -> bool {
-        let stop = self.stop.as_ref();
-        stop.is_some_and(|stop| matches!(stop.cause, Cause::FailedProbe(_)) && stop.began_at <= exit.finished_at)
+    pub(super) fn was_unhealthy(&self, exit: &Exit, now: Now) -> bool {
+        let Some(Stop { cause: Cause::FailedProbe(_), began: stopped, .. }) = self.stop else { return false };
+        // The runtime tells only the wall time, and that clock may have been set: go by a reading that makes sense of it.
+        let places = [now, stopped, self.began].into_iter().filter_map(|reading| reading.place(exit.finished_at));
+        let mut likely = places.filter(|exited| *exited <= now.boot && stopped.boot.since(*exited) < LATEST_NEWS);
+        likely.next().is_none_or(|exited| stopped.boot <= exited)
     }
 
     pub(crate) fn is_in_post_start(&self) -> bool {
@@ -215,17 +277,20 @@ impl Process {
 }
 
 impl Health {
-    fn after_post_start(spec: &Spec, began: Instant, agenda: &Agenda) -> Self {
+    fn after_post_start(spec: &Spec, began: Now, agenda: &Agenda) -> Self {
         match &spec.startup {
-            Some(probe) => Self::Startup(Prober::new(ProbeKind::Startup, probe, began, agenda)),
+            Some(probe) => Self::Startup(Prober::new(ProbeKind::Startup, probe, began.boot, agenda)),
             None => Self::started(spec, began, agenda),
         }
     }
 
-    fn started(spec: &Spec, began: Instant, agenda: &Agenda) -> Self {
+    fn started(spec: &Spec, began: Now, agenda: &Agenda) -> Self {
         Self::Started {
-            liveness: spec.liveness.as_ref().map(|probe| Prober::new(ProbeKind::Liveness, probe, began, agenda)),
-            readiness: spec.readiness.as_ref().map(|probe| Prober::new(ProbeKind::Readiness, probe, began, agenda)),
+            liveness: spec.liveness.as_ref().map(|probe| Prober::new(ProbeKind::Liveness, probe, began.boot, agenda)),
+            readiness: spec
+                .readiness
+                .as_ref()
+                .map(|probe| Prober::new(ProbeKind::Readiness, probe, began.boot, agenda)),
         }
     }
 

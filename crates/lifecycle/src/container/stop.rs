@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::hook::Hook;
 use super::spec::{Restart, Spec};
 use crate::agenda::Agenda;
 use crate::marks::StopMarks;
-use crate::{Action, Event, HookKind, Instant, ProbeKind, Reason, RunId, Wait};
+use crate::{Action, Event, HookKind, Instant, Now, ProbeKind, Reason, RunId, Wait};
 
 #[derive(Debug)]
 pub(crate) struct Stop {
     pub(crate) cause: Cause,
-    pub(super) began_at: Timestamp,
+    pub(super) began: Now,
     deadline: Instant,
     /// A hook that outlasts the deadline goes on beside the signal.
     pre_stop: Option<Hook>,
@@ -72,17 +70,16 @@ impl Stop {
         agenda.record(Event::normal("Killing", message).about(name));
         let handler = spec.pre_stop.as_ref().filter(|_| agenda.now.boot < deadline);
         let pre_stop = handler.map(|handler| Hook::begin(HookKind::PreStop, handler, agenda));
-        Self { cause, began_at: agenda.now.wall, deadline, pre_stop, step: Step::Unsignalled }
+        Self { cause, began: agenda.now, deadline, pre_stop, step: Step::Unsignalled }
     }
 
-    /// A hook that was in flight runs again.
     pub(super) fn resume(marks: &StopMarks, spec: &Spec, agenda: &Agenda) -> Self {
         let handler = spec.pre_stop.as_ref().filter(|_| marks.is_in_pre_stop && agenda.now.boot < marks.deadline);
         Self {
             cause: marks.cause.clone(),
-            began_at: marks.began_at.0,
+            began: Now { boot: marks.began.unwrap_or(agenda.now.boot_time_of(marks.began_at)), wall: marks.began_at },
             deadline: marks.deadline,
-            pre_stop: handler.map(|handler| Hook::begin(HookKind::PreStop, handler, agenda)),
+            pre_stop: handler.map(|handler| Hook::resume(HookKind::PreStop, handler, marks.sleeps_until, agenda)),
             step: marks.earliest_kill.map_or(Step::Unsignalled, |earliest_kill| Step::Signalled { earliest_kill }),
         }
     }
@@ -90,9 +87,11 @@ impl Stop {
     pub(super) fn marks(&self) -> StopMarks {
         StopMarks {
             cause: self.cause.clone(),
-            began_at: Time(self.began_at),
+            began_at: self.began.wall,
+            began: Some(self.began.boot),
             deadline: self.deadline,
             is_in_pre_stop: self.pre_stop.is_some(),
+            sleeps_until: self.pre_stop.as_ref().and_then(|hook| hook.sleeps_until),
             earliest_kill: match self.step {
                 Step::Unsignalled => None,
                 Step::Signalled { earliest_kill } => Some(earliest_kill),

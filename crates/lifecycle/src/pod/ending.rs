@@ -94,10 +94,10 @@ impl Lifecycle {
         let init_has_failed =
             self.containers.iter().any(|each| each.spec.role == Role::Init && each.is_done() && !each.cleared_the_way);
         let allowed = self.pod.spec.as_ref().and_then(|spec| spec.active_deadline_seconds).map(seconds);
-        let allowed = allowed.map(|in_all| in_all.saturating_sub(self.prior_age));
+        let allowed = allowed.map(|in_all| in_all.saturating_sub(self.age.was));
         if apps_are_done || init_has_failed {
             self.stop_within(grace_period(&self.pod));
-        } else if allowed.is_some_and(|allowed| self.agenda.reached(self.accepted.boot + allowed)) {
+        } else if allowed.is_some_and(|allowed| self.agenda.reached(self.age.at + allowed)) {
             self.impose(Verdict::DeadlineExceeded, grace_period(&self.pod));
         }
     }

@@ -32,7 +32,7 @@ impl Lifecycle {
         }
     }
 
-    fn update(&mut self, pod: Arc<Pod>) {
+    pub(super) fn update(&mut self, pod: Arc<Pod>) {
         self.pod = pod.clone();
         self.end_if_finished(pod.status.as_ref());
         self.end_if_marked_deleted();
@@ -51,7 +51,7 @@ impl Lifecycle {
             // Their results steer what comes next.
             Action::StartSandbox { .. } => {
                 self.work.forget(ticket);
-                self.sandbox.start_finished(outcome, &mut self.agenda);
+                self.sandbox.start_finished(outcome, self.stage.is_final(), &mut self.agenda);
             }
             Action::FindImage { container, .. }
             | Action::PullImage { container, .. }

@@ -4,8 +4,10 @@ use std::mem;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::agenda::Agenda;
-use crate::{Action, Event, Instant, Outcome, Reason, Remains, Wait};
+use crate::{Action, Event, FoundSandbox, Instant, Outcome, Reason, Remains, Wait};
 
 #[derive(Debug, Default)]
 pub(crate) struct Sandbox {
@@ -57,23 +59,91 @@ pub(super) enum Need {
     None,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SandboxMarks {
+    count: u32,
+    failures: u32,
+    state: StateMarks,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum StateMarks {
+    Awaited,
+    BackingOff { until: Instant, error: Option<String> },
+    Ready { since: Instant },
+    Going,
+    Stopped,
+}
+
+impl SandboxMarks {
+    /// Whether the runtime's newest sandbox is one that was known of, or being started.
+    pub(crate) fn allows_for(&self, remains: &Remains) -> bool {
+        let Some(newest) = remains.newest_sandbox() else { return true };
+        self.attempt() == Some(newest.attempt) || newest.attempt < self.count && !newest.is_ready
+    }
+
+    /// Of the one sandbox that may not have been stopped.
+    fn attempt(&self) -> Option<u32> {
+        match self.state {
+            StateMarks::Awaited | StateMarks::BackingOff { .. } => Some(self.count),
+            StateMarks::Ready { .. } | StateMarks::Going => self.count.checked_sub(1),
+            StateMarks::Stopped => None,
+        }
+    }
+}
+
 impl Sandbox {
-    /// `had_one` says that containers have run, though the runtime may have forgotten where.
-    pub(super) fn resume(remains: &Remains, had_one: bool, last_ips: Vec<IpAddr>, agenda: &Agenda) -> Self {
-        let Some(newest) = remains.newest_sandbox() else {
-            let state = if had_one { State::Stopped } else { State::Absent };
-            return Self { state, ips: last_ips, ..Self::default() };
+    pub(crate) fn marks(&self) -> SandboxMarks {
+        let state = match &self.state {
+            State::Absent | State::Starting { .. } => StateMarks::Awaited,
+            State::BackingOff { until, error } => StateMarks::BackingOff { until: *until, error: error.clone() },
+            State::Ready { since, .. } => StateMarks::Ready { since: *since },
+            State::Dead { .. } | State::Stopping { .. } => StateMarks::Going,
+            State::Stopped => StateMarks::Stopped,
         };
-        let id = newest.id.clone();
+        SandboxMarks { count: self.count, failures: self.failures, state }
+    }
+
+    pub(super) fn recall(marks: &SandboxMarks, remains: &Remains, last_ips: Vec<IpAddr>, agenda: &Agenda) -> Self {
+        let current = remains.newest_sandbox().filter(|newest| marks.attempt() == Some(newest.attempt));
+        let state = match (marks.state.clone(), current.map(|found| found.id.clone())) {
+            (StateMarks::Awaited, None) => State::Absent,
+            (StateMarks::BackingOff { until, error }, None) => State::BackingOff { until, error },
+            (_, None) => State::Stopped,
+            (StateMarks::Ready { since }, Some(id)) => State::Ready { id, since },
+            (StateMarks::Going, Some(id)) => State::Dead { id },
+            (_, Some(id)) => State::Ready { id, since: agenda.now.boot },
+        };
+        let found = Self::found(remains, current, state, last_ips);
+        let mut sandbox = Self { count: found.count.max(marks.count), failures: marks.failures, ..found };
+        if let Some(dead) = current.filter(|found| !found.is_ready) {
+            sandbox.died(dead.id.clone(), agenda);
+        }
+        sandbox
+    }
+
+    /// `had_one` says that containers have run, though the runtime may have forgotten where.
+    pub(super) fn infer(remains: &Remains, had_one: bool, last_ips: Vec<IpAddr>, agenda: &Agenda) -> Self {
+        let state = match remains.newest_sandbox() {
+            None if had_one => State::Stopped,
+            None => State::Absent,
+            Some(FoundSandbox { id, is_ready: false, .. }) => State::Dead { id: id.clone() },
+            Some(FoundSandbox { id, created_at, .. }) => {
+                State::Ready { id: id.clone(), since: agenda.now.boot_time_of(*created_at) }
+            }
+        };
+        Self::found(remains, remains.newest_sandbox(), state, last_ips)
+    }
+
+    /// All that the runtime has but `current` are retired.
+    fn found(remains: &Remains, current: Option<&FoundSandbox>, state: State, last_ips: Vec<IpAddr>) -> Self {
+        let ids = remains.sandboxes.iter().map(|each| each.id.clone());
         Self {
-            retired: remains.sandboxes.iter().map(|each| each.id.clone()).filter(|other| *other != id).collect(),
-            count: newest.attempt.saturating_add(1),
+            state,
+            count: current.map_or(0, |current| current.attempt.saturating_add(1)),
             failures: 0,
-            ips: if newest.ips.is_empty() { last_ips } else { newest.ips.clone() },
-            state: match newest.is_ready {
-                true => State::Ready { id, since: agenda.now.boot_time_of(newest.created_at) },
-                false => State::Dead { id },
-            },
+            ips: current.map(|current| current.ips.clone()).filter(|ips| !ips.is_empty()).unwrap_or(last_ips),
+            retired: ids.filter(|id| current.is_none_or(|current| current.id != *id)).collect(),
         }
     }
 
@@ -96,12 +166,15 @@ impl Sandbox {
         }
     }
 
-    pub(super) fn start_finished(&mut self, outcome: Outcome, agenda: &mut Agenda) {
+    /// A pod that `has_finished` meanwhile does not show the address, which is about to be another pod's.
+    pub(super) fn start_finished(&mut self, outcome: Outcome, has_finished: bool, agenda: &mut Agenda) {
         let State::Starting { deaths } = &mut self.state else { return };
         let deaths = mem::take(deaths);
         if let Outcome::SandboxStarted { id, ips } = outcome {
             self.count = self.count.saturating_add(1);
-            self.ips = ips;
+            if !has_finished {
+                self.ips = ips;
+            }
             self.state = State::Ready { id, since: agenda.now.boot };
             deaths.into_iter().for_each(|id| self.died(id, agenda));
         } else {

@@ -5,10 +5,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Phase, containers};
-use crate::Lifecycle;
 use crate::container::Container;
 use crate::container::spec::Role;
-use crate::pod::{Verdict, Volumes};
+use crate::pod::{InProgress, Verdict, Volumes};
+use crate::{Lifecycle, PendingResize};
 
 const OWNED: [&str; 5] = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
 const DISRUPTION_TARGET: &str = "DisruptionTarget";
@@ -103,13 +103,37 @@ impl Lifecycle {
                 let bound_at = bound.and_then(|given| given.last_transition_time.as_ref());
                 self.condition(kind, finding, bound_at.map_or(since, |time| time.0))
             });
-        let own: Vec<_> = disruption.into_iter().chain(self.resize_conditions()).chain(owned).collect();
+        self.after_those_of_others(disruption.into_iter().chain(self.resize_conditions()).chain(owned).collect())
+    }
+
+    /// The same for a pod that was found finished: the node's own stay as they were, and keep up with its generation.
+    pub(super) fn settled_conditions(&self, settled: &PodStatus) -> Vec<PodCondition> {
+        let observed_generation = self.pod.metadata.generation;
+        let own = settled.conditions.iter().flatten().filter(|each| is_own_condition(each));
+        self.after_those_of_others(own.map(|each| PodCondition { observed_generation, ..each.clone() }).collect())
+    }
+
+    fn after_those_of_others(&self, own: Vec<PodCondition>) -> Vec<PodCondition> {
         let others = self.given_conditions().filter(|given| {
             !TRANSIENT_CONDITIONS.contains(&&*given.type_) && own.iter().all(|own| own.type_ != given.type_)
         });
         let mut conditions: Vec<_> = others.cloned().collect();
         conditions.extend(own);
         conditions
+    }
+
+    /// The inverse of [`Self::resize_conditions`].
+    pub(crate) fn resume_resize_conditions(&mut self, status: &PodStatus) {
+        let last = |kind: &str| {
+            let condition = status.conditions.iter().flatten().find(|condition| condition.type_ == kind)?;
+            Some((condition, condition.last_transition_time.as_ref()?.0))
+        };
+        self.resize.pending = last(RESIZE_PENDING).map(|(condition, since)| {
+            let is_feasible = condition.reason.as_deref() == Some("Deferred");
+            (PendingResize { is_feasible, message: condition.message.clone().unwrap_or_default() }, since)
+        });
+        self.resize.in_progress =
+            last(RESIZE_IN_PROGRESS).map(|(condition, since)| InProgress { since, error: condition.message.clone() });
     }
 
     fn resize_conditions(&self) -> impl Iterator<Item = PodCondition> {

@@ -61,7 +61,7 @@ impl Lifecycle {
             (State::Done, Some(last)) => return ended_state(last, host),
             // An app that only the pod's end kept from running gets an exit code, for controllers that go by it.
             (State::Done, None) if container.spec.role == Role::App && self.uninitialized().next().is_none() => {
-                let never_ran = terminated(&Exit::lost(self.accepted.wall));
+                let never_ran = terminated(&Exit::lost(self.start_time));
                 return ContainerState { terminated: Some(never_ran), ..ContainerState::default() };
             }
             // The runtime has lost it, and a later container shows that it had succeeded.

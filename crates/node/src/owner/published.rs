@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Stage, Wait};
+use minke_lifecycle::{Host, Lifecycle, Marks, Outcome, ProbeKind, ProbeResult, Reason, Stage, Wait};
 use minke_schema::QosClass;
 use tokio::sync::watch;
 
@@ -82,6 +82,10 @@ impl Published {
         if node.config.surroundings == Surroundings::Cluster
             && !matches!(lifecycle.stage(), Stage::Removing | Stage::Gone)
         {
+            // Its sandbox or its volumes would have made the directory. A failure shows when the record is written.
+            if self.recorded.is_none() && lifecycle.waits().any(|(_, wait)| wait.is_some_and(is_held_up)) {
+                let _ = context.paths.create();
+            }
             self.keep_record(lifecycle.marks(), context);
         }
         if let Some(status) = status {
@@ -136,4 +140,8 @@ impl Published {
             false
         });
     }
+}
+
+fn is_held_up(wait: Wait) -> bool {
+    matches!(wait.reason, Reason::Sandbox(Some(_)) | Reason::Volumes(Some(_)))
 }

@@ -5,6 +5,7 @@
 mod explanations;
 mod fake_runtime;
 mod handlers;
+mod held_up;
 mod in_a_cluster;
 mod life;
 mod never_blocked;
