@@ -3,6 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 use minke_lifecycle::{Action, FoundRun, FoundSandbox, FoundState, Input, Outcome, Remains, RunId};
 
+use crate::notation;
+
 #[derive(Default)]
 pub(crate) struct Inventory(pub Remains);
 
@@ -21,7 +23,7 @@ impl Inventory {
                 self.set_state(&run.id, FoundState::Running { since: now });
             }
             (Action::RemoveContainer(removed), Outcome::Done) => runs.retain(|run| run.id != removed),
-            (Action::StopSandbox { id }, Outcome::Done) => self.hear(&Input::SandboxDied { id }),
+            (Action::StopSandbox { .. }, Outcome::Done) => self.end_all(137, now),
             (Action::RemoveSandbox { id }, Outcome::Done) => {
                 sandboxes.retain(|sandbox| sandbox.id != id);
                 runs.retain(|run| run.sandbox != id);
@@ -37,6 +39,16 @@ impl Inventory {
                 self.0.sandboxes.iter_mut().filter(|each| each.id == *id).for_each(|dead| dead.is_ready = false);
             }
             _ => {}
+        }
+    }
+
+    /// Whatever still runs exits with this code, and no sandbox works.
+    pub(crate) fn end_all(&mut self, code: i32, now: Timestamp) {
+        self.0.sandboxes.iter_mut().for_each(|sandbox| sandbox.is_ready = false);
+        for run in &mut self.0.runs {
+            if let FoundState::Running { since } = run.state {
+                run.state = FoundState::Exited(notation::exit(code, since, now));
+            }
         }
     }
 

@@ -4,14 +4,16 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, ContainerState, ContainerStatus, Pod, PodCondition, PodStatus};
-use k8s_openapi::jiff::Timestamp;
-use minke_lifecycle::{Action, Exit, HookKind, Host, Image, Instant, Now, Outcome};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use minke_lifecycle::{Action, Exit, HookKind, Host, Image, Instant, Marks, Now, Outcome};
 use serde_json::{Value, json};
 
 pub(crate) const HOST: Host =
     Host { ips: &[IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1))], runtime: "test", has_recursive_read_only: true };
 
-/// The wall clock of the tests began with the machine, in 1970.
+pub(crate) const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
+
+/// The wall clock of the scripts began with the machine, in 1970.
 pub(crate) fn at(boot: Instant) -> Now {
     Now { boot, wall: Timestamp::UNIX_EPOCH + boot.0 }
 }
@@ -119,9 +121,25 @@ pub(crate) fn image(name: &str) -> Outcome {
     Outcome::Image(Image { id: name.into(), reference: format!("{name}@digest").into(), size: 1000 })
 }
 
-pub(crate) fn exit(code: i32, started: Instant, finished: Instant) -> Exit {
-    let (started_at, finished_at) = (Some(at(started).wall), at(finished).wall);
-    Exit { code, reason: String::new(), message: String::new(), started_at, finished_at }
+pub(crate) fn exit(code: i32, started_at: Timestamp, finished_at: Timestamp) -> Exit {
+    Exit { code, reason: String::new(), message: String::new(), started_at: Some(started_at), finished_at }
+}
+
+/// As it comes back from the API or from a record, with whole seconds.
+pub(crate) fn stored(status: &PodStatus) -> PodStatus {
+    serde_json::from_value(json!(status)).unwrap()
+}
+
+/// The marks, with only the fields that the first minke wrote.
+pub(crate) fn older(marks: &Marks) -> Value {
+    let mut marks = json!(marks);
+    for run in marks["runs"].as_object_mut().unwrap().values_mut() {
+        run["stop"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|stop| stop.retain(|key, _| key != "began" && key != "sleeps_until"));
+    }
+    json!({ "deadline": marks["deadline"], "verdict": marks["verdict"], "runs": marks["runs"] })
 }
 
 /// Reads `250ms` or `10s`.

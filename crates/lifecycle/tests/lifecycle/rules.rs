@@ -14,12 +14,14 @@ macro_rules! rules {
     (@pods $pod:literal) => { [$pod] };
 }
 
+mod clock;
 mod debugging;
 mod probing;
 mod resizing;
 mod restarting;
 mod resuming;
 mod sandbox;
+mod sidecars;
 mod starting;
 mod status;
 mod stopping;

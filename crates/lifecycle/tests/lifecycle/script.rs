@@ -7,36 +7,43 @@
 //! | `image NAME IMAGE`, `update FIELD=VALUE...` | a new version of the pod |
 //! | `set NAME FIELD=VALUE...`, `debug NAME`, `stamp TIME` | the same, with a container changed, an ephemeral one, or a `deletionTimestamp` |
 //! | `hold`, `let-go`, `defer`, `allocate` | what the node allows: a sandbox, and a resize |
-//! | `restart [unmarked or blind] [forgetting NAME]`, `reboot`, `exit-unseen NAME CODE` | the node starts anew: with no marks, or no status either |
+//! | `restart [older, unmarked or blind] [forgetting NAME]` | the node starts anew: with an older minke's marks, none, or no status either |
+//! | `reboot [remembering]` | the machine does, and the runtime lists nothing, or all that it had as dead |
+//! | `down` | until it starts anew, the node hears and decides nothing |
+//! | `clock YEARS` | steps the wall clock |
 //! | `delete [GRACE]`, `evict`, `preempt`, `shutdown GRACE`, `reject`, `give-up` | an ending; the last is a controller's |
 //! | `ACTION: ANSWER` | how the world answers an action from now on, if it is in flight too |
 //! | `repeat` | hands over again all that the runtime has ever said, and answers what was cancelled |
 //! | `wait TIME` | lets time pass; each action is prefixed with when it came |
 //! | `show VERB...` | also yields these actions |
 //! | `phase`, `is NAME`, `was NAME`, `why NAME`, `condition TYPE`, `status PATH`, `stage`, `events [REASON]` | questions |
+//! | `in-flight`, `kept`, `status`, `marks` | the same: the work in hand, what the runtime has, and all that is stored |
 //!
-//! Unless told otherwise the world does everything at once and well, but hooks hang, and a signal is ignored.
+//! Unless told otherwise the world does everything at once and well, but hooks hang, and a signal is ignored: the
+//! answer `obeyed` makes it an exit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use minke_lifecycle::{
-    Action, Ending, Event, Input, Instant, Lifecycle, Outcome, PendingResize, ProbeResult, Remains, Settings, Ticket,
+    Action, Ending, Event, Input, Instant, Lifecycle, Now, Outcome, PendingResize, ProbeResult, Remains, Settings,
+    Ticket,
 };
 use serde_json::{Value, json};
 
 use crate::inventory::Inventory;
-use crate::notation::{self, HOST, at, duration, label};
+use crate::notation::{self, HOST, YEAR, at, duration, label};
 
 const ALWAYS_SHOWN: [&str; 6] = ["pull", "start", "postStart", "preStop", "signal", "kill"];
 
 #[track_caller]
 pub(crate) fn check(pod: &str, script: &str) {
-    let mut player = Player::new(notation::pod(pod));
+    let mut player = Player::new(pod);
     for (number, line) in script.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty()) {
         let (command, expected) = line.split_once("=>").unwrap_or((line, ""));
         let actual = player.play(command.trim());
@@ -44,14 +51,20 @@ pub(crate) fn check(pod: &str, script: &str) {
     }
 }
 
-struct Player {
+pub(crate) struct Player {
     lifecycle: Lifecycle,
+    /// As the API has it.
+    pod: Pod,
+    is_down: bool,
+    /// What a node that starts is told anew: a delete, a hold and a pending resize.
+    standing_news: Vec<Input>,
     now: Instant,
+    clock_error: SignedDuration,
     deadline: Option<Instant>,
     answers: HashMap<String, String>,
     in_flight: BTreeMap<Ticket, Action>,
     /// By name, the id of each container's latest run and when it started.
-    runs: HashMap<String, (Arc<str>, Instant)>,
+    runs: HashMap<String, (Arc<str>, Timestamp)>,
     sandbox: Arc<str>,
     inventory: Inventory,
     /// One mark for each restart of the node, whose tickets then begin again.
@@ -63,10 +76,15 @@ struct Player {
 }
 
 impl Player {
-    fn new(pod: Pod) -> Self {
+    pub(crate) fn new(pod: &str) -> Self {
+        let pod = notation::pod(pod);
         Self {
-            lifecycle: Lifecycle::new(Arc::new(pod), Settings::default(), at(Instant::default())),
+            lifecycle: Lifecycle::new(Arc::new(pod.clone()), Settings::default(), at(Instant::default())),
+            pod,
+            is_down: false,
+            standing_news: Vec::new(),
             now: Instant::default(),
+            clock_error: SignedDuration::ZERO,
             deadline: None,
             answers: HashMap::new(),
             in_flight: BTreeMap::new(),
@@ -81,7 +99,7 @@ impl Player {
         }
     }
 
-    fn play(&mut self, command: &str) -> String {
+    pub(crate) fn play(&mut self, command: &str) -> String {
         let words: Vec<_> = command.split_whitespace().collect();
         if let Some(answer) = self.ask(&words) {
             return answer;
@@ -89,6 +107,8 @@ impl Player {
         let began = self.now;
         match words[..] {
             ["show", ref verbs @ ..] => self.shown.extend(verbs.iter().map(|verb| verb.to_string())),
+            ["down"] => self.is_down = true,
+            ["clock", years] => self.clock_error += YEAR * years.parse::<i32>().unwrap(),
             ["wait", time] => self.wait(duration(time)),
             [.., answer] if command.contains(": ") => {
                 self.answers.insert(command.split_once(": ").unwrap().0.into(), answer.into());
@@ -149,13 +169,11 @@ impl Player {
             }
             ["allocate"] => self.tell(Input::ResizePending(None)),
             ["restart", ref how @ ..] => self.restart(how),
-            ["exit-unseen", name, code] => {
-                let (id, started) = self.runs[name].clone();
-                self.inventory
-                    .hear(&Input::Exited { id, exit: notation::exit(code.parse().unwrap(), started, self.now) });
-            }
-            ["reboot"] => {
-                self.inventory = Inventory::default();
+            ["reboot", ref how @ ..] => {
+                self.inventory.end_all(255, self.clock().wall);
+                if how != ["remembering"] {
+                    self.inventory = Inventory::default();
+                }
                 self.restart(&["unmarked"]);
             }
             _ => self.tell(Input::End(ending(words))),
@@ -166,14 +184,16 @@ impl Player {
         if let [.., "forgetting", name] = how {
             self.inventory.0.runs.retain(|run| *run.id.container != **name);
         }
-        let mut pod = Pod { status: Some(self.lifecycle.status(HOST)), ..Pod::clone(self.lifecycle.pod()) };
-        let marks = serde_json::from_value(json!(self.lifecycle.marks())).unwrap();
-        let remains = match how {
-            [] | ["forgetting", _] => Remains { marks, ..self.inventory.0.clone() },
-            _ => self.inventory.0.clone(),
+        let status = Some(notation::stored(&self.lifecycle.status(HOST))).filter(|_| how.first() != Some(&"blind"));
+        let marks = match how {
+            [] | ["forgetting", _] => serde_json::from_value(json!(self.lifecycle.marks())).unwrap(),
+            ["older"] => serde_json::from_value(notation::older(&self.lifecycle.marks())).unwrap(),
+            _ => Default::default(),
         };
-        pod.status.take_if(|_| how.first() == Some(&"blind"));
-        self.lifecycle = Lifecycle::resume(Arc::new(pod), &remains, Settings::default(), at(self.now));
+        let (pod, remains) = (Pod { status, ..self.pod.clone() }, Remains { marks, ..self.inventory.0.clone() });
+        self.lifecycle = Lifecycle::resume(Arc::new(pod), &remains, Settings::default(), self.clock());
+        self.is_down = false;
+        mem::take(&mut self.standing_news).into_iter().for_each(|input| self.tell(input));
         self.restarts.push('+');
         self.in_flight.clear();
         self.repeatable.clear();
@@ -193,6 +213,12 @@ impl Player {
                 Some(Value::String(text)) => text.clone(),
                 other => other.map_or("none".into(), Value::to_string),
             },
+            ["status"] => json!(status).to_string(),
+            ["marks"] => json!(self.lifecycle.marks()).to_string(),
+            ["in-flight"] => {
+                self.in_flight.values().map(label).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(", ")
+            }
+            ["kept"] => format!("{} sandboxes, {} runs", self.inventory.0.sandboxes.len(), self.inventory.0.runs.len()),
             ["why", name] => match self.lifecycle.waits().find(|(each, _)| *each == name).unwrap().1 {
                 None => "nothing".into(),
                 Some(wait) => {
@@ -211,7 +237,7 @@ impl Player {
 
     fn wait(&mut self, time: Duration) {
         let end = self.now + time;
-        while let Some(deadline) = self.deadline.filter(|deadline| *deadline <= end) {
+        while let Some(deadline) = self.deadline.filter(|deadline| *deadline <= end && !self.is_down) {
             assert!(deadline > self.now, "a deadline that has already passed");
             self.now = deadline;
             self.settle();
@@ -221,8 +247,8 @@ impl Player {
 
     /// Decides and answers until all that is left in flight hangs.
     fn settle(&mut self) {
-        loop {
-            let plan = self.lifecycle.decide(at(self.now));
+        while !self.is_down {
+            let plan = self.lifecycle.decide(self.clock());
             self.deadline = plan.deadline;
             self.events.extend(plan.events);
             for ticket in plan.cancel {
@@ -238,7 +264,7 @@ impl Player {
             for (ticket, action) in mem::take(&mut self.in_flight) {
                 match self.perform(ticket, &action) {
                     Some(outcome) => {
-                        self.inventory.note(&action, &outcome, at(self.now).wall);
+                        self.inventory.note(&action, &outcome, self.clock().wall);
                         self.report(Input::Finished(ticket, outcome));
                     }
                     None => drop(self.in_flight.insert(ticket, action)),
@@ -255,7 +281,7 @@ impl Player {
         match action {
             Action::StartSandbox { .. } => self.sandbox = id.clone(),
             Action::StartContainer(run) => {
-                drop(self.runs.insert(run.container.to_string(), (run.id.clone(), self.now)))
+                drop(self.runs.insert(run.container.to_string(), (run.id.clone(), self.clock().wall)))
             }
             _ => {}
         }
@@ -264,6 +290,10 @@ impl Player {
             (Some("fail"), Action::Probe { .. }) => Outcome::Probed(ProbeResult::Failure("oops".into())),
             (Some("warn"), _) => Outcome::Probed(ProbeResult::Warning("hmm".into())),
             (Some("fail" | "unanswered"), _) => Outcome::Failed("oops".into()),
+            (Some("obeyed"), Action::Signal(run)) => {
+                self.exit(&run.container, 143);
+                Outcome::Done
+            }
             (Some("absent"), _) => Outcome::ImageAbsent,
             (Some("invalid"), _) => Outcome::InvalidImageName("oops".into()),
             (Some("misconfigured"), _) => Outcome::ConfigError("oops".into()),
@@ -296,13 +326,12 @@ impl Player {
 
     fn exit(&mut self, name: &str, code: i32) {
         let (id, started) = self.runs[name].clone();
-        self.report(Input::Exited { id, exit: notation::exit(code, started, self.now) });
+        self.report(Input::Exited { id, exit: notation::exit(code, started, self.clock().wall) });
     }
 
     fn update(&mut self, change: impl FnOnce(&mut Pod)) {
-        let mut pod = Pod::clone(self.lifecycle.pod());
-        change(&mut pod);
-        self.tell(Input::Updated(Arc::new(pod)));
+        change(&mut self.pod);
+        self.tell(Input::Updated(Arc::new(self.pod.clone())));
     }
 
     fn report(&mut self, input: Input) {
@@ -312,7 +341,17 @@ impl Player {
     }
 
     fn tell(&mut self, input: Input) {
-        self.lifecycle.observe(input, at(self.now));
+        if matches!(input, Input::End(Ending::Delete { .. }) | Input::Hold(_) | Input::ResizePending(_)) {
+            self.standing_news.retain(|older| mem::discriminant(older) != mem::discriminant(&input));
+            self.standing_news.push(input.clone());
+        }
+        if !self.is_down {
+            self.lifecycle.observe(input, self.clock());
+        }
+    }
+
+    fn clock(&self) -> Now {
+        Now { boot: self.now, wall: at(self.now).wall + self.clock_error }
     }
 }
 

@@ -102,7 +102,8 @@ rules! {
         liveness main: fail
         go                 => start main
         wait 30s           => 30s signal main
-        exit-unseen main 0
+        down
+        exit main 0
         restart            => start main";
 
     only_restarts_in_a_row_count_toward_a_back_off: "app main", "
@@ -143,6 +144,85 @@ rules! {
         go     => start main
         reboot
         phase  => Failed";
+
+    after_a_reboot_a_run_that_was_in_its_post_start_hook_has_ended: "app main postStart", "
+        go          => start main, postStart main
+        exit main 1 => cancel postStart main, start main, postStart main
+        reboot      => start main, postStart main
+        is main     => ContainerCreating restarts=2";
+
+    a_run_of_the_last_boot_is_not_taken_for_one_of_this_sandbox: "init a; init b; app main", "
+        go               => start a
+        exit a 0         => start b
+        reboot           => start a
+        down
+        exit a 1
+        restart unmarked
+        is a             => CrashLoopBackOff restarts=1";
+
+    after_a_reboot_an_app_that_was_to_be_restarted_is: "OnFailure; app main liveness.failureThreshold=1", "
+        liveness main: fail
+        go              => start main
+        wait 10s        => 10s signal main
+        find main: hang
+        exit main 0
+        reboot
+        find main: ok   => start main";
+
+    an_older_minkes_marks_keep_a_stop_and_a_back_off: "grace=30; app done preStop; app hung preStop; app crashing", "
+        preStop done: ok
+        go              => start done, start hung, start crashing
+        exit crashing 1 => start crashing
+        exit crashing 1
+        wait 4s
+        restart older
+        wait 6s         => 6s start crashing
+        evict           => preStop done, preStop hung, signal crashing, signal done
+        exit crashing 0
+        wait 20s
+        restart older   => signal done, preStop hung
+        wait 20s        => 10s kill done, 10s signal hung, 12s kill hung, 12s cancel preStop hung
+        phase           => Failed Evicted";
+
+    a_delete_made_while_the_node_is_down_gets_its_whole_grace_period: "grace=30; app main preStop", "
+        go       => start main
+        down
+        stamp 30s
+        wait 100s
+        restart  => preStop main
+        wait 30s => 30s signal main";
+
+    a_restarted_sidecar_keeps_its_image_and_its_hook_waits_for_its_turn: "sidecar side startup preStop; app main", "
+        preStop side: ok
+        go          => start side, start main
+        delete      => preStop side, signal main
+        image side v2
+        exit side 1 => start side
+        restart     => signal main
+        exit side 1
+        wait 10s    => 10s start side
+        status initContainerStatuses/0/image => v1
+        exit main 0 => preStop side, signal side";
+
+    a_start_that_failed_stays_as_it_was_shown: "Never; app failed; app main", "
+        start failed: fail
+        go        => start failed, kill failed, start main
+        restart
+        is failed => StartError 128";
+
+    a_resize_goes_on_and_its_conditions_keep_their_times: "app a resources.limits.cpu=1m", "
+        show resize-pod
+        resize-pod: hang
+        go                            => start a
+        set a resources.limits.cpu=2m => resize-pod
+        defer
+        wait 5s
+        restart                       => resize-pod
+        condition PodResizePending    => True Deferred full
+        status conditions/0/lastTransitionTime => 1970-01-01T00:00:00Z
+        status conditions/1/lastTransitionTime => 1970-01-01T00:00:00Z
+        resize-pod: ok
+        condition PodResizeInProgress => none";
 
     a_pod_that_is_held_gets_no_sandbox_and_can_be_deleted: "app main", "
         show start-sandbox

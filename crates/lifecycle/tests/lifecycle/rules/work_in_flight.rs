@@ -61,6 +61,7 @@ rules! {
         delete
         stage             => Releasing
         start-sandbox: ok => stop-sandbox
+        status podIP      => none
         stage             => Gone";
 
     an_exit_may_be_seen_before_its_start: "Never; init a; app main postStart", "

@@ -14,6 +14,7 @@ macro_rules! ensure {
 mod actions;
 mod duties;
 mod member;
+mod outage;
 mod record;
 mod status;
 
@@ -25,11 +26,12 @@ use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_lifecycle::{Action, Instant, Plan, Ticket};
 
 use self::member::{Member, Role};
+use super::clock::Clock;
 
 pub(super) type Objection = String;
 
 /// What the simulation must reach often enough for a clean run to mean something.
-pub(super) const SITUATIONS: [&str; 24] = [
+pub(super) const SITUATIONS: [&str; 37] = [
     "a pod that succeeded",
     "a pod that failed",
     "an active deadline",
@@ -54,6 +56,19 @@ pub(super) const SITUATIONS: [&str; 24] = [
     "a cancelled hook",
     "a cancelled mount",
     "a late or repeated result",
+    "a lost event",
+    "a crash with a hook in flight",
+    "a crash after a preStop hook",
+    "a crash between a signal and its kill",
+    "a crash during a back-off",
+    "a crash between failures of a probe",
+    "a crash of a finished pod's node",
+    "a crash after a step of the clock",
+    "a start that went unheard",
+    "an exit while the node was down",
+    "a delete while the node was down",
+    "a restart without a whole record",
+    "a reboot",
 ];
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -61,18 +76,22 @@ const SIGNAL_TO_KILL: Duration = Duration::from_secs(2);
 
 pub(super) struct Oracle {
     now: Instant,
+    clock: Clock,
     pod: Arc<Pod>,
     policy: String,
     grace: Duration,
     members: Vec<Member>,
     /// Each action that has been neither answered nor cancelled, and when it began.
     in_flight: BTreeMap<Ticket, (Action, Instant)>,
+    /// The work that has been done in this boot, and that is not for doing twice.
+    finished: Vec<Action>,
     mounted: bool,
     /// The latest sandbox, until it has been stopped.
     sandbox: Option<Arc<str>>,
     dead_sandboxes: BTreeSet<Arc<str>>,
     /// Whether a sandbox has been stopped since the last decision.
     sandbox_just_stopped: bool,
+    has_just_rebooted: bool,
     /// Once the pod is ending: since when, and its deadline.
     ending: Option<(Instant, Instant)>,
     /// Whether it was ended in a way that fails it whatever its exit codes.
@@ -83,22 +102,25 @@ pub(super) struct Oracle {
 }
 
 impl Oracle {
-    pub(super) fn new(pod: &Arc<Pod>) -> Self {
+    pub(super) fn new(pod: &Arc<Pod>, clock: Clock) -> Self {
         let spec = pod.spec.as_ref().unwrap();
         let init = spec.init_containers.iter().flatten();
         let init =
             init.map(|each| Member::new(if each.restart_policy.is_some() { Role::Sidecar } else { Role::Init }, each));
         Self {
             now: Instant::default(),
+            clock,
             pod: pod.clone(),
             policy: spec.restart_policy.clone().unwrap(),
             grace: SECOND * spec.termination_grace_period_seconds.unwrap() as u32,
             members: init.chain(spec.containers.iter().map(|each| Member::new(Role::App, each))).collect(),
             in_flight: BTreeMap::new(),
+            finished: Vec::new(),
             mounted: false,
             sandbox: None,
             dead_sandboxes: BTreeSet::new(),
             sandbox_just_stopped: false,
+            has_just_rebooted: false,
             ending: None,
             doomed: false,
             deleted: false,
@@ -126,20 +148,21 @@ impl Oracle {
             self.note_action(*ticket, action);
         }
         self.check_status(&status)?;
-        self.status = Some(status);
+        (self.status, self.has_just_rebooted) = (Some(status), false);
         Ok(())
     }
 
-    /// Judges the end of a history, and returns the situations that it had.
-    pub(super) fn gone(self, leftovers: Vec<&str>, deadline: Option<Instant>) -> Result<Vec<&'static str>, Objection> {
+    pub(super) fn gone(&self) -> Result<(), Objection> {
         ensure!(self.deleted && self.is_final(), "the pod went before it was both deleted and finished");
-        ensure!(leftovers.is_empty(), "the pod left {leftovers:?} behind");
         ensure!(self.in_flight.is_empty(), "the pod went with {:?} in flight", self.in_flight);
-        ensure!(deadline.is_none(), "the pod went with a timer set");
-        Ok(self.situations.into_iter().collect())
+        Ok(())
     }
 
-    fn saw(&mut self, situation: &'static str, indeed: bool) {
+    pub(super) fn into_situations(self) -> Vec<&'static str> {
+        self.situations.into_iter().collect()
+    }
+
+    pub(super) fn saw(&mut self, situation: &'static str, indeed: bool) {
         if indeed {
             self.situations.insert(situation);
         }

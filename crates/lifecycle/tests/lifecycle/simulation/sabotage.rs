@@ -1,12 +1,27 @@
 //! Bugs planted between the lifecycle and the world, to show that the oracle would notice them.
 
-use minke_lifecycle::{Action, Ending, Input, Plan, RunId, Ticket};
+use std::time::Duration;
+
+use minke_lifecycle::{Action, Ending, Input, Instant, Plan, Remains, RunId, Ticket};
+use serde_json::{Value, json};
+
+use super::world::Outage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Bug {
     SecondDeleteIsIgnored,
     SidecarsStopWithTheApps,
     FailedInitPassesForFinished,
+    RestartRenewsTheDeadline,
+    RestartRepeatsAFinishedHook,
+    RestartDropsAHookInFlight,
+    RestartForgetsAKill,
+    RestartForgetsReadiness,
+    RestartForgetsFailedProbes,
+    RestartEndsABackOff,
+    RestartMountsAgain,
+    RestartTrustsTheWallClock,
+    RebootGoesUnnoticed,
 }
 
 pub(super) struct Saboteur {
@@ -32,6 +47,26 @@ impl Saboteur {
         Some(input)
     }
 
+    /// Tampers with what a node that starts reads: its marks, and the runtime's lists.
+    pub(super) fn restart(&self, outage: Outage, marks: &mut Value, remains: &mut Remains) {
+        let never = json!(Instant(Duration::from_secs(1_000_000)));
+        match self.bug {
+            Some(Bug::RestartRenewsTheDeadline) => overwrite(marks, "deadline", &never),
+            Some(Bug::RestartRepeatsAFinishedHook) => overwrite(marks, "is_in_pre_stop", &json!(true)),
+            Some(Bug::RestartDropsAHookInFlight) => overwrite(marks, "is_in_pre_stop", &json!(false)),
+            Some(Bug::RestartForgetsAKill) => overwrite(marks, "earliest_kill", &Value::Null),
+            Some(Bug::RestartForgetsReadiness) => overwrite(marks, "readiness", &json!({})),
+            Some(Bug::RestartForgetsFailedProbes) => overwrite(marks, "wavering", &Value::Null),
+            Some(Bug::RestartEndsABackOff) => overwrite(marks, "until", &json!(Instant::default())),
+            Some(Bug::RestartMountsAgain) => overwrite(marks, "volumes", &json!("Mounting")),
+            Some(Bug::RestartTrustsTheWallClock) => overwrite(marks, "age", &Value::Null),
+            Some(Bug::RebootGoesUnnoticed) if outage != Outage::Crash => {
+                remains.sandboxes.iter_mut().for_each(|sandbox| sandbox.is_ready = true);
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn plan(&mut self, mut plan: Plan) -> Plan {
         if self.bug != Some(Bug::SidecarsStopWithTheApps) {
             return plan;
@@ -50,5 +85,16 @@ impl Saboteur {
         }
         plan.start.extend(early.map(|run| (Ticket::default(), Action::Signal(run))));
         plan
+    }
+}
+
+/// Replaces every field of this name that has a value, at any depth.
+fn overwrite(within: &mut Value, name: &str, with: &Value) {
+    for (key, field) in within.as_object_mut().into_iter().flatten() {
+        if key == name && !field.is_null() {
+            *field = with.clone();
+        } else {
+            overwrite(field, name, with);
+        }
     }
 }

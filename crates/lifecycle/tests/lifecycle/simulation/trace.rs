@@ -1,4 +1,4 @@
-//! A history written out for people: `<` is news, `>` an action and `=` a new status.
+//! A history written out for people: `<` is news, `>` an action, `=` a new status and `!` an outage.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -6,10 +6,14 @@ use std::fmt;
 use k8s_openapi::api::core::v1::PodStatus;
 use minke_lifecycle::{Input, Instant, Plan, Ticket};
 
+use super::clock::Clock;
+use super::node::Disk;
+use super::world::Aftermath;
 use crate::notation::{self, label};
 
 #[derive(Default)]
 pub(super) struct Trace {
+    heading: String,
     /// `None` when nobody is going to read it.
     lines: Option<Vec<String>>,
     labels: HashMap<Ticket, String>,
@@ -25,8 +29,22 @@ impl Trace {
         Self::default()
     }
 
-    pub(super) fn pod(&mut self, description: &str) {
-        self.lines.iter_mut().for_each(|lines| lines.push(description.replace("; ", "\n  ")));
+    pub(super) fn begin(&mut self, pod: &str, disk: Disk, Clock { step: (moment, by), .. }: Clock) {
+        if self.lines.is_some() {
+            let pod = pod.replace("; ", "\n  ");
+            self.heading =
+                format!("{pod}\nThe disk is {disk:?}. The wall clock is stepped by {by:#} at {:?}.", moment.0);
+        }
+    }
+
+    /// No wall time is in them.
+    pub(super) fn steps(&self) -> &[String] {
+        self.lines.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn outage(&mut self, Aftermath { outage, now, missed, .. }: &Aftermath) {
+        self.write(*now, '!', &format!("{outage:?}, after which the runtime and the API show:"));
+        missed.iter().for_each(|input| self.input(*now, input));
     }
 
     pub(super) fn input(&mut self, now: Instant, input: &Input) {
@@ -72,6 +90,6 @@ impl Trace {
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines.iter().flatten().try_for_each(|line| writeln!(f, "{line}"))
+        [&self.heading].into_iter().chain(self.steps()).try_for_each(|line| writeln!(f, "{line}"))
     }
 }

@@ -1,4 +1,6 @@
-//! A node that is slow, fails, reorders and repeats itself, and people who edit and delete the pod.
+//! A runtime that is slow, fails, loses, reorders and repeats its news, and people who edit and delete the pod.
+
+mod outage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -6,12 +8,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodCondition};
-use minke_lifecycle::{Action, Ending, Input, Instant, Outcome, Plan, ProbeResult, Ticket};
+use k8s_openapi::jiff::SignedDuration;
+use minke_lifecycle::{
+    Action, Ending, FoundRun, FoundSandbox, FoundState, Input, Instant, Outcome, Plan, ProbeResult, RunId, Ticket,
+};
 
+pub(super) use self::outage::{Aftermath, Outage};
 use super::chance::Chance;
+use super::clock::Clock;
+use super::oracle::Objection;
 use crate::notation;
 
+/// How long a lost event stays lost: until the node lists all that the runtime has.
+const RELIST: Duration = Duration::from_secs(10);
+
 pub(super) struct World {
+    pub(super) clock: Clock,
+    pub(super) has_lost_an_event: bool,
     chance: Chance,
     /// The odds, in percent, that a call fails.
     flakiness: u32,
@@ -20,62 +33,76 @@ pub(super) struct World {
     future: BTreeMap<(Instant, u64), Happening>,
     serial: u64,
     cancelled: BTreeSet<Ticket>,
+    /// The calls whose answer the node waits for.
+    unanswered: BTreeMap<Ticket, Action>,
+    seen_to_start: BTreeSet<Arc<str>>,
     news: Vec<Input>,
     pod: Arc<Pod>,
+    /// The earliest deadline and the shortest grace period of any delete.
+    deletion: Option<(Instant, Duration)>,
     has_files: bool,
     has_mounts: bool,
-    /// Whether each sandbox works.
-    sandboxes: BTreeMap<Arc<str>, bool>,
+    sandboxes: BTreeMap<Arc<str>, FoundSandbox>,
     containers: BTreeMap<Arc<str>, Container>,
+    /// What the node did that no runtime would put up with.
+    grievance: Option<Objection>,
 }
 
 enum Happening {
     Effect(Ticket, Action),
     Exit(Arc<str>, i32),
     Arrival(Input),
+    End(Ending),
     Edit,
     SandboxDeath,
+    Relist,
 }
 
 struct Container {
-    sandbox: Arc<str>,
-    running_since: Option<Instant>,
+    found: FoundRun,
     /// The odds, in percent, that a probe fails.
     sickness: u32,
 }
 
 impl World {
-    pub(super) fn new(pod: Arc<Pod>, mut chance: Chance) -> Self {
+    pub(super) fn new(pod: Arc<Pod>, mut chance: Chance, clock_step: SignedDuration) -> Self {
         let mut world = Self {
+            clock: Clock::default(),
+            has_lost_an_event: false,
             flakiness: chance.pick(&[0, 0, 3, 15]),
             chance,
             now: Instant::default(),
             future: BTreeMap::new(),
             serial: 0,
             cancelled: BTreeSet::new(),
+            unanswered: BTreeMap::new(),
+            seen_to_start: BTreeSet::new(),
             news: Vec::new(),
             pod,
+            deletion: None,
             has_files: false,
             has_mounts: false,
             sandboxes: BTreeMap::new(),
             containers: BTreeMap::new(),
+            grievance: None,
         };
-        world.schedule_disturbances();
+        world.schedule_disturbances(clock_step);
         world
     }
 
     /// Every history ends in a delete, so that it must settle.
-    fn schedule_disturbances(&mut self) {
+    fn schedule_disturbances(&mut self, clock_step: SignedDuration) {
         let span = self.chance.millis(&[20, 1000, 5000, 15_000, 15_000, 40_000]);
         let deleted = self.chance.up_to(span);
         let delete = self.chance.delete();
-        self.schedule(deleted, Happening::Arrival(Input::End(delete)));
+        self.schedule(deleted, Happening::End(delete));
+        self.clock.step = (Instant(self.chance.up_to(deleted) + self.chance.millis(&[1, 1, 1000])), clock_step);
         for _ in 0..self.chance.below(6) {
             let happening = match self.chance.below(10) {
                 0..5 => Happening::Edit,
                 5..7 => Happening::SandboxDeath,
                 7 => Happening::Arrival(Input::ReferencesChanged),
-                _ => Happening::Arrival(Input::End(self.chance.ending())),
+                _ => Happening::End(self.chance.ending()),
             };
             let late = self.chance.percent(30);
             let delay = if late { deleted + self.chance.millis(&[0, 5, 1000]) } else { self.chance.up_to(deleted) };
@@ -86,8 +113,8 @@ impl World {
         }
     }
 
-    /// Runs until there is news or the deadline comes. `None` if neither ever will.
-    pub(super) fn next(&mut self, deadline: Option<Instant>) -> Option<(Instant, Vec<Input>)> {
+    /// Runs until there is news or the deadline comes.
+    pub(super) fn next(&mut self, deadline: Option<Instant>) -> Result<(Instant, Vec<Input>), Objection> {
         while let Some(entry) = self.future.first_entry() {
             let moment = entry.key().0;
             let goes_on = match self.news.is_empty() {
@@ -102,12 +129,22 @@ impl World {
             self.happen(happening);
         }
         if self.news.is_empty() {
-            self.now = deadline?;
+            self.now = deadline.ok_or("the pod is stuck: nothing is in flight and no timer is set")?;
         }
-        Some((self.now, mem::take(&mut self.news)))
+        for input in &self.news {
+            if let Input::Finished(ticket, outcome) = input
+                && let (Some(Action::StartContainer(run)), Outcome::Started { .. }) =
+                    (self.unanswered.remove(ticket), outcome)
+            {
+                self.seen_to_start.insert(run.id);
+            }
+        }
+        self.grievance.take().map_or(Ok((self.now, mem::take(&mut self.news))), Err)
     }
 
     pub(super) fn carry_out(&mut self, plan: Plan) {
+        self.unanswered.retain(|ticket, _| !plan.cancel.contains(ticket));
+        self.unanswered.extend(plan.start.iter().cloned());
         self.cancelled.extend(plan.cancel);
         for (ticket, action) in plan.start {
             let (odds_of_hanging, extra) = match action {
@@ -125,17 +162,20 @@ impl World {
         }
     }
 
-    pub(super) fn leftovers(&self) -> Vec<&str> {
+    pub(super) fn check_nothing_is_left(&self) -> Result<(), Objection> {
         let flagged = [(self.has_files, "files"), (self.has_mounts, "mounts")];
         let flagged = flagged.into_iter().filter_map(|(left, what)| left.then_some(what));
-        self.sandboxes.keys().chain(self.containers.keys()).map(|id| &**id).chain(flagged).collect()
+        let left: Vec<_> = self.sandboxes.keys().chain(self.containers.keys()).map(|id| &**id).chain(flagged).collect();
+        if left.is_empty() { Ok(()) } else { Err(format!("the pod left {left:?} behind")) }
     }
 
     fn happen(&mut self, happening: Happening) {
         match happening {
             Happening::Arrival(input) => self.news.push(input),
             Happening::Exit(id, code) => self.exit(id, code),
+            Happening::End(ending) => self.end(ending),
             Happening::Edit => self.edit(),
+            Happening::Relist => self.news.extend(self.ends()),
             Happening::SandboxDeath => self.kill_sandbox(),
             Happening::Effect(ticket, _) if self.cancelled.contains(&ticket) => {
                 self.report(Input::Finished(ticket, Outcome::Failed("cancelled".into())));
@@ -166,20 +206,25 @@ impl World {
 
     fn perform(&mut self, action: &Action) -> Outcome {
         match action {
-            Action::StartSandbox { .. } => return self.start_sandbox(),
+            Action::StartSandbox { attempt } => return self.start_sandbox(*attempt),
             Action::FindImage { .. } if self.chance.percent(15) => return Outcome::ImageAbsent,
             Action::PullImage { .. } | Action::RunHook { .. } if self.chance.percent(20) => return self.fail(action),
             Action::FindImage { image, .. } | Action::PullImage { image, .. } => return notation::image(image),
-            Action::CreateContainer { container, sandbox, .. } => {
-                let id = self.new_id(container);
-                let sickness = self.chance.pick(&[0, 0, 30, 100]);
-                self.containers
-                    .insert(id.clone(), Container { sandbox: sandbox.clone(), running_since: None, sickness });
-                return Outcome::Created { id };
+            Action::CreateContainer { container, attempt, sandbox, image_name, image } => {
+                let id = RunId { container: container.clone(), attempt: *attempt, id: self.new_id(container) };
+                let (sandbox, image_name, image) = (sandbox.clone(), image_name.clone(), image.clone());
+                return self.create(FoundRun {
+                    id,
+                    sandbox,
+                    image_name,
+                    image,
+                    user: None,
+                    state: FoundState::Created,
+                });
             }
             Action::StartContainer(run) => return self.start(&run.id),
             Action::Probe { run, .. } => {
-                let running = self.containers.get(&run.id).filter(|container| container.running_since.is_some());
+                let running = self.containers.get(&run.id).filter(|container| container.is_running());
                 let fails = self.chance.percent(running.map_or(100, |container| container.sickness));
                 return Outcome::Probed(if fails { ProbeResult::Failure("sick".into()) } else { ProbeResult::Success });
             }
@@ -192,7 +237,7 @@ impl World {
             Action::StopSandbox { id } => self.end_sandbox(id),
             Action::RemoveSandbox { id } => {
                 self.sandboxes.remove(id);
-                self.containers.retain(|_, container| container.sandbox != *id);
+                self.containers.retain(|_, container| container.found.sandbox != *id);
             }
             Action::ReleaseVolumes => self.has_mounts = false,
             Action::RemoveFiles => self.has_files = false,
@@ -202,21 +247,43 @@ impl World {
         Outcome::Done
     }
 
-    fn start_sandbox(&mut self) -> Outcome {
-        let id = self.new_id("sandbox");
-        self.sandboxes.insert(id.clone(), true);
+    fn start_sandbox(&mut self, attempt: u32) -> Outcome {
+        if self.sandboxes.values().any(|other| other.is_ready || other.attempt >= attempt) {
+            self.grievance = Some(format!("sandbox {attempt} was started beside one that works, or is no older"));
+        }
+        let (id, ips) = (self.new_id("sandbox"), vec![[10, 0, 0, attempt as u8].into()]);
+        let created_at = self.clock.wall(self.now);
+        let sandbox = FoundSandbox { id: id.clone(), attempt, created_at, is_ready: true, ips: ips.clone() };
+        self.sandboxes.insert(id.clone(), sandbox);
         if self.chance.percent(2) {
             self.kill_sandbox();
         }
-        Outcome::SandboxStarted { id, ips: vec![[10, 0, 0, 1].into()] }
+        Outcome::SandboxStarted { id, ips }
+    }
+
+    fn create(&mut self, found: FoundRun) -> Outcome {
+        let RunId { container, attempt, id } = found.id.clone();
+        let is_running =
+            self.containers.values().any(|other| other.found.id.container == container && other.is_running());
+        if is_running || self.run_named(&container, attempt).is_some() {
+            self.grievance = Some(format!("{container} was created while it ran, or under a name that is taken"));
+        }
+        let sickness = self.chance.pick(&[0, 0, 30, 100]);
+        self.containers.insert(id.clone(), Container { found, sickness });
+        Outcome::Created { id }
+    }
+
+    fn run_named(&self, container: &str, attempt: u32) -> Option<&FoundRun> {
+        let mut runs = self.containers.values().map(|each| &each.found);
+        runs.find(|run| *run.id.container == *container && run.id.attempt == attempt)
     }
 
     fn start(&mut self, id: &Arc<str>) -> Outcome {
-        let container = self.containers.get_mut(id).unwrap();
-        if !self.sandboxes[&container.sandbox] {
+        let run = &mut self.containers.get_mut(id).unwrap().found;
+        if !self.sandboxes[&run.sandbox].is_ready {
             return Outcome::Failed("the sandbox is dead".into());
         }
-        container.running_since = Some(self.now);
+        run.state = FoundState::Running { since: self.clock.wall(self.now) };
         let is_init = id.starts_with("init");
         if self.chance.percent(if is_init { 95 } else { 45 }) {
             let lifetime = self.chance.millis(if is_init { &[0, 1, 5, 500] } else { &[0, 100, 1500, 5000, 12_000] });
@@ -227,28 +294,54 @@ impl World {
     }
 
     fn exit(&mut self, id: Arc<str>, code: i32) {
-        if let Some(since) = self.containers.get_mut(&id).and_then(|container| container.running_since.take()) {
-            self.report(Input::Exited { id, exit: notation::exit(code, since, self.now) });
-        }
+        self.end_run(&id, code).into_iter().for_each(|event| self.announce(event));
+    }
+
+    fn end_run(&mut self, id: &Arc<str>, code: i32) -> Option<Input> {
+        let state = &mut self.containers.get_mut(id)?.found.state;
+        let FoundState::Running { since } = *state else { return None };
+        let exit = notation::exit(code, since, self.clock.wall(self.now));
+        *state = FoundState::Exited(exit.clone());
+        Some(Input::Exited { id: id.clone(), exit })
+    }
+
+    /// All that a listing of the runtime shows to have ended.
+    fn ends(&self) -> Vec<Input> {
+        let exits = self.containers.iter().filter_map(|(id, container)| match &container.found.state {
+            FoundState::Exited(exit) => Some(Input::Exited { id: id.clone(), exit: exit.clone() }),
+            _ => None,
+        });
+        let dead = self.sandboxes.values().filter(|sandbox| !sandbox.is_ready);
+        exits.chain(dead.map(|sandbox| Input::SandboxDied { id: sandbox.id.clone() })).collect()
     }
 
     fn kill_sandbox(&mut self) {
-        if let Some(id) = self.sandboxes.iter().find_map(|(id, works)| works.then(|| id.clone())) {
+        if let Some(id) = self.sandboxes.values().find_map(|sandbox| sandbox.is_ready.then(|| sandbox.id.clone())) {
             self.end_sandbox(&id);
-            self.report(Input::SandboxDied { id });
+            self.announce(Input::SandboxDied { id });
         }
     }
 
-    /// Of the containers that go with a sandbox, some are never heard of again.
+    /// Of the containers that go with a sandbox, some make no event.
     fn end_sandbox(&mut self, sandbox: &Arc<str>) {
-        self.sandboxes.insert(sandbox.clone(), false);
-        let inside = self.containers.iter().filter(|(_, container)| container.sandbox == *sandbox);
+        self.sandboxes.entry(sandbox.clone()).and_modify(|sandbox| sandbox.is_ready = false);
+        let inside = self.containers.iter().filter(|(_, container)| container.found.sandbox == *sandbox);
         for id in inside.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             match self.chance.percent(50) {
                 true => self.exit(id, 137),
-                false => self.containers.get_mut(&id).unwrap().running_since = None,
+                false => drop(self.end_run(&id, 137)),
             }
         }
+    }
+
+    fn end(&mut self, ending: Ending) {
+        if let Ending::Delete { grace } = ending {
+            let own = self.pod.spec.as_ref().unwrap().termination_grace_period_seconds.unwrap();
+            let grace = grace.unwrap_or(Duration::from_secs(own as u64));
+            let (deadline, shortest) = self.deletion.unwrap_or((self.now + grace, grace));
+            self.deletion = Some((deadline.min(self.now + grace), shortest.min(grace)));
+        }
+        self.news.push(Input::End(ending));
     }
 
     /// Changes an image, or adds a condition as another controller would.
@@ -264,6 +357,15 @@ impl World {
             pod.status.get_or_insert_default().conditions = Some(vec![theirs]);
         }
         self.news.push(Input::Updated(self.pod.clone()));
+    }
+
+    /// Unlike an answer, an event can be lost.
+    fn announce(&mut self, event: Input) {
+        if self.chance.percent(3) {
+            self.has_lost_an_event = true;
+            return self.schedule(RELIST, Happening::Relist);
+        }
+        self.report(event);
     }
 
     /// Each message takes its own time, so they overtake each other. Some come twice.
@@ -284,5 +386,11 @@ impl World {
     fn new_id(&mut self, name: &str) -> Arc<str> {
         self.serial += 1;
         format!("{name}/{}", self.serial).into()
+    }
+}
+
+impl Container {
+    fn is_running(&self) -> bool {
+        matches!(self.found.state, FoundState::Running { .. })
     }
 }

@@ -21,6 +21,14 @@ impl Oracle {
 
     pub(super) fn check_action(&mut self, action: &Action) -> Result<(), Objection> {
         ensure!(self.in_flight.values().all(|(other, _)| other != action), "`{}` is in flight twice", label(action));
+        // A pod that is being removed has no record, so these two, which are harmless to repeat, may be.
+        let is_unrecorded =
+            self.deleted && self.is_final() && matches!(action, Action::StopSandbox { .. } | Action::ReleaseVolumes);
+        ensure!(
+            is_unrecorded || !self.finished.contains(action),
+            "`{}` had finished, and was done again",
+            label(action)
+        );
         let nothing_runs = self.members.iter().all(|member| member.live.is_none());
         match action {
             Action::MountVolumes | Action::StartSandbox { .. } => {
@@ -118,6 +126,8 @@ impl Oracle {
         let is_due =
             member.is_past_post_start(self.now) && member.has_started(self.now) != (kind == ProbeKind::Startup);
         ensure!(is_due, "{name}'s {kind} was probed on the wrong side of its start");
+        let is_early = kind == ProbeKind::Liveness && run.strikes.0 > 0 && self.now < run.strikes.1;
+        ensure!(!is_early, "{name}'s liveness was probed again within its period");
         let is_being_stopped = run.pre_stop_asked || run.signalled.is_some();
         ensure!(
             kind == ProbeKind::Readiness || !is_being_stopped,

@@ -73,6 +73,9 @@ impl Oracle {
         let has_hook = member.hook(HookKind::PreStop).is_some();
         let sleeps = member.sleep(HookKind::PreStop).is_some();
         let is_being_stopped = run.pre_stop_asked || run.signalled.is_some() || sleeps;
+        let threshold = member.spec.liveness_probe.as_ref().and_then(|probe| probe.failure_threshold);
+        let is_dead = threshold.is_some_and(|threshold| run.strikes.0 >= threshold);
+        ensure!(!is_dead || is_being_stopped, "{name} was not stopped for failing its liveness probe");
 
         let Some((since, deadline)) = self.ending else {
             let is_outdated = member.role != Role::Init && member.spec.image.as_deref() != Some(&run.image);

@@ -43,6 +43,8 @@ pub(super) struct Run {
     pub(super) post_start_returned: bool,
     /// For each kind of probe, whether it has ever passed and its failures in a row.
     pub(super) probes: [(bool, i32); 3],
+    /// Its liveness failures in a row that are sure to count, and when the last one's period ends.
+    pub(super) strikes: (i32, Instant),
     /// The first reason to stop it alone, and the soonest that this could have it killed.
     pub(super) condemned: Option<(&'static str, Instant)>,
     /// Whether it has had a probe fail or its image changed, which can restart it in spite of the policy.
@@ -108,6 +110,9 @@ impl Member {
     pub(super) fn end_run(&mut self, now: Instant) {
         let Some(run) = self.live.take() else { return };
         self.passed |= self.role == Role::App || self.role == Role::Init && run.exit_code == Some(0);
+        if matches!(run.start, Some((since, true)) if now.since(since) >= 600 * SECOND) {
+            self.crashes = [0; 2];
+        }
         let backoff = |crashes: u32| SECOND * [0, 10, 20, 40, 80, 160, 300][crashes.min(6) as usize];
         self.restart_due = Some(self.crashes.map(|crashes| now + backoff(crashes)));
         // A restart for a new image is no crash. If the image was changed back, it may have been either.
@@ -126,6 +131,7 @@ impl Run {
             start: None,
             post_start_returned: false,
             probes: [(false, 0); 3],
+            strikes: (0, Instant::default()),
             condemned: None,
             unhealthy: false,
             outdated: false,

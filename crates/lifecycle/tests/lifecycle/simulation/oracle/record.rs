@@ -76,6 +76,7 @@ impl Oracle {
 
     fn note_outcome(&mut self, action: &Action, began: Instant, outcome: &Outcome) {
         let failed = matches!(outcome, Outcome::Failed(_) | Outcome::InvalidImageName(_) | Outcome::ConfigError(_));
+        self.note_finished(action, failed);
         match (action, outcome) {
             (Action::MountVolumes, Outcome::Done) => self.mounted = true,
             (_, Outcome::SandboxStarted { id, .. }) => {
@@ -101,10 +102,30 @@ impl Oracle {
         }
     }
 
+    fn note_finished(&mut self, action: &Action, failed: bool) {
+        match action {
+            Action::FindImage { .. } | Action::PullImage { .. } | Action::Probe { .. } => return,
+            // Nothing tells whether these reached the process.
+            Action::Signal(_) | Action::Kill(_) => return,
+            Action::RunHook { .. } | Action::StartContainer(_) => {}
+            _ if failed => return,
+            Action::RemoveContainer(run) => self.finished.retain(
+                |done| !matches!(done, Action::CreateContainer { container, .. } if *container == run.container),
+            ),
+            _ => {}
+        }
+        self.finished.push(action.clone());
+    }
+
     fn note_outcome_for_run(&mut self, id: &RunId, action: &Action, began: Instant, outcome: &Outcome, failed: bool) {
         let (index, now) = (self.index(&id.container), self.now);
         let member = &mut self.members[index];
         let Some(run) = member.live.as_mut().filter(|run| run.id == *id) else { return };
+        if let (Action::Probe { kind: ProbeKind::Liveness, probe, .. }, Outcome::Probed(result)) = (action, outcome) {
+            let is_strike = *result != ProbeResult::Success && began >= run.start.unwrap().0 + SECOND;
+            let period_ends = began + SECOND * probe.period_seconds.unwrap() as u32;
+            run.strikes = (if is_strike { run.strikes.0 + 1 } else { 0 }, period_ends);
+        }
         match (action, outcome) {
             (Action::StartContainer(_), _) => {
                 run.start = Some((now, !failed));
@@ -138,7 +159,7 @@ impl Oracle {
         }
     }
 
-    fn note_sandbox_stopped(&mut self) {
+    pub(super) fn note_sandbox_stopped(&mut self) {
         self.saw("a container lost with its sandbox", self.members.iter().any(|member| member.live.is_some()));
         self.sandbox = None;
         self.sandbox_just_stopped = true;

@@ -5,7 +5,7 @@ use minke_lifecycle::ProbeKind;
 
 use super::member::{Member, Role};
 use super::{Objection, Oracle};
-use crate::notation::{at, condition, statuses};
+use crate::notation::{condition, statuses};
 
 const OWNED: [&str; 5] = ["PodScheduled", "PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready"];
 
@@ -112,12 +112,18 @@ impl Oracle {
             let is_in_new_sandbox = member.role == Role::Init && !member.passed && self.policy != "Never";
             let was_terminated = old.state.as_ref().unwrap().terminated.is_some();
             let stands = (&old.state, &old.image) == (&new.state, &new.image);
-            ensure!(!was_terminated || stands || is_in_new_sandbox, "{name} did not stay terminated as it was");
+            // A reboot calls off an ending that had not come to its end, and what it said of an app that never ran.
+            let is_undone = self.has_just_rebooted && !is_final(before);
+            let may_run_again = is_in_new_sandbox || is_undone && (member.ended.is_empty() || !self.may_rest(member));
+            ensure!(!was_terminated || stands || may_run_again, "{name} did not stay terminated as it was");
         }
         for kind in OWNED {
             let (old, new) = (condition(before, kind).unwrap(), condition(after, kind).unwrap());
-            let since =
-                if old.status == new.status { old.last_transition_time.as_ref().unwrap().0 } else { at(self.now).wall };
+            let since = if old.status == new.status {
+                old.last_transition_time.as_ref().unwrap().0
+            } else {
+                self.clock.wall(self.now)
+            };
             ensure!(new.last_transition_time.as_ref().unwrap().0 == since, "{kind} has the wrong transition time");
         }
         Ok(())
