@@ -96,16 +96,21 @@ fn a_damaged_record_restarts_only_what_it_describes(scene: &Scene) {
     let (sandbox, container) = (bundle(&of_sandbox).rsplit_once('/').unwrap().0.to_owned(), bundle(&of_container));
     let processes = [&of_sandbox, &of_container, &bystander].map(Pod::until_process);
     let lost_address = address(&of_sandbox);
+    scene.cluster.kill_node();
     scene.cluster.kill_runtime();
     shell(&format!("truncate -s 100 {sandbox}/record.json; : >{container}/record.json"));
+    // The node's record and the keeper's reports can be done without.
+    let (uid, reports) = (bystander.uid(), format!("{}/../*/report", bundle(&bystander)));
+    shell(&format!("truncate --no-create -s 9 /var/lib/kubelet/pods/{uid}/minke.json $(ls {reports})"));
     scene.cluster.restart_runtime(Network::Usual);
+    scene.cluster.restart_node(json!({}));
 
     until_restarted(&of_sandbox);
     until_restarted(&of_container);
     assert_eq!(processes.map(|process| process.exists()), [false, false, true]);
     assert_eq!([&of_sandbox, &of_container, &bystander].map(|pod| inits(scene, pod)), [2, 1, 1]);
-    for directory in [sandbox, container] {
-        assert!(scene.cluster.log().contains(&format!("{directory}/record.json")), "{directory} is not reported");
+    for file in [format!("{sandbox}/record.json"), format!("{container}/record.json"), format!("{uid}/minke.json")] {
+        wait_until(&format!("{file} to be reported"), || scene.cluster.log().contains(&file));
     }
     of_sandbox.delete(30);
     until_freed(&lost_address);
