@@ -292,3 +292,21 @@ pub(crate) fn execute(program: &CStr, arguments: &CStrings, environment: &CStrin
     unsafe { libc::execve(program.as_ptr(), arguments.pointers.as_ptr(), environment.pointers.as_ptr()) };
     io::Error::last_os_error()
 }
+
+/// Has all threads share one heap, since each further one keeps its own high-water mark. Call it before starting any.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and only sets a limit, under the allocator's lock.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
+/// Gives the heap's free pages back to the kernel. By itself, glibc keeps all that are below one in use.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and touches only free memory, under the allocator's lock.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

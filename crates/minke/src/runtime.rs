@@ -37,7 +37,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     // Clients that come early wait in its backlog.
     let socket = Socket::bind(&options.socket)?;
     // One thread serves: the slow work has threads of its own.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = daemon::threads(&mut tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(serve(config, &socket));
     runtime.shutdown_background();
     outcome
