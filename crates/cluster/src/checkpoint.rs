@@ -18,7 +18,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::pods::{Inherited, KeptPods};
+pub(crate) use self::pods::{Inherited, KeptPods, mark_force_deleted};
 
 const FORMAT: u32 = 1;
 const TMPFS_MAGIC: FsWord = 0x0102_1994;

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::api::{Change, Client, Watch, is_final, meta};
-use crate::checkpoint::Inherited;
+use crate::checkpoint::{Inherited, mark_force_deleted};
 use crate::membership::NodeObject;
 use crate::mirrors::{MIRROR_ANNOTATION, Mirrors, name_of};
 use crate::reports::Reports;
@@ -78,7 +78,14 @@ impl<'a> Source<'a> {
             self.reports.statuses.forget_version(meta(pod, "uid"));
             self.put(pod).await;
         }
-        self.inherited = HashMap::new();
+        // Deleted by force while no node ran. Their own specs say more of how to stop them than the runtime can.
+        for (uid, mut saved) in std::mem::take(&mut self.inherited) {
+            if self.node.has_found(&uid) {
+                mark_force_deleted(&mut saved.pod);
+                self.add(saved.pod, &[]);
+                self.remove(&uid);
+            }
+        }
         self.reports.kept.discard_the_rest();
     }
 

@@ -37,6 +37,11 @@ struct Kept {
     is_on_node: bool,
 }
 
+pub(crate) fn mark_force_deleted(pod: &mut Pod) {
+    pod.metadata.deletion_timestamp = Some(Time(Timestamp::now()));
+    pod.metadata.deletion_grace_period_seconds = Some(0);
+}
+
 impl KeptPods {
     pub(crate) fn new(checkpoint: Checkpoint) -> Self {
         Self { checkpoint, pods: Mutex::default() }
@@ -73,9 +78,7 @@ impl KeptPods {
     pub(crate) fn object_is_gone(&self, uid: &str) {
         self.change(uid, |kept| {
             kept.has_object = false;
-            let metadata = &mut Arc::make_mut(&mut kept.pod).metadata;
-            metadata.deletion_timestamp = Some(Time(Timestamp::now()));
-            metadata.deletion_grace_period_seconds = Some(0);
+            mark_force_deleted(Arc::make_mut(&mut kept.pod));
         });
     }
 

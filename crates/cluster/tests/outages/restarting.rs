@@ -140,6 +140,19 @@ fn what_the_api_says_prevails_over_the_checkpoint_which_then_empties() {
 }
 
 #[test]
+fn a_force_delete_that_the_node_missed_gives_no_grace_period() {
+    with_a_node(async |rig| {
+        rig.start("web", json!({"command": ["ignore"]}), json!({"terminationGracePeriodSeconds": 36_000})).await;
+        rig.kill().await;
+        rig.api.remove("pods", "web");
+        rig.restart().await;
+        rig.called("signal web/main/0").await;
+        rig.called("kill web/main/0").await;
+        assert!(eventually(|| !kinds_in_the_checkpoint().contains(&"pod".into())).await);
+    });
+}
+
+#[test]
 fn a_pod_that_was_refused_is_not_run_from_the_checkpoint() {
     with_a_node(async |rig| {
         rig.create("web", json!({}), json!({"newerField": true}));
