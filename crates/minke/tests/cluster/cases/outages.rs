@@ -10,7 +10,9 @@ use crate::harness::{Case, IDLE, KUBECONFIG, NODE_IP, Scene, api, case, wait_unt
 
 pub(super) const CASES: &[Case] = &[
     case!(a_node_that_starts_with_no_api_restarts_containers).alone().needs_minke_node(),
-    case!(time_to_take_up_110_pods).alone().needs(|_| env::var_os("MINKE_MEASURE").is_some(), "MINKE_MEASURE=1"),
+    case!(time_to_take_up_110_pods)
+        .alone()
+        .needs(|_| env::var_os("MINKE_TEST_MEASURE").is_some(), "MINKE_TEST_MEASURE=1"),
 ];
 
 const RELAY_PORT: u16 = 6444;
