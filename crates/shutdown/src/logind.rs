@@ -53,7 +53,7 @@ impl Logind {
                 let _ = news.send(News::Delay(Delay { lock, longest, obstacle })).await;
             }
             *retry = FIRST_RETRY;
-            is_preparing = manager.next_announcement().await?;
+            is_preparing = manager.next_state(is_preparing).await?;
         }
     }
 }

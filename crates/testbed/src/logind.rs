@@ -57,6 +57,8 @@ impl Drop for Bus {
 #[derive(Default)]
 pub struct LogindState {
     pub is_preparing: bool,
+    /// How often it has been asked for that.
+    pub times_asked: usize,
     pub longest_delay: Duration,
     /// Where it finds a new `InhibitDelayMaxSec` when systemd is asked to send it SIGHUP.
     pub drop_in: Option<PathBuf>,
@@ -68,6 +70,8 @@ pub struct LogindState {
 pub struct Logind {
     connection: Connection,
     state: Arc<Mutex<LogindState>>,
+    /// Like logind it does one thing at a time, so no answer comes between a change and its signal.
+    turn: Arc<tokio::sync::Mutex<()>>,
     threads: Runtime,
 }
 
@@ -79,16 +83,18 @@ impl Logind {
             Builder::address(&*Bus::address(socket)).name("org.freedesktop.systemd1").name("org.freedesktop.login1");
         let mut messages = threads.block_on(named.build_message_stream()).expect("join the bus");
         let connection = Connection::from(&messages);
-        let (replier, shared) = (connection.clone(), state.clone());
+        let turn = Arc::new(tokio::sync::Mutex::new(()));
+        let (replier, shared, turns) = (connection.clone(), state.clone(), turn.clone());
         threads.spawn(async move {
             while let Some(Ok(message)) = messages.next().await {
                 if message.message_type() == Type::MethodCall {
+                    let _turn = turns.lock().await;
                     let answer = shared.lock().expect("the state").answer(&message).expect("a well-formed call");
                     let _ = replier.send(&answer).await;
                 }
             }
         });
-        Self { connection, state, threads }
+        Self { connection, state, turn, threads }
     }
 
     pub fn state(&self) -> MutexGuard<'_, LogindState> {
@@ -97,6 +103,7 @@ impl Logind {
 
     /// Announces a shutdown, or its cancellation.
     pub fn prepare_for_shutdown(&self, is_preparing: bool) {
+        let _turn = self.turn.blocking_lock();
         self.state().is_preparing = is_preparing;
         let signal = self.connection.emit_signal(None::<&str>, PATH, INTERFACE, "PrepareForShutdown", &is_preparing);
         self.threads.block_on(signal).expect("send a signal");
@@ -133,7 +140,10 @@ impl LogindState {
         let (reply, refusal) = (Message::method_return(&header), |name| Message::error(&header, name).build(&""));
         match header.member().map(|member| member.as_str()) {
             Some("Get") => match body.deserialize()? {
-                (INTERFACE, "PreparingForShutdown") => reply.build(&Variant::from(self.is_preparing)),
+                (INTERFACE, "PreparingForShutdown") => {
+                    self.times_asked += 1;
+                    reply.build(&Variant::from(self.is_preparing))
+                }
                 (INTERFACE, "InhibitDelayMaxUSec") => {
                     reply.build(&Variant::from(self.longest_delay.as_micros() as u64))
                 }

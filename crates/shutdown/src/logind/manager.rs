@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use zbus::connection::Builder;
 use zbus::wire::OwnedVariant;
 use zbus::{Connection, Message, MessageStream, OwnedFd};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+/// How often logind is asked whether a shutdown still stands.
+const CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 const BUS: &str = "org.freedesktop.DBus";
 const NAME: &str = "org.freedesktop.login1";
@@ -27,8 +29,8 @@ pub(super) struct Manager {
     connection: Connection,
     announcements: MessageStream,
     new_owners: MessageStream,
-    /// logind's first answer. It has logind's unique name, and it outdates the signals that came before it.
-    first_answer: Message,
+    /// The last that was acted on. It has logind's unique name, and it outdates the signals that came before it.
+    answer: Message,
 }
 
 impl Manager {
@@ -46,17 +48,25 @@ impl Manager {
             Ok((connection, announcements, new_owners))
         })
         .await?;
-        let (first_answer, is_preparing) = bounded("asking logind whether the machine is shutting down", async {
-            let answer = property(&connection, "PreparingForShutdown").await?;
-            let is_preparing = bool::try_from(answer.body().deserialize::<OwnedVariant>()?)?;
-            Ok((answer, is_preparing))
-        })
-        .await?;
-        Ok((Self { connection, announcements, new_owners, first_answer }, is_preparing))
+        let (answer, is_preparing) = ask_if_preparing(&connection).await?;
+        Ok((Self { connection, announcements, new_owners, answer }, is_preparing))
     }
 
-    /// Waits for `PrepareForShutdown`, which is false for a cancellation. It fails when logind or the bus has gone.
-    pub(super) async fn next_announcement(&mut self) -> Result<bool, Error> {
+    /// Waits for news, and returns whether a shutdown is being prepared now. It fails when logind or the bus has gone.
+    pub(super) async fn next_state(&mut self, is_preparing: bool) -> Result<bool, Error> {
+        let connection = self.connection.clone();
+        tokio::select! {
+            biased;
+            announced = self.next_announcement() => announced,
+            answer = silent_cancellation(&connection), if is_preparing => {
+                self.answer = answer?;
+                Ok(false)
+            }
+        }
+    }
+
+    /// Waits for `PrepareForShutdown`, which is false when a shutdown has failed.
+    async fn next_announcement(&mut self) -> Result<bool, Error> {
         let failure = |cause: String| Error { doing: "listening to logind", cause };
         loop {
             let (signal, is_announcement) = tokio::select! {
@@ -66,14 +76,14 @@ impl Manager {
                 signal = self.new_owners.next() => (signal, false),
             };
             let Some(Ok(signal)) = signal else { return Err(failure("the system bus has gone".into())) };
-            if signal.recv_position() < self.first_answer.recv_position() {
+            if signal.recv_position() < self.answer.recv_position() {
                 continue;
             }
             if !is_announcement {
                 return Err(failure("it has left the bus".into()));
             }
             // The bus applies no rule to a signal that is addressed to us, and any user may send one.
-            if signal.header().sender() == self.first_answer.header().sender() {
+            if signal.header().sender() == self.answer.header().sender() {
                 return signal.body().deserialize().map_err(|error| failure(error.to_string()));
             }
         }
@@ -108,6 +118,29 @@ impl Manager {
         let call = self.connection.call_method(Some(name), path, Some(interface), "KillUnit", &request);
         bounded("asking systemd to signal it", call).await.map(drop)
     }
+}
+
+/// `shutdown -c` ends a delayed shutdown with no signal, and the property that shows it sends none either.
+///
+/// Only its fall counts, so that a logind which never sets it cannot overrule its own announcement.
+async fn silent_cancellation(connection: &Connection) -> Result<Message, Error> {
+    let mut was_preparing = false;
+    loop {
+        let (answer, is_preparing) = ask_if_preparing(connection).await?;
+        if std::mem::replace(&mut was_preparing, is_preparing) && !is_preparing {
+            return Ok(answer);
+        }
+        sleep(CHECK_PERIOD).await;
+    }
+}
+
+async fn ask_if_preparing(connection: &Connection) -> Result<(Message, bool), Error> {
+    bounded("asking logind whether the machine is shutting down", async {
+        let answer = property(connection, "PreparingForShutdown").await?;
+        let is_preparing = bool::try_from(answer.body().deserialize::<OwnedVariant>()?)?;
+        Ok((answer, is_preparing))
+    })
+    .await
 }
 
 async fn property(connection: &Connection, name: &str) -> zbus::Result<Message> {

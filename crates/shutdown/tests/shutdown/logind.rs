@@ -110,6 +110,19 @@ fn the_lock_lasts_until_the_delay_is_dropped_and_a_cancellation_brings_another()
 }
 
 #[test]
+fn a_cancellation_that_is_not_announced_is_noticed() {
+    let machine = Machine::new();
+    let (_bus, logind, mut listener) = (machine.bus(), machine.logind(AMPLE), machine.listen());
+    listener.delay();
+    let before = logind.state().times_asked;
+    logind.prepare_for_shutdown(true);
+    assert!(matches!(listener.next(), News::ShuttingDown));
+    wait_until("logind to be asked", || logind.state().times_asked > before);
+    logind.state().is_preparing = false;
+    listener.delay();
+}
+
+#[test]
 fn a_shutdown_that_began_earlier_is_the_first_news() {
     let machine = Machine::new();
     let (_bus, logind) = (machine.bus(), machine.logind(AMPLE));
