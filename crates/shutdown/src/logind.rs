@@ -29,8 +29,8 @@ impl Logind {
         let usual = |_| "unix:path=/var/run/dbus/system_bus_socket".into();
         Self {
             bus: std::env::var("DBUS_SYSTEM_BUS_ADDRESS").unwrap_or_else(usual),
-            // The kubelet's, so that one that it left is replaced and cannot overrule this one.
-            drop_in: "/etc/systemd/logind.conf.d/99-kubelet.conf".into(),
+            // The last by name wins, and Ubuntu's `unattended-upgrades-logind-maxdelay.conf` comes after any number.
+            drop_in: "/etc/systemd/logind.conf.d/zz-minke.conf".into(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Of a delay that is too short, this much is kept for the last kills and statuses.
+/// Of any delay, this much is kept for the last kills and statuses.
 const RESERVE: Duration = Duration::from_secs(1);
 
 /// The time for pods from this priority up to the next stage's. The first stage also has all pods below it.
@@ -41,9 +41,9 @@ impl Plan {
 
     /// Shortens every stage in proportion if need be, or the first would use up the time of the most important.
     pub(crate) fn within(&self, limit: Duration) -> Self {
-        let mut plan = self.clone();
-        if limit < self.length() {
-            let share = limit.saturating_sub(RESERVE).div_duration_f64(self.length());
+        let (mut plan, usable) = (self.clone(), limit.saturating_sub(RESERVE));
+        if usable < self.length() {
+            let share = usable.div_duration_f64(self.length());
             plan.stages.iter_mut().for_each(|stage| stage.period = stage.period.mul_f64(share));
         }
         plan

@@ -27,7 +27,7 @@ impl Machine {
     }
 
     fn drop_in(&self) -> PathBuf {
-        self.0.path().join("logind.conf.d/99-kubelet.conf")
+        self.0.path().join("logind.conf.d/zz-minke.conf")
     }
 
     fn bus(&self) -> Bus {
@@ -185,8 +185,8 @@ fn a_limit_that_cannot_be_raised_is_explained_and_the_lock_is_held_all_the_same(
     };
     let directory = machine.drop_in().parent().unwrap().to_owned();
     fs::write(&directory, "a file, where a directory should be").unwrap();
-    check("99-kubelet.conf cannot be written");
+    check("zz-minke.conf cannot be written");
     fs::remove_file(&directory).unwrap();
     logind.state().drop_in = None;
-    check("99-kubelet.conf has had no effect");
+    check("zz-minke.conf has had no effect");
 }

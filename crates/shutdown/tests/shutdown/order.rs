@@ -77,6 +77,15 @@ async fn too_short_a_delay_is_warned_of_and_shared_among_the_stages() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_delay_that_only_just_fits_still_leaves_time_for_the_last_statuses() {
+    let cues = &[(0, Running), (0, Delay(30)), (100, ShuttingDown)];
+    assert_eq!(
+        Scene { stages: &[(0, 30)], pods: &[("web", 0, 3)], cues, ..usual() }.play().await,
+        "0 started, 100 close, 100 stop web 29s, 103 release"
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn trouble_is_told_once_for_each_outage_and_costs_no_lock() {
     let cues =
         &[(0, Trouble), (1, Trouble), (2, Running), (2, Delay(300)), (3, Trouble), (4, Trouble), (5, Delay(300))];
