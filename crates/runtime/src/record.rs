@@ -29,11 +29,12 @@ pub(crate) fn write(directory: &Path, content: &impl Serialize) -> Result<()> {
 }
 
 /// What to take over, if anything. A damaged record is as good as none, so that it costs no more than what it
-/// describes. One of another version is an error: all the others will be too, and their pods may be running.
+/// describes. One that another build wrote, and this one cannot read, is an error whatever its version says: all the
+/// others may be like it, and their pods may be running.
 pub(crate) fn recover<T: DeserializeOwned>(directory: &Path, is_whole: impl Fn(&T) -> bool) -> Result<Option<T>> {
     let damage = match read(directory) {
         Ok(Some(content)) if !is_whole(&content) => format!("the record in {} makes no sense", directory.display()),
-        Err(error) if error.is::<serde_json::Error>() => format!("{error:#}"),
+        Err(error) if error.downcast_ref::<serde_json::Error>().is_some_and(|it| !it.is_data()) => format!("{error:#}"),
         found => return found,
     };
     tracing::error!("removing what a damaged record describes: {damage}");
@@ -122,5 +123,19 @@ mod tests {
         fs::write(directory.path().join(FILE), r#"{"version": 99, "keeper_version": 3, "content": {}}"#).unwrap();
         let error = format!("{:#}", read::<u32>(directory.path()).unwrap_err());
         assert!(error.contains("record.json: it has version 99.3"), "{error}");
+    }
+
+    #[test]
+    fn a_torn_record_is_given_up_and_one_of_an_unknown_shape_is_not() {
+        let directory = tempfile::tempdir().unwrap();
+        let recovered = || recover::<u32>(directory.path(), |_| true);
+        for torn in ["", "\0\0", r#"{"version": 1, "keep"#] {
+            fs::write(directory.path().join(FILE), torn).unwrap();
+            assert_eq!(recovered().unwrap(), None);
+        }
+        write(directory.path(), &"not a number").unwrap();
+        assert!(recovered().is_err());
+        fs::write(directory.path().join(FILE), r#"{"version": 99}"#).unwrap();
+        assert!(recovered().is_err());
     }
 }
