@@ -11,12 +11,15 @@ use minke_node::Pressure;
 
 use self::disks::Place;
 use crate::context::{Context, RuntimePaths};
+use crate::pressure::Lookout;
 
 pub(crate) async fn watch(context: Arc<Context>) {
+    // One of its own: a write to a full disk can block for long, just when eviction needs its readings.
+    let lookout = Lookout::post();
     let (mut boot_time, mut told) = (clock::boot_time(), Vec::new());
     loop {
         let places = places(&context, context.runtime_paths().await);
-        let findings = context.lookout.read(move || disks::examine(places)).await.unwrap_or_default();
+        let findings = lookout.read(move || disks::examine(places)).await.unwrap_or_default();
         for finding in findings.iter().filter(|finding| !told.contains(*finding)) {
             context.warn(finding.reason, format!("{}: {}", finding.fault, finding.path.display()));
         }

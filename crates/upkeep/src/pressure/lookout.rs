@@ -1,4 +1,4 @@
-//! The thread that reads the levels. It is made in advance, since a node that is out of memory or process ids may be
+//! A thread that takes readings. It is made in advance, since a node that is out of memory or process ids may be
 //! unable to make one, and it is not the pool's, where stuck mounts could keep it waiting.
 
 use std::thread;

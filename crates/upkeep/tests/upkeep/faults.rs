@@ -26,7 +26,9 @@ fn each_fault_is_named_once_evicts_nobody_and_clears_by_itself() {
             shell(&format!("cd {DISK}; {cause}"));
             let fault = format!("the filesystem of pods' files {state}");
             await_fault(&node, Some(&fault));
-            assert_eq!(node.await_warning(reason), format!("{fault}: {DISK}"));
+            // A fault that strikes amid a look is first found under another of the disk's directories.
+            let told = minke_upkeep::Warning { reason, message: format!("{fault}: {DISK}") };
+            wait_until(reason, || node.warnings.lock().unwrap().contains(&told));
             shell(&format!("cd {DISK}; {mend}"));
             await_fault(&node, None);
             assert_eq!(node.warnings.lock().unwrap().drain(..).filter(|it| it.message.starts_with(&fault)).count(), 1);
