@@ -182,9 +182,19 @@ impl Entry {
 /// A pod that has run here, with the resources that its last status says it had. It may be waiting for more.
 pub(crate) fn as_last_seen(pod: &Arc<Pod>) -> Arc<Pod> {
     let Some(status) = &pod.status else { return pod.clone() };
+    let status_of = |name: &str| {
+        status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find(|each| each.name == name)
+    };
+    // What it was granted stays granted, though its containers may not have it yet.
+    let is_granted = |each: &Container| {
+        let asked = each.resources.as_ref().and_then(|asked| asked.requests.as_ref());
+        status_of(&each.name).is_some_and(|shown| shown.allocated_resources.as_ref() == asked)
+    };
+    if shown_as_pending(pod).is_none() && pod.containers().all(is_granted) {
+        return pod.clone();
+    }
     let shown = |name: &str| {
-        let mut all = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        let shown = all.find(|each| each.name == name)?;
+        let shown = status_of(name)?;
         let before_its_first_run = || {
             let asked = pod.container(name).ok()?.resources.clone()?;
             Some(ResourceRequirements { requests: Some(shown.allocated_resources.clone()?), ..asked })

@@ -1,8 +1,9 @@
 //! Marking where one container stands, and putting it back there.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::ContainerStatus;
+use k8s_openapi::api::core::v1::{ContainerStatus, ResourceRequirements};
 use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, LaunchMarks};
@@ -15,8 +16,10 @@ use crate::{Exit, FoundRun, FoundState, Instant, Remains};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ContainerMarks {
-    /// For its next run. The spec's may be newer.
+    /// These two are for its next run. The spec's may be newer.
     image: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resources: Option<ResourceRequirements>,
     cleared_the_way: bool,
     crashes: u32,
     /// How many runs have ended, which is the attempt of one that is being launched or runs.
@@ -54,6 +57,7 @@ impl Container {
         };
         ContainerMarks {
             image: self.image_name.to_string(),
+            resources: Some(self.spec.resources.as_ref().clone()),
             cleared_the_way: self.cleared_the_way,
             crashes: self.crashes,
             ended,
@@ -79,6 +83,7 @@ impl Container {
         agenda: &mut Agenda,
     ) {
         self.image_name = marks.image.as_str().into();
+        self.spec.resources = marks.resources.clone().map_or(self.spec.resources.clone(), Arc::new);
         (self.cleared_the_way, self.crashes) = (marks.cleared_the_way, marks.crashes);
         let mut history = self.history(remains, shown, agenda.now.wall);
         let current = history.remove(&marks.ended);

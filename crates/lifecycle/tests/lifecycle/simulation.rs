@@ -85,6 +85,7 @@ fn the_oracle_objects_to_planted_bugs() {
         (Bug::RestartForgetsFailedProbes, "liveness was probed again within its period"),
         (Bug::RestartEndsABackOff, "was restarted before its back-off had passed"),
         (Bug::RestartMountsAgain, "`mount` had finished"),
+        (Bug::RestartMissesAResize, "has the wrong resources"),
         (Bug::RestartTrustsTheWallClock, "for no reason"),
         (Bug::RebootGoesUnnoticed, "without its volumes or its sandbox"),
     ] {

@@ -20,7 +20,8 @@ fn with_stop(stop: &Value) -> Value {
 fn with_standing(volumes: &str, sandbox: &Value, container: &Value) -> Value {
     let exit = json!({"code": 1, "reason": "", "message": "oops", "started_at": TIME, "finished_at": TIME});
     let main = json!({
-        "image": "v1", "cleared_the_way": true, "crashes": 1, "ended": 2, "state": container, "before_last": ["id", exit],
+        "image": "v1", "resources": {"limits": {"cpu": "1"}},
+        "cleared_the_way": true, "crashes": 1, "ended": 2, "state": container, "before_last": ["id", exit],
     });
     json!({
         "deadline": null, "verdict": null, "runs": {}, "age": {"at": moment(), "was": moment()},

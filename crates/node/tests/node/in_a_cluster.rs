@@ -62,6 +62,20 @@ async fn a_resize_that_was_pending_is_not_granted_by_a_restart() {
 }
 
 #[tokio::test]
+async fn a_resize_that_was_granted_is_not_taken_back_by_a_restart() {
+    let rig = rig();
+    let status = json!({"startTime": "2020-01-01T00:00:00Z", "containerStatuses": [
+        {"name": "main", "resources": {"requests": {"cpu": "1"}}, "allocatedResources": {"cpu": "2"}},
+    ]});
+    rig.node
+        .update(Pod { status: serde_json::from_value(status).unwrap(), ..crate::rig::pod("web", cpu("2"), json!({})) })
+        .unwrap();
+    rig.add("other", cpu("1"), json!({}));
+    rig.status("/other/reason", "OutOfcpu").await;
+    rig.status("/web/containerStatuses/0/allocatedResources/cpu", "2").await;
+}
+
+#[tokio::test]
 async fn what_a_failed_call_has_made_is_removed_before_the_next_try() {
     let short = Duration::from_millis(1);
     let rig = Rig::with(|config| config.lifecycle.call_backoff = Backoff { first: short, max: short });

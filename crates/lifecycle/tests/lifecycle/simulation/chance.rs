@@ -41,7 +41,7 @@ impl Chance {
         let mut pod =
             format!("{} grace={}", self.pick(&["Always", "OnFailure", "Never"]), self.pick(&[0, 1, 3, 8, 30]));
         if self.percent(10) {
-            pod += &format!(" activeDeadlineSeconds={}", self.pick(&[1, 5, 20, i64::MAX]));
+            pod += &format!(" activeDeadlineSeconds={}", self.pick(&[1, 5, 20, 3600, i64::MAX]));
         }
         for index in 0..self.below(4) {
             let role = self.pick(&["init", "sidecar", "sidecar"]);

@@ -144,6 +144,9 @@ impl History<'_> {
         self.trace.decision(now, &plan, &status);
         let comparison =
             twin.map(|(twin, aftermath)| twin::compare(twin, aftermath, (&plan, &status), clock.read(now)));
+        if !self.is_guessing && self.node.lifecycle.stage() == Stage::Active {
+            self.world.check_sizes(&status)?;
+        }
         self.judge(|oracle| oracle.decided(&plan, status))?;
         comparison.transpose()?;
         let deadline = plan.deadline;

@@ -31,7 +31,7 @@ use super::clock::Clock;
 pub(super) type Objection = String;
 
 /// What the simulation must reach often enough for a clean run to mean something.
-pub(super) const SITUATIONS: [&str; 37] = [
+pub(super) const SITUATIONS: [&str; 38] = [
     "a pod that succeeded",
     "a pod that failed",
     "an active deadline",
@@ -61,6 +61,7 @@ pub(super) const SITUATIONS: [&str; 37] = [
     "a crash after a preStop hook",
     "a crash between a signal and its kill",
     "a crash during a back-off",
+    "a crash during a resize",
     "a crash between failures of a probe",
     "a crash of a finished pod's node",
     "a crash after a step of the clock",

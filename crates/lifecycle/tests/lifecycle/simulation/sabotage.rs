@@ -20,6 +20,7 @@ pub(super) enum Bug {
     RestartForgetsFailedProbes,
     RestartEndsABackOff,
     RestartMountsAgain,
+    RestartMissesAResize,
     RestartTrustsTheWallClock,
     RebootGoesUnnoticed,
 }
@@ -58,6 +59,7 @@ impl Saboteur {
             Some(Bug::RestartForgetsReadiness) => overwrite(marks, "readiness", &json!({})),
             Some(Bug::RestartForgetsFailedProbes) => overwrite(marks, "wavering", &Value::Null),
             Some(Bug::RestartEndsABackOff) => overwrite(marks, "until", &json!(Instant::default())),
+            Some(Bug::RestartMissesAResize) => overwrite(marks, "resources", &Value::Null),
             Some(Bug::RestartMountsAgain) => overwrite(marks, "volumes", &json!("Mounting")),
             Some(Bug::RestartTrustsTheWallClock) => overwrite(marks, "age", &Value::Null),
             Some(Bug::RebootGoesUnnoticed) if outage != Outage::Crash => {

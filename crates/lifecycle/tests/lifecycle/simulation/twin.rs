@@ -38,7 +38,7 @@ pub(super) fn compare(
     for (_, action) in dropped.iter().filter(|(ticket, _)| !cancel.contains(ticket)).chain(&start) {
         let is_owed = match action {
             Action::RunHook { run, kind: HookKind::PreStop, .. } => !has_begun(&Action::Signal(run.clone())),
-            Action::RunHook { .. } | Action::Signal(_) | Action::Kill(_) => true,
+            Action::RunHook { .. } | Action::Signal(_) | Action::Kill(_) | Action::ResizeContainer { .. } => true,
             Action::MountVolumes | Action::StartSandbox { .. } | Action::ReleaseVolumes => true,
             _ => false,
         };

@@ -1,13 +1,14 @@
-//! A runtime that is slow, fails, loses, reorders and repeats its news, and people who edit and delete the pod.
+//! A runtime that is slow, fails, loses, reorders and repeats its news.
 
 mod outage;
+mod people;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::{Pod, PodStatus, ResourceRequirements};
 use k8s_openapi::jiff::SignedDuration;
 use minke_lifecycle::{
     Action, Ending, FoundRun, FoundSandbox, FoundState, Input, Instant, Outcome, Plan, ProbeResult, RunId, Ticket,
@@ -36,6 +37,8 @@ pub(super) struct World {
     /// The calls whose answer the node waits for.
     unanswered: BTreeMap<Ticket, Action>,
     seen_to_start: BTreeSet<Arc<str>>,
+    /// By name, what the spec had for a container when its create was last asked for.
+    made_with: BTreeMap<Arc<str>, ResourceRequirements>,
     news: Vec<Input>,
     pod: Arc<Pod>,
     /// The earliest deadline and the shortest grace period of any delete.
@@ -60,6 +63,7 @@ enum Happening {
 
 struct Container {
     found: FoundRun,
+    resources: ResourceRequirements,
     /// The odds, in percent, that a probe fails.
     sickness: u32,
 }
@@ -77,6 +81,7 @@ impl World {
             cancelled: BTreeSet::new(),
             unanswered: BTreeMap::new(),
             seen_to_start: BTreeSet::new(),
+            made_with: BTreeMap::new(),
             news: Vec::new(),
             pod,
             deletion: None,
@@ -88,29 +93,6 @@ impl World {
         };
         world.schedule_disturbances(clock_step);
         world
-    }
-
-    /// Every history ends in a delete, so that it must settle.
-    fn schedule_disturbances(&mut self, clock_step: SignedDuration) {
-        let span = self.chance.millis(&[20, 1000, 5000, 15_000, 15_000, 40_000]);
-        let deleted = self.chance.up_to(span);
-        let delete = self.chance.delete();
-        self.schedule(deleted, Happening::End(delete));
-        self.clock.step = (Instant(self.chance.up_to(deleted) + self.chance.millis(&[1, 1, 1000])), clock_step);
-        for _ in 0..self.chance.below(6) {
-            let happening = match self.chance.below(10) {
-                0..5 => Happening::Edit,
-                5..7 => Happening::SandboxDeath,
-                7 => Happening::Arrival(Input::ReferencesChanged),
-                _ => Happening::End(self.chance.ending()),
-            };
-            let late = self.chance.percent(30);
-            let delay = if late { deleted + self.chance.millis(&[0, 5, 1000]) } else { self.chance.up_to(deleted) };
-            self.schedule(delay, happening);
-        }
-        if self.chance.percent(1) {
-            self.news.push(Input::End(Ending::Reject { reason: "OutOfcpu".into(), message: "No room.".into() }));
-        }
     }
 
     /// Runs until there is news or the deadline comes.
@@ -151,8 +133,12 @@ impl World {
                 Action::RunHook { .. } => (20, self.chance.millis(&[0, 100, 1000, 4000])),
                 Action::PullImage { .. } => (10, self.chance.millis(&[5, 300, 2000])),
                 Action::MountVolumes | Action::Probe { .. } => (2, Duration::ZERO),
+                Action::ResizeContainer { .. } => (0, self.chance.millis(&[0, 1000])),
                 _ => (0, Duration::ZERO),
             };
+            if let Action::CreateContainer { container, .. } = &action {
+                self.made_with.insert(container.clone(), self.resources_of(container));
+            }
             self.has_files = true;
             self.has_mounts |= action == Action::MountVolumes;
             if !self.chance.percent(odds_of_hanging) {
@@ -160,6 +146,23 @@ impl World {
                 self.schedule(delay, Happening::Effect(ticket, action));
             }
         }
+    }
+
+    /// Of a pod that is not ending: unless a resize is said to be under way, what runs has the spec's resources.
+    pub(super) fn check_sizes(&self, status: &PodStatus) -> Result<(), Objection> {
+        let mut running = self.containers.values().filter(|each| each.is_running());
+        match running.find(|each| each.resources != self.resources_of(&each.found.id.container)) {
+            Some(misfit) if notation::condition(status, "PodResizeInProgress").is_none() => {
+                Err(format!("{} has the wrong resources, and is not being resized", misfit.found.id.id))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn resources_of(&self, name: &str) -> ResourceRequirements {
+        let spec = self.pod.spec.as_ref().unwrap();
+        let container = spec.init_containers.iter().flatten().chain(&spec.containers).find(|each| each.name == name);
+        container.unwrap().resources.clone().unwrap_or_default()
     }
 
     pub(super) fn check_nothing_is_left(&self) -> Result<(), Objection> {
@@ -242,7 +245,10 @@ impl World {
             Action::ReleaseVolumes => self.has_mounts = false,
             Action::RemoveFiles => self.has_files = false,
             Action::MountVolumes | Action::RunHook { .. } | Action::Signal(_) => {}
-            Action::ResizeContainer { .. } | Action::ResizePod { .. } => {}
+            Action::ResizeContainer { run, resources } => {
+                self.containers.entry(run.id.clone()).and_modify(|it| it.resources = resources.as_ref().clone());
+            }
+            Action::ResizePod { .. } => {}
         }
         Outcome::Done
     }
@@ -269,7 +275,8 @@ impl World {
             self.grievance = Some(format!("{container} was created while it ran, or under a name that is taken"));
         }
         let sickness = self.chance.pick(&[0, 0, 30, 100]);
-        self.containers.insert(id.clone(), Container { found, sickness });
+        self.containers
+            .insert(id.clone(), Container { found, resources: self.made_with[&container].clone(), sickness });
         Outcome::Created { id }
     }
 
@@ -332,31 +339,6 @@ impl World {
                 false => drop(self.end_run(&id, 137)),
             }
         }
-    }
-
-    fn end(&mut self, ending: Ending) {
-        if let Ending::Delete { grace } = ending {
-            let own = self.pod.spec.as_ref().unwrap().termination_grace_period_seconds.unwrap();
-            let grace = grace.unwrap_or(Duration::from_secs(own as u64));
-            let (deadline, shortest) = self.deletion.unwrap_or((self.now + grace, grace));
-            self.deletion = Some((deadline.min(self.now + grace), shortest.min(grace)));
-        }
-        self.news.push(Input::End(ending));
-    }
-
-    /// Changes an image, or adds a condition as another controller would.
-    fn edit(&mut self) {
-        let pod = Arc::make_mut(&mut self.pod);
-        if self.chance.percent(80) {
-            let mut containers: Vec<_> = notation::containers_mut(pod).collect();
-            let chosen = self.chance.below(containers.len());
-            containers[chosen].image = Some(self.chance.pick(&["v1", "v2", "v3"]).into());
-            *pod.metadata.generation.as_mut().unwrap() += 1;
-        } else {
-            let theirs = PodCondition { type_: "Theirs".into(), status: "True".into(), ..PodCondition::default() };
-            pod.status.get_or_insert_default().conditions = Some(vec![theirs]);
-        }
-        self.news.push(Input::Updated(self.pod.clone()));
     }
 
     /// Unlike an answer, an event can be lost.

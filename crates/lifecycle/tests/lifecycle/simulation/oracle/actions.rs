@@ -14,6 +14,7 @@ impl Oracle {
             Action::RunHook { .. } => self.saw("a cancelled hook", true),
             Action::MountVolumes => self.saw("a cancelled mount", true),
             Action::FindImage { .. } | Action::Probe { .. } | Action::Signal(_) | Action::Kill(_) => {}
+            Action::ResizeContainer { .. } | Action::ResizePod { .. } => {}
             _ => return Err(format!("`{}` was cancelled, but must be let finish", label(&action))),
         }
         Ok(())
@@ -45,8 +46,13 @@ impl Oracle {
             Action::StartContainer(id) => self.check_start(id)?,
             Action::RunHook { run, kind, .. } => self.check_hook(run, *kind)?,
             Action::Probe { run, kind, .. } => self.check_probe(run, *kind)?,
-            Action::ResizeContainer { .. } | Action::ResizePod { .. } => {
-                ensure!(false, "a pod was resized though its resources never changed");
+            Action::ResizeContainer { run, .. } => {
+                ensure!(self.live_run(run)?.signalled.is_none(), "{} was resized while it was being stopped", run.id);
+                ensure!(self.ending.is_none(), "{} was resized in a pod that is ending", run.id);
+            }
+            Action::ResizePod { .. } => {
+                let is_resizing = |(other, _): &(Action, _)| matches!(other, Action::ResizeContainer { .. });
+                ensure!(!self.in_flight.values().any(is_resizing), "the pod was resized before its containers");
             }
             Action::Signal(id) => self.check_signal(id)?,
             Action::Kill(id) => self.check_kill(id)?,

@@ -73,6 +73,7 @@ impl Oracle {
         let is_backing_off = self.members.iter().any(|each| each.restart_due.is_some_and(|[due, _]| due > *now));
         let met = [
             ("a crash with a hook in flight", dropped.iter().any(|(_, it)| matches!(it, Action::RunHook { .. }))),
+            ("a crash during a resize", dropped.iter().any(|(_, it)| matches!(it, Action::ResizeContainer { .. }))),
             ("a crash after a preStop hook", runs().any(|run| run.pre_stop_returned)),
             ("a crash between a signal and its kill", runs().any(|run| run.signalled.is_some() && !run.killed)),
             ("a crash during a back-off", is_backing_off),

@@ -105,6 +105,7 @@ impl Oracle {
     fn note_finished(&mut self, action: &Action, failed: bool) {
         match action {
             Action::FindImage { .. } | Action::PullImage { .. } | Action::Probe { .. } => return,
+            Action::ResizeContainer { .. } | Action::ResizePod { .. } => return,
             // Nothing tells whether these reached the process.
             Action::Signal(_) | Action::Kill(_) => return,
             Action::RunHook { .. } | Action::StartContainer(_) => {}
