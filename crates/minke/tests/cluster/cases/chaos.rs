@@ -30,11 +30,16 @@ use self::shapes::Shape;
 use crate::harness::{Case, Network, Scene, Session, api, case, wait_until};
 
 pub(super) const CASES: &[Case] = &[
-    case!(killing_the_daemons_at_random_is_harmless).alone().needs_minke_node(),
+    case!(killing_the_daemons_at_random_is_harmless).alone().needs(
+        // What containerd does when its caller dies is too much a matter of chance for every run of the tests.
+        |stack| stack.minke_node && (stack.minke_runtime || env::var_os(SEED).is_some()),
+        "minke's node and runtime, or `scripts/chaos`",
+    ),
     case!(every_count_shows_a_planted_fault).alone().needs_all_of_minke(),
     case!(the_daemons_do_not_grow).alone().needs(|_| env::var_os(LEAK_PODS).is_some(), "`scripts/chaos --leaks`"),
 ];
 
+const SEED: &str = "MINKE_TEST_CHAOS_SEED";
 const LEAK_PODS: &str = "MINKE_TEST_LEAK_PODS";
 /// Then every pod must settle. A later kill or deletion could hide one that is stuck.
 const KILLS_PER_ROUND: usize = 5;
@@ -52,7 +57,7 @@ fn choose_network(scene: &Scene) {
 
 fn killing_the_daemons_at_random_is_harmless(scene: &Scene) {
     let (pods, kills) = (setting("MINKE_TEST_CHAOS_PODS", 10), setting("MINKE_TEST_CHAOS_KILLS", 15));
-    let seed = setting("MINKE_TEST_CHAOS_SEED", 1);
+    let seed = setting(SEED, 1);
     println!("chaos: {pods} pods, {kills} kills, seed {seed}");
     // What is drawn never depends on what is seen, so a seed always gives the same steps.
     let mut random = Rng::with_seed(seed as u64);
