@@ -1,6 +1,7 @@
-//! What a command needs to run as a service: threads, a log, a socket, a word to its supervisor, and the signals that end it.
+//! What a command needs to run as a service: a log, a socket, a word to its supervisor, and the signals that end it.
 
 mod logging;
+mod memory;
 mod socket;
 
 use std::io;
@@ -9,18 +10,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
 use anyhow::{Context, Result};
-use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::logging::{LogFormat, start_logging};
+pub(crate) use self::memory::give_memory_back;
 pub(crate) use self::socket::Socket;
-
-/// Threads for slow work end when a burst of it has been over for a while. Its memory goes back then, with no timer, or
-/// the daemon would stay as large as it was at its busiest.
-pub(crate) fn threads(builder: &mut Builder) -> io::Result<Runtime> {
-    minke_keeper::share_one_heap();
-    builder.on_thread_stop(minke_keeper::release_free_memory).enable_all().build()
-}
 
 /// Tells systemd, if that started minke with `Type=notify`.
 pub(crate) fn notify_ready() {

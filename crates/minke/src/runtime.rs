@@ -36,8 +36,9 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     let _lock = lock()?;
     // Clients that come early wait in its backlog.
     let socket = Socket::bind(&options.socket)?;
+    minke_keeper::share_one_heap();
     // One thread serves: the slow work has threads of its own.
-    let runtime = daemon::threads(&mut tokio::runtime::Builder::new_current_thread())?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(config, &socket));
     runtime.shutdown_background();
     outcome
@@ -57,7 +58,11 @@ async fn serve(config: minke_runtime::Config, socket: &Socket) -> Result<()> {
     let listener = socket.listener()?;
     tracing::info!("minke {} is serving CRI on {}", env!("CARGO_PKG_VERSION"), socket.path().display());
     daemon::notify_ready();
-    minke_cri_grpc::serve(listener, Arc::new(runtime), termination).await;
+    let runtime = Arc::new(runtime);
+    tokio::select! {
+        () = minke_cri_grpc::serve(listener, runtime.clone(), termination) => {}
+        () = daemon::give_memory_back(|| runtime.departure()) => {}
+    }
     tracing::info!("stopped; pods go on running");
     Ok(())
 }

@@ -35,6 +35,7 @@ pub(crate) struct NodeContext {
     pub sandbox_starts: Queue,
     pub roster: std::sync::Mutex<Roster>,
     pub removed: Removed,
+    pub departures: tokio::sync::Notify,
 }
 
 impl NodeContext {

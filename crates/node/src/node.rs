@@ -56,8 +56,18 @@ impl Node {
         let roster = Mutex::new(Roster::new(&config, cgroups.clone()));
         let (pulls, sandbox_starts) = (pull_queue(&config), start_queue());
         let removed = Removed::default();
-        let context =
-            Arc::new(NodeContext { config, runtime, objects, sink, cgroups, pulls, sandbox_starts, roster, removed });
+        let context = Arc::new(NodeContext {
+            config,
+            runtime,
+            objects,
+            sink,
+            cgroups,
+            pulls,
+            sandbox_starts,
+            roster,
+            removed,
+            departures: Default::default(),
+        });
         let shutdown = CancellationToken::new();
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(runtime_watch::run(context.clone())));
         Ok(Self { context, shutdown })
@@ -180,6 +190,11 @@ impl Node {
     /// It waits for nothing, so it also works on a pod whose runtime hangs.
     pub fn explain(&self, uid: &str) -> Option<Explanation> {
         timeline::explain(&self.context, uid)
+    }
+
+    /// Returns once any pod has gone since the last call. It serves one caller.
+    pub async fn departure(&self) {
+        self.context.departures.notified().await;
     }
 
     /// New pods are admitted by it. Those that run already are left alone.

@@ -90,6 +90,7 @@ pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Publis
     node.removed.keep(timeline, &view);
     node.sink.gone(pod);
     node.roster().forget(pod.uid());
+    node.departures.notify_one();
 }
 
 impl Owner {

@@ -13,7 +13,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use minke_cri::{self as cri, ContainerEventType, Error, ErrorKind, Result};
 use minke_keeper::Spawner;
-use tokio::sync::broadcast;
+use tokio::sync::{Notify, broadcast};
 
 pub(crate) use self::index::Index;
 use self::listing::{has_labels, is_wanted};
@@ -38,6 +38,7 @@ pub struct BuiltinRuntime {
     containers: Index<Container>,
     stats: Arc<Stats>,
     streams: Streams,
+    departures: Notify,
 }
 
 impl BuiltinRuntime {
@@ -66,12 +67,17 @@ impl BuiltinRuntime {
         let shared = Arc::new(Shared { config, images, keepers, handlers, keeps_records, events });
         let (sandboxes, containers) = (Index::of("sandbox"), Index::of("container"));
         let streams = Streams::new(sandboxes.clone(), containers.clone());
-        Ok(Self { shared, sandboxes, containers, stats: Arc::default(), streams })
+        Ok(Self { shared, sandboxes, containers, stats: Arc::default(), streams, departures: Notify::new() })
     }
 
     /// Exec, attach and port-forward for a caller in this process, with no URL or socket between.
     pub fn streams(&self) -> Arc<dyn minke_streams::Backend> {
         self.streams.backend()
+    }
+
+    /// Returns once any sandbox has been removed since the last call. It serves one caller.
+    pub async fn departure(&self) {
+        self.departures.notified().await;
     }
 
     async fn with_images<T: Send + 'static>(
@@ -131,6 +137,7 @@ impl cri::Runtime for BuiltinRuntime {
         join_all(removals).await.into_iter().collect::<Result<()>>()?;
         sandbox.remove().await.map_err(to_cri)?;
         self.sandboxes.remove(&sandbox.id);
+        self.departures.notify_one();
         Ok(())
     }
 

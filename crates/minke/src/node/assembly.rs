@@ -86,7 +86,12 @@ pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<(
         member.all_pods_are_known().await;
         upkeep.all_pods_are_known();
     };
-    tokio::join!(member.run(&node, &*runtime, upkeep.pressure()), tidy, shutdowns);
+    tokio::join!(
+        member.run(&node, &*runtime, upkeep.pressure()),
+        tidy,
+        shutdowns,
+        daemon::give_memory_back(|| node.departure())
+    );
     Ok(())
 }
 

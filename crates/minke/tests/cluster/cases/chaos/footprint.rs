@@ -5,8 +5,8 @@ use std::{fmt, fs, thread};
 
 use crate::harness::Scene;
 
-/// Threads that have had no work for 10 s end, and free their stacks.
-const REST: Duration = Duration::from_secs(15);
+/// The daemons give memory back 12 s after their last pod has gone.
+const REST: Duration = Duration::from_secs(20);
 const SAMPLES: usize = 10;
 
 pub(super) struct Footprint {
