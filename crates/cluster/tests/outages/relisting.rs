@@ -49,6 +49,8 @@ fn a_relist_stops_the_pods_that_have_gone_and_no_other() {
         assert!(eventually(|| rig.runtime.state.borrow().sandboxes.len() == 1).await);
         sleep(MINUTE).await;
         let mut stops = rig.calls().split_off(3);
+        // A force delete leaves only a millisecond between the signal and the kill.
+        stops.retain(|call| !["kill forced/main/0", "kill replaced/main/0"].contains(&call.as_str()));
         stops.sort();
         assert_eq!(stops, ["signal forced/main/0", "signal replaced/main/0"]);
         assert_eq!(rig.api.get("pods", "replaced")["status"]["reason"], "NodeAffinity");

@@ -175,7 +175,7 @@ fn a_restart_writes_no_status_and_touches_no_container_or_volume() {
         for (name, main, spec) in [
             ("ready", json!({"readinessProbe": exec("true")}), json!({})),
             ("unready", json!({"readinessProbe": exec("hang")}), json!({})),
-            ("starting", json!({"startupProbe": exec("hang")}), json!({})),
+            ("starting", json!({"startupProbe": {"exec": {"command": ["hang"]}, "failureThreshold": 1000}}), json!({})),
             ("hooked", json!({"lifecycle": {"postStart": exec("hang")}}), json!({})),
             ("initialized", json!({}), init(json!(["exit", "0"]))),
             ("initializing", json!({}), init(json!(["sleep"]))),
