@@ -14,6 +14,7 @@ use crate::context::NodeContext;
 use crate::layout::PODS;
 use crate::requests::{
     GRACE_ANNOTATION, POD_NAME_LABEL, POD_NAMESPACE_LABEL, POD_UID_LABEL, PORTS_ANNOTATION, PRE_STOP_ANNOTATION,
+    SIDECAR_ANNOTATION,
 };
 
 /// By uid. What lacks Kubernetes' labels is somebody else's.
@@ -37,13 +38,20 @@ pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
     fn read<T: DeserializeOwned>(annotations: &BTreeMap<String, String>, key: &str) -> Option<T> {
         serde_json::from_str(annotations.get(key)?).ok()
     }
-    let mut containers = BTreeMap::new();
+    let (mut containers, mut sidecars) = (BTreeMap::new(), BTreeMap::<usize, _>::new());
     for row in &listed.containers {
         let name = row.metadata.as_ref().map(|metadata| metadata.name.clone()).unwrap_or_default();
         let lifecycle = Some(Lifecycle { pre_stop: read(&row.annotations, PRE_STOP_ANNOTATION), ..Default::default() });
         let ports = read(&row.annotations, PORTS_ANNOTATION);
-        containers.insert(name.clone(), Container { name, lifecycle, ports, ..Default::default() });
+        let container =
+            Container { name, lifecycle, ports, image_pull_policy: Some("Never".into()), ..Default::default() };
+        match read(&row.annotations, SIDECAR_ANNOTATION) {
+            Some(place) => sidecars.insert(place, Container { restart_policy: Some("Always".into()), ..container }),
+            None => containers.insert(container.name.clone(), container),
+        };
     }
+    // An earlier run may lack the annotation.
+    containers.retain(|name, _| sidecars.values().all(|sidecar| sidecar.name != *name));
     let label = |key| listed.sandboxes.first().and_then(|sandbox| sandbox.labels.get(key)).cloned();
     let source = listed.sandboxes.first().and_then(|sandbox| sandbox.annotations.get(SOURCE_ANNOTATION));
     let metadata = ObjectMeta {
@@ -54,6 +62,7 @@ pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
         ..Default::default()
     };
     let spec = PodSpec {
+        init_containers: Some(sidecars.into_values().collect()),
         containers: containers.into_values().collect(),
         restart_policy: Some("Never".into()),
         dns_policy: Some("None".into()),

@@ -18,6 +18,8 @@ pub(crate) const HASH_ANNOTATION: &str = "io.kubernetes.container.hash";
 pub(crate) const PRE_STOP_ANNOTATION: &str = "io.kubernetes.container.preStopHandler";
 pub(crate) const PORTS_ANNOTATION: &str = "io.kubernetes.container.ports";
 pub(crate) const GRACE_ANNOTATION: &str = "io.kubernetes.pod.terminationGracePeriod";
+/// Only a sidecar has it: its place among the init containers.
+pub(crate) const SIDECAR_ANNOTATION: &str = "minke.sidecarPlace";
 
 fn pod_labels(pod: &Pod) -> BTreeMap<String, String> {
     [(POD_NAME_LABEL, pod.name()), (POD_NAMESPACE_LABEL, pod.namespace()), (POD_UID_LABEL, pod.uid())]

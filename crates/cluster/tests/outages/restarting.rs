@@ -153,6 +153,39 @@ fn a_force_delete_that_the_node_missed_gives_no_grace_period() {
 }
 
 #[test]
+fn a_static_pod_whose_file_went_meanwhile_stops_its_sidecars_last_and_restarts_none() {
+    with_a_node(async |rig| {
+        let slow = |name| json!({"name": name, "image": "app:1", "command": ["ignore"]});
+        let mut sidecars = ["outer", "inner", "brief"].map(slow);
+        sidecars.iter_mut().for_each(|sidecar| sidecar["restartPolicy"] = "Always".into());
+        let spec =
+            json!({"initContainers": sidecars, "containers": [slow("main")], "terminationGracePeriodSeconds": 36_000});
+        let manifest = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+        let file = Path::new(MANIFESTS).join("a.json");
+        fs::write(&file, manifest.to_string()).unwrap();
+        rig.shown("a-node", "/status/phase", "Running").await;
+        rig.kill().await;
+        fs::remove_file(file).unwrap();
+        let before = rig.calls().len();
+        rig.restart().await;
+        rig.called("signal a-node/main/0").await;
+        rig.runtime.exit("a-node/brief/0", 1);
+        let mut expected = Vec::new();
+        for name in ["main", "inner", "outer"] {
+            let signal = format!("signal a-node/{name}/0");
+            rig.called(&signal).await;
+            expected.push(signal);
+            sleep(MINUTE).await;
+            let mut calls = rig.calls().split_off(before);
+            calls.retain(|call| call.contains("a-node/"));
+            assert_eq!(calls, expected);
+            rig.runtime.exit(&format!("a-node/{name}/0"), 0);
+        }
+        assert!(eventually(|| rig.runtime.state.borrow().sandboxes.is_empty()).await);
+    });
+}
+
+#[test]
 fn a_pod_that_was_refused_is_not_run_from_the_checkpoint() {
     with_a_node(async |rig| {
         rig.create("web", json!({}), json!({"newerField": true}));

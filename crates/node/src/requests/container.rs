@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::{Container, Pod};
 use minke_cri::{ContainerConfig, ContainerMetadata, ImageSpec, KeyValue, LinuxContainerConfig, NamespaceMode};
 
 use super::{
-    GRACE_ANNOTATION, HASH_ANNOTATION, PORTS_ANNOTATION, PRE_STOP_ANNOTATION, container_hash, pod_labels, security,
+    GRACE_ANNOTATION, HASH_ANNOTATION, PORTS_ANNOTATION, PRE_STOP_ANNOTATION, SIDECAR_ANNOTATION, container_hash,
+    pod_labels, security,
 };
 use crate::actions::Live;
 use crate::admission::check_ephemeral;
@@ -15,7 +16,7 @@ use crate::context::PodContext;
 use crate::environment::Environment;
 use crate::environment::expansion::expand_all;
 use crate::layout::relative_log;
-use crate::pod::{PodExt, given};
+use crate::pod::{PodExt, given, is_sidecar};
 use crate::resources::container_resources;
 use crate::volumes::mounts::{plain_mount, volume_mounts};
 use crate::{termination_message, volumes};
@@ -32,6 +33,10 @@ pub(crate) async fn container_config(
 ) -> Result<ContainerConfig, String> {
     let (node, pod) = (&*context.node, &*context.pod);
     let container = &*pod.container(name)?;
+    // An orphan's outline has no image, and no command, mounts or security context either.
+    if container.image.is_none() {
+        return Err("the pod no longer exists, so nothing says how to run the container".into());
+    }
     if pod.containers().all(|lasting| lasting.name != name) {
         // It came after admission, and after the volumes were set up.
         check_ephemeral(pod, container)?;
@@ -102,7 +107,10 @@ fn target<'a>(pod: &Pod, name: &str, live: &'a Live) -> Result<Option<&'a str>, 
 fn annotations(pod: &Pod, container: &Container, attempt: u32, image: &str) -> BTreeMap<String, String> {
     let pre_stop = container.lifecycle.as_ref().and_then(|hooks| hooks.pre_stop.as_ref());
     let seconds = |seconds: Option<i64>| seconds.map(|seconds| seconds.to_string());
+    let mut inits = pod.spec().init_containers.iter().flatten();
+    let sidecar_place = inits.position(|init| init.name == container.name && is_sidecar(init));
     [
+        (SIDECAR_ANNOTATION, sidecar_place.map(|place| place.to_string())),
         (HASH_ANNOTATION, Some(container_hash(&container.name, image))),
         ("io.kubernetes.container.restartCount", Some(attempt.to_string())),
         ("io.kubernetes.container.terminationMessagePath", container.termination_message_path.clone()),
