@@ -20,7 +20,8 @@ use crate::pod::{PodExt, is_finished};
 use crate::roster::{Roster, as_last_seen};
 use crate::timeline::{self, Removed};
 use crate::{
-    Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, is_static, orphans, runtime_watch,
+    Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, is_static, orphans, record,
+    runtime_watch,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -138,7 +139,7 @@ impl Node {
         // Only a node sets the start time.
         let has_started = pod.status.as_ref().is_some_and(|status| status.start_time.is_some());
         let has_run_here = has_started || roster.unclaimed.contains_key(pod.uid()) || self.has_record(&pod);
-        let allocated = if has_run_here { as_last_seen(&pod) } else { pod.clone() };
+        let allocated = if has_run_here { self.as_last_granted(&pod) } else { pod.clone() };
         let context = PodContext::new(self.context.clone(), allocated.clone())?;
         let (inbox, address, published) = owner::open(&context);
         roster.add(pod, allocated.clone(), address);
@@ -153,6 +154,20 @@ impl Node {
         }
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(owner::run(context, inbox, published, arrival)));
         Ok(())
+    }
+
+    /// The record knows of a resize that was granted but never reported, as while the API was away.
+    fn as_last_granted(&self, pod: &Arc<Pod>) -> Arc<Pod> {
+        let reported = as_last_seen(pod);
+        if Arc::ptr_eq(&reported, pod) {
+            return reported;
+        }
+        let paths = PodPaths::new(&self.context.config, pod).ok();
+        let Some(status) = paths.and_then(|paths| record::status_in_this_boot(&paths.record())) else {
+            return reported;
+        };
+        let recorded = as_last_seen(&Arc::new(Pod { status: Some(status), ..Pod::clone(pod) }));
+        Arc::new(Pod { spec: recorded.spec.clone(), ..Pod::clone(pod) })
     }
 
     /// After a reboot, that may be all that is left of a static pod.

@@ -58,6 +58,11 @@ pub(crate) fn recall(context: &PodContext, remains: &mut Remains, is_orphan: boo
     }
 }
 
+/// It is [`recall`] that warns of a record that cannot be read.
+pub(crate) fn status_in_this_boot(path: &Path) -> Option<PodStatus> {
+    read(path).ok().filter(|record| record.boot == *BOOT).map(|record| record.status)
+}
+
 fn read(path: &Path) -> io::Result<Record<PodStatus, Marks>> {
     let record: Record<_, _> = serde_json::from_slice(&fs::read(path)?)?;
     match record.format {

@@ -186,6 +186,30 @@ fn a_static_pod_whose_file_went_meanwhile_stops_its_sidecars_last_and_restarts_n
 }
 
 #[test]
+fn a_resize_that_was_granted_with_no_api_is_not_undone_by_a_restart() {
+    with_a_node(async |rig| {
+        let cpu = |amount| json!({"resources": {"requests": {"cpu": amount}}});
+        rig.start("growing", cpu("1"), json!({})).await;
+        rig.start("hog", cpu("1"), json!({"restartPolicy": "Never"})).await;
+        let mut containers = rig.api.get("pods", "growing")["spec"]["containers"].take();
+        containers[0]["resources"] = cpu("2")["resources"].take();
+        rig.api.patch("pods", "growing", json!({"spec": {"containers": containers}}));
+        rig.shown("growing", "/status/conditions/0/reason", "Deferred").await;
+        sleep(MINUTE).await;
+        rig.api.fail(Trouble::Refusing);
+        rig.runtime.exit("hog/main/0", 0);
+        rig.called("resize growing/main/0 to 2048 shares").await;
+        sleep(MINUTE).await;
+        let before = rig.calls();
+        rig.restart().await;
+        sleep(MINUTE).await;
+        assert_eq!(rig.calls(), before);
+        rig.api.recover();
+        rig.shown("growing", &format!("{MAIN}/resources/requests/cpu"), "2").await;
+    });
+}
+
+#[test]
 fn a_pod_that_was_refused_is_not_run_from_the_checkpoint() {
     with_a_node(async |rig| {
         rig.create("web", json!({}), json!({"newerField": true}));
