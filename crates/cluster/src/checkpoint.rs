@@ -64,6 +64,11 @@ impl Checkpoint {
         Self(opened.ok().map(|directory| Arc::new(Mutex::new(store(directory)))))
     }
 
+    /// For a node with no API, which has only to empty one that an earlier process left.
+    pub(crate) fn open_if_mounted(path: &Path) -> Self {
+        if is_mounted(path).unwrap_or(false) { Self::open(path) } else { Self::default() }
+    }
+
     pub(crate) fn in_use(&self) -> InUse<'_> {
         self.store().into_iter().for_each(|mut store| store.is_in_use = true);
         InUse(self)
@@ -92,10 +97,13 @@ impl Checkpoint {
     }
 }
 
+fn is_mounted(path: &Path) -> io::Result<bool> {
+    Ok(fs::metadata(path)?.dev() != fs::metadata(path.join(".."))?.dev() && statfs(path)?.f_type == TMPFS_MAGIC)
+}
+
 fn in_memory(path: &Path) -> io::Result<OwnedFd> {
     fs::create_dir_all(path)?;
-    let is_mounted = fs::metadata(path)?.dev() != fs::metadata(path.join(".."))?.dev();
-    if !is_mounted || statfs(path)?.f_type != TMPFS_MAGIC {
+    if !is_mounted(path)? {
         let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
         // Linux has had `noswap` since 6.4.
         mount("tmpfs", path, "tmpfs", flags, c"mode=0700,noswap")

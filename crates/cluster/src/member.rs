@@ -40,7 +40,10 @@ pub struct Member {
 impl Member {
     /// Call it within a tokio runtime. `on_started` is told how long each new pod took to be Running.
     pub fn new(config: Config, client: Option<Client>, on_started: impl Fn(Duration) + Send + Sync + 'static) -> Self {
-        let checkpoint = client.as_ref().map(|_| Checkpoint::open(&config.checkpoint)).unwrap_or_default();
+        let checkpoint = match client {
+            Some(_) => Checkpoint::open(&config.checkpoint),
+            None => Checkpoint::open_if_mounted(&config.checkpoint),
+        };
         let kept = KeptPods::new(checkpoint.clone());
         let reports = Arc::new(Reports::new(&config, client.as_ref(), kept, Box::new(on_started)));
         Self {

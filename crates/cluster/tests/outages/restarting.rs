@@ -210,6 +210,17 @@ fn a_resize_that_was_granted_with_no_api_is_not_undone_by_a_restart() {
 }
 
 #[test]
+fn a_node_that_has_left_its_cluster_keeps_none_of_its_secrets() {
+    with_a_node(async |rig| {
+        start_needy(rig).await;
+        rig.is_standalone = true;
+        rig.restart().await;
+        rig.called("signal needy/main/0").await;
+        assert!(eventually(|| kinds_in_the_checkpoint().is_empty()).await, "{:?}", kinds_in_the_checkpoint());
+    });
+}
+
+#[test]
 fn a_pod_that_was_refused_is_not_run_from_the_checkpoint() {
     with_a_node(async |rig| {
         rig.create("web", json!({}), json!({"newerField": true}));

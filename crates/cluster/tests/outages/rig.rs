@@ -26,6 +26,8 @@ pub(crate) const MAIN: &str = "/status/containerStatuses/0";
 pub(crate) struct Rig {
     pub api: Api,
     pub runtime: Arc<FakeRuntime>,
+    /// Whether the next process gets no client.
+    pub is_standalone: bool,
     process: Option<JoinHandle<()>>,
 }
 
@@ -53,10 +55,10 @@ impl Rig {
 
     pub(crate) async fn restart(&mut self) {
         self.kill().await;
-        let (api, runtime) = (self.api.clone(), self.runtime.clone());
+        let (api, runtime) = ((!self.is_standalone).then(|| self.api.clone()), self.runtime.clone());
         self.process = Some(tokio::spawn(async move {
             let (life, (of_node, of_cluster)) = (Arc::new(()), configs());
-            let member = Member::new(of_cluster, Some(api.client(Arc::downgrade(&life))), drop);
+            let member = Member::new(of_cluster, api.map(|api| api.client(Arc::downgrade(&life))), drop);
             let node = Node::start(of_node, runtime.clone(), member.objects(), member.sink()).unwrap();
             node.survey().await.unwrap();
             member.run(&node, &*runtime, watch::channel(Pressure::default()).1).await;
