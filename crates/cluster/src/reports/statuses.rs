@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_node::is_static;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
@@ -53,6 +53,17 @@ struct Wanted {
     fingerprint: Fingerprint,
     is_mere_progress: bool,
     is_final: bool,
+}
+
+impl Wanted {
+    /// Over a final phase it leaves the verdict as it is, and tells only how the containers ended.
+    fn patch_for(&self, stored: &Object) -> Arc<str> {
+        let has_verdict = stored.is_final && !stored.is_mirror;
+        let fields = has_verdict.then(|| serde_json::from_str::<Map<String, Value>>(&self.patch).ok()).flatten();
+        let Some(mut fields) = fields else { return self.patch.clone() };
+        fields.retain(|name, _| !matches!(name.as_str(), "phase" | "reason" | "message"));
+        Value::from(fields).to_string().into()
+    }
 }
 
 #[derive(Clone)]
@@ -280,7 +291,7 @@ impl Writer<'_> {
         if after_outage && !object.version.is_empty() {
             metadata["resourceVersion"] = object.version.as_str().into();
         }
-        let patch = format!(r#"{{"metadata":{metadata},"status":{}}}"#, wanted.patch);
+        let patch = format!(r#"{{"metadata":{metadata},"status":{}}}"#, wanted.patch_for(object));
         match self.client.patch(&format!("{}/status", object.path), patch).await {
             Ok(mut stored) => {
                 let status = stored.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok());

@@ -74,3 +74,21 @@ fn a_status_that_was_held_up_does_not_undo_a_final_phase() {
         assert!(rig.api.versions("pods", "web")[since..].iter().all(|pod| pod["status"]["phase"] == "Failed"));
     });
 }
+
+#[test]
+fn a_pod_that_succeeded_meanwhile_keeps_the_final_phase_that_a_controller_gave_it() {
+    with_a_node(async |rig| {
+        rig.start("job", json!({}), json!({"restartPolicy": "Never"})).await;
+        rig.api.fail(Trouble::Refusing);
+        rig.runtime.exit("job/main/0", 0);
+        sleep(MINUTE).await;
+        rig.api.patch("pods", "job", json!({"status": {"phase": "Failed", "reason": "NodeLost"}}));
+        rig.api.recover();
+        rig.shown("job", &format!("{MAIN}/state/terminated/exitCode"), 0).await;
+        sleep(MINUTE).await;
+        let (status, writes) = (rig.api.get("pods", "job")["status"].take(), rig.api.calls("pods/job/status"));
+        assert_eq!([&status["phase"], &status["reason"]], ["Failed", "NodeLost"]);
+        sleep(MINUTE).await;
+        assert_eq!(rig.api.calls("pods/job/status"), writes);
+    });
+}
