@@ -107,10 +107,10 @@ impl Work {
         }
     }
 
-    /// The error of a resize that is backing off.
-    pub(crate) fn failed_resize(&self) -> Option<&str> {
-        let is_resize = |job: &&Job| matches!(job.action, Action::ResizeContainer { .. } | Action::ResizePod { .. });
-        self.jobs.iter().filter(is_resize).find_map(|job| Some(self.failure(&job.action)?.0))
+    /// The error of a resize that is backing off, and still wanted.
+    pub(crate) fn failed_resize(&self, agenda: &Agenda) -> Option<&str> {
+        let is_resize = |action: &&Action| matches!(action, Action::ResizeContainer { .. } | Action::ResizePod { .. });
+        agenda.wanted.iter().filter(is_resize).find_map(|action| Some(self.failure(action)?.0))
     }
 
     fn job(&self, action: &Action) -> Option<&Job> {

@@ -61,11 +61,11 @@ impl Lifecycle {
             (self.resize.pending, self.resize.in_progress) = (None, None);
         }
         let Some(in_progress) = &mut self.resize.in_progress else { return };
-        if let Some(error) = self.work.failed_resize() {
-            in_progress.error = Some(error.into());
-        }
         if self.sandbox.ready().is_some() && !self.containers.iter().any(Container::is_resizing) {
             self.agenda.want(Action::ResizePod { count: self.resize.count });
+        }
+        if let Some(error) = self.work.failed_resize(&self.agenda) {
+            in_progress.error = Some(error.into());
         }
     }
 

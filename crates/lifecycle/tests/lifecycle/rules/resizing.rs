@@ -24,6 +24,14 @@ rules! {
         exit a 1                      => start a
         condition PodResizeInProgress => none";
 
+    a_newer_resize_does_not_show_the_error_of_the_last: "app a resources.limits.cpu=1m", "
+        resize a: fail
+        go                            => start a
+        set a resources.limits.cpu=2m
+        resize a: hang
+        set a resources.limits.cpu=3m
+        condition PodResizeInProgress => True";
+
     a_resize_that_is_taken_back_in_flight_is_undone: "app a resources.limits.cpu=1m", "
         show resize
         resize a: hang

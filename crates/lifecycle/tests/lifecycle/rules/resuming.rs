@@ -149,7 +149,8 @@ rules! {
         go          => start main, postStart main
         exit main 1 => cancel postStart main, start main, postStart main
         reboot      => start main, postStart main
-        is main     => ContainerCreating restarts=2";
+        is main     => ContainerCreating restarts=2
+        was main    => ContainerStatusUnknown 137";
 
     a_run_of_the_last_boot_is_not_taken_for_one_of_this_sandbox: "init a; init b; app main", "
         go               => start a

@@ -150,7 +150,9 @@ impl World {
 
     /// Of a pod that is not ending: unless a resize is said to be under way, what runs has the spec's resources.
     pub(super) fn check_sizes(&self, status: &PodStatus) -> Result<(), Objection> {
-        let mut running = self.containers.values().filter(|each| each.is_running());
+        // One whose start was said to have failed is being killed.
+        let is_kept = |run: &RunId| self.seen_to_start.contains(&run.id) || shows_running(status, run);
+        let mut running = self.containers.values().filter(|each| each.is_running() && is_kept(&each.found.id));
         match running.find(|each| each.resources != self.resources_of(&each.found.id.container)) {
             Some(misfit) if notation::condition(status, "PodResizeInProgress").is_none() => {
                 Err(format!("{} has the wrong resources, and is not being resized", misfit.found.id.id))
@@ -375,4 +377,9 @@ impl Container {
     fn is_running(&self) -> bool {
         matches!(self.found.state, FoundState::Running { .. })
     }
+}
+
+fn shows_running(status: &PodStatus, run: &RunId) -> bool {
+    notation::statuses(status)
+        .any(|each| *each.name == *run.container && notation::state(each.state.as_ref()) == "running")
 }
