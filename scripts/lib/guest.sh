@@ -88,7 +88,7 @@ fill_initramfs() {
 
 # run_guest CPUS MEMORY CACHE MOUNT_OPTIONS
 # Boots the guest, which runs the bash script on standard input. The console goes to standard output and to
-# $scratch/console, and QEMU's process id to $scratch/pid.
+# $scratch/console, and QEMU's process id to $scratch/pid. On a busy machine the kernel's check of its timer fails.
 run_guest() {
     cat >"$boot/tests"
     echo "$4" >"$boot/mount-options"
@@ -97,7 +97,8 @@ run_guest() {
     timeout --foreground --kill-after 10 "${TIME_LIMIT:-2h}" \
         "$qemu" -accel "$ACCEL" "${machine[@]}" -smp "$1" -m "$2" -serial stdio "${shares[@]}" -pidfile "$scratch/pid" \
         -drive "file=${scratch//,/,,}/disk,format=raw,if=virtio,cache=$3" -initrd "$scratch/initramfs.cpio" \
-        -append "console=$console loglevel=1 panic=-1 cgroup_no_v1=all,named" </dev/null | tee "$scratch/console"
+        -append "console=$console loglevel=1 panic=-1 no_timer_check cgroup_no_v1=all,named" </dev/null |
+        tee "$scratch/console"
 }
 
 # That of the last boot's script.
