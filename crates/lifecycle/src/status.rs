@@ -80,7 +80,10 @@ impl Lifecycle {
         if let Some(settled) = &self.settled {
             if settled.phase.as_deref() == Some("Succeeded") { Phase::Succeeded } else { Phase::Failed }
         } else if !self.stage.is_final() {
-            if self.apps().all(containers::has_run) { Phase::Running } else { Phase::Pending }
+            // Unlike the condition `Initialized`, the phase goes back while the pod initializes in a new sandbox.
+            let is_initializing =
+                self.containers.iter().any(|each| each.spec.role.precedes_apps() && !each.cleared_the_way);
+            if self.apps().all(containers::has_run) && !is_initializing { Phase::Running } else { Phase::Pending }
         } else if self.apps().all(Container::has_succeeded) && !self.verdict.iter().any(Verdict::fails_the_pod) {
             Phase::Succeeded
         } else {

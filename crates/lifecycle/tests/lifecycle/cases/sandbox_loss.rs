@@ -48,7 +48,7 @@ fn the_pod_initializes_again_in_order_unless_it_never_restarts_and_had_begun() {
             continue;
         }
         case.check(starts == ["start a"], "the first init container to start, alone");
-        case.expect(&format!("{upset}; exit a 0"), "start side, start b");
+        case.expect(&format!("{upset}; phase; exit a 0; phase"), "Pending, start side, start b, Pending");
         let job = if policy == "OnFailure" && steps == STEPS.len() { "" } else { ", start job" };
         case.expect(&format!("{upset}; exit b 0"), &format!("start main, postStart main{job}"));
         case.expect(
@@ -59,6 +59,7 @@ fn the_pod_initializes_again_in_order_unless_it_never_restarts_and_had_begun() {
                 "v2, True"
             },
         );
+        case.expect("phase", "Running");
         case.expect("is main", if steps >= 5 { "running ready restarts=1" } else { "running ready" });
     }
 }

@@ -16,6 +16,25 @@ rules! {
         status initContainerStatuses/1/image => v2
         events SandboxChanged => Normal Pod sandbox changed, it will be killed and re-created.";
 
+    a_pod_is_pending_while_it_initializes_again_but_not_for_a_sidecars_restart: "sidecar side startup; app main", "
+        go                    => start side, start main
+        startup side: hang
+        exit side 1           => start side
+        restart
+        phase                 => Running
+        sandbox-dies          => start side
+        phase                 => Pending
+        condition Initialized => True
+        find main: hang
+        startup side: ok
+        phase                 => Running";
+
+    a_pod_with_nothing_to_initialize_stays_running: "app main", "
+        go => start main
+        start-sandbox: hang
+        sandbox-dies
+        phase => Running";
+
     a_pod_is_not_ready_from_the_moment_that_its_sandbox_dies: "app main liveness", "
         show liveness
         liveness main: hang

@@ -28,6 +28,14 @@ impl Oracle {
         if !is_final(status) {
             let all_have_run = apps.all(|app| !app.ended.is_empty() || app.running().is_some());
             ensure!(phase == "Pending" || all_have_run, "the pod is {phase} before all its apps have run");
+            if self.ending.is_none() && self.has_sandbox() {
+                let (apps, ahead): (Vec<_>, Vec<_>) = self.members.iter().partition(|member| member.role == Role::App);
+                let is_initializing = ahead.iter().any(|member| !member.passed);
+                ensure!(phase == "Pending" || !is_initializing, "the pod is {phase} while it initializes");
+                let is_under_way =
+                    apps.iter().all(|app| !app.ended.is_empty()) && apps.iter().any(|app| app.live.is_some());
+                ensure!(phase == "Running" || !is_under_way, "the pod is {phase} though its apps are under way");
+            }
             return Ok(());
         }
         ensure!(self.ending.is_some(), "the pod is {phase} though nothing ended it");
