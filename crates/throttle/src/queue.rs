@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Rate, Throttle};
 
@@ -23,8 +23,26 @@ impl Queue {
 
     /// First come, first served.
     pub async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
-        let place = self.places.acquire().await;
+        self.holding(self.place().await, work).await
+    }
+
+    /// The same, but it leaves the queue if `give_up` comes before its turn. Work that has begun goes on.
+    pub async fn in_turn_unless<T>(&self, give_up: impl Future, work: impl Future<Output = T>) -> Option<T> {
+        let place = tokio::select! {
+            biased;
+            _ = give_up => return None,
+            place = self.place() => place,
+        };
+        Some(self.holding(place, work).await)
+    }
+
+    async fn place(&self) -> Option<SemaphorePermit<'_>> {
+        let place = self.places.acquire().await.ok();
         self.throttle.turn().await;
+        place
+    }
+
+    async fn holding<T>(&self, place: Option<SemaphorePermit<'_>>, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         if let Ok(result) = tokio::time::timeout(self.longest_turn, &mut work).await {
             return result;
@@ -51,5 +69,15 @@ mod tests {
             })
         };
         assert_eq!(tokio::join!(biased; work(2), work(60), work(1)), ((0, 2), (2, 62), (7, 8)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_work_that_has_not_begun_is_given_up() {
+        let (queue, began) = (Queue::new(1, Rate::UNLIMITED, Duration::from_secs(5)), Instant::now());
+        let work = async || {
+            let done = queue.in_turn_unless(sleep(Duration::from_secs(1)), sleep(Duration::from_secs(3))).await;
+            (done, began.elapsed().as_secs())
+        };
+        assert_eq!(tokio::join!(biased; work(), work()), ((Some(()), 3), (None, 1)));
     }
 }

@@ -40,7 +40,9 @@ pub(crate) fn start_queue() -> Queue {
 
 pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
     let handler = context.unless_ending(runtime_handler(context)).await?;
-    context.node.sandbox_starts.in_turn(run(context, attempt, handler)).await
+    let started =
+        context.node.sandbox_starts.in_turn_unless(context.ending.cancelled(), run(context, attempt, handler));
+    started.await.unwrap_or_else(|| Err("the pod is being stopped".into()))
 }
 
 async fn run(context: &PodContext, attempt: u32, handler: String) -> Result<Report, String> {
