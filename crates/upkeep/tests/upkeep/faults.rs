@@ -19,11 +19,15 @@ fn each_fault_is_named_once_evicts_nobody_and_clears_by_itself() {
         node.stage.add_pod("bystander", spec(0, json!({})));
         let _upkeep = node.start();
         for (cause, mend, reason, state) in [
-            ("! cat /dev/zero >filler", "rm filler", "DiskFull", "is full"),
-            ("mkdir many; seq -f many/%g 1000 | xargs touch || :", "rm -r many", "DiskFull", "has no inodes left"),
+            ("! cat /dev/zero >>filler", "rm filler", "DiskFull", "is full"),
+            ("mkdir -p many; seq -f many/%g 1000 | xargs touch || :", "rm -r many", "DiskFull", "has no inodes left"),
             ("mount -o remount,ro $PWD", "mount -o remount,rw $PWD", "DiskReadOnly", "is read-only"),
         ] {
-            shell(&format!("cd {DISK}; {cause}"));
+            // A trial write that is under way when the disk fills gives its room back, so once may not be enough.
+            wait_until("a fault", || {
+                shell(&format!("cd {DISK}; {cause}"));
+                node.stage.state().pressure.disk_fault.is_some()
+            });
             let fault = format!("the filesystem of pods' files {state}");
             await_fault(&node, Some(&fault));
             // A fault that strikes amid a look is first found under another of the disk's directories.
