@@ -55,8 +55,10 @@ fn a_disk_that_takes_no_writes_is_named_and_costs_no_pod(scene: &Scene) {
     let identity = || (steady.until_process(), steady.container());
     let (before, mut earlier_settings) = (identity(), vec!["first"]);
 
+    // Twice, since a trial write that is under way when the disk fills gives its room back.
+    let fill = "cat /dev/zero >filler || sleep 0.5; ! cat /dev/zero >>filler";
     for (cause, mend, reason, state, error) in [
-        ("! cat /dev/zero >filler", "rm filler", "DiskFull", "is full", "No space left on device"),
+        (fill, "rm filler", "DiskFull", "is full", "No space left on device"),
         ("mount -o remount,bind,ro $PWD", "mount -o remount,bind,rw $PWD", "DiskReadOnly", "is read-only", "Read-only"),
     ] {
         wait_until("a moment with no write", || shell(&format!("cd {ROOT}; {cause} || echo busy")).is_empty());
