@@ -83,6 +83,10 @@ fn a_disk_that_takes_no_writes_is_named_and_costs_no_pod(scene: &Scene) {
 
         shell(&format!("cd {ROOT}; {mend}"));
         until_disk_pressure(scene, "False", "kubelet has no disk pressure");
+        if !scene.cluster.stack.minke_runtime {
+            // containerd does not end the record that the disk cut short, which so swallows the next.
+            steady.exec("echo >/proc/1/fd/1");
+        }
         steady.exec(&format!("echo {reason} >/proc/1/fd/1"));
         steady.until_logged(&format!("\n{reason}\n"));
     }
