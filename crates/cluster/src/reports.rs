@@ -65,6 +65,8 @@ impl Sink for Reports {
 
     fn gone(&self, pod: &Pod) {
         self.statuses.finish(pod);
-        self.kept.has_left_the_node(pod.metadata.uid.as_deref().unwrap_or_default());
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        self.kept.has_left_the_node(uid);
+        self.events.iter().for_each(|events| events.forget(uid));
     }
 }

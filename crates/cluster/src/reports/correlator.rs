@@ -38,6 +38,8 @@ pub(super) struct Correlator {
 }
 
 struct Topic {
+    /// The hash of the subject's uid.
+    object: u64,
     heard: Instant,
     throttle: Throttle,
     /// By the hash of the message. The last of a full list stands for all further messages.
@@ -56,7 +58,8 @@ impl Correlator {
         if self.topics.len() >= MAX_TOPICS {
             self.forget_old_topics();
         }
-        let fresh = || Topic { heard: now, throttle: Throttle::new(RATE), tallies: Vec::new() };
+        let object = self.hasher.hash_one(subject.uid.as_str());
+        let fresh = || Topic { object, heard: now, throttle: Throttle::new(RATE), tallies: Vec::new() };
         let topic = self.topics.entry(self.hasher.hash_one((subject, &event.reason))).or_insert_with(fresh);
         let said = self.hasher.hash_one(&event.message);
         if now.saturating_duration_since(std::mem::replace(&mut topic.heard, now)) > PAUSE {
@@ -81,6 +84,13 @@ impl Correlator {
             count: tally.count,
             first: tally.first,
         })
+    }
+
+    /// For an object that has gone.
+    pub(super) fn forget(&mut self, uid: &str) {
+        let object = self.hasher.hash_one(uid);
+        self.topics.retain(|_, topic| topic.object != object);
+        self.topics.shrink_to(2 * self.topics.len());
     }
 
     fn forget_old_topics(&mut self) {
@@ -126,6 +136,19 @@ mod tests {
         assert_eq!((sent[8].message.as_str(), sent[8].count), ("8", 1));
         assert_eq!((sent[11].message.as_str(), sent[11].count), ("(combined from similar events): 11", 3));
         assert_eq!(rig.say(601, "a", "Unhealthy", "new").unwrap().message, "new");
+    }
+
+    #[test]
+    fn nothing_is_kept_of_an_object_that_has_gone() {
+        let mut rig = Rig::new();
+        for (name, reason) in [("a", "Started"), ("a", "Killing"), ("b", "Started")] {
+            rig.say(0, name, reason, "");
+        }
+        rig.0.forget("a");
+        assert_eq!(rig.0.topics.len(), 1);
+        assert_eq!(rig.say(0, "b", "Started", "").unwrap().count, 2);
+        rig.0.forget("b");
+        assert_eq!(rig.0.topics.capacity(), 0);
     }
 
     #[test]

@@ -60,6 +60,12 @@ impl Subject {
     }
 }
 
+enum Item {
+    Event(Box<Queued>),
+    /// The object with this uid has had its last event.
+    Gone(String),
+}
+
 struct Queued {
     subject: Subject,
     event: Event,
@@ -72,7 +78,7 @@ pub(super) struct Events {
 }
 
 struct Lane {
-    queue: mpsc::Sender<Box<Queued>>,
+    queue: mpsc::Sender<Item>,
     warned: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
@@ -90,14 +96,24 @@ impl Events {
 
     pub(super) fn record(&self, subject: Subject, mut event: Event) {
         event.message.truncate(event.message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        let lane = &self.lanes[subject.uid.bytes().map(usize::from).sum::<usize>() % LANES];
+        let lane = self.lane(&subject.uid);
         let is_warning = event.severity == Severity::Warning;
         let queued = Queued { subject, event, time: Timestamp::now(), since: Instant::now() };
-        if lane.queue.try_send(Box::new(queued)).is_err() {
+        if lane.queue.try_send(Item::Event(Box::new(queued))).is_err() {
             tracing::debug!("an event was dropped, since {MAX_QUEUED} are waiting");
         } else if is_warning {
             lane.warned.notify_one();
         }
+    }
+
+    /// Drops the counts of an object's events, once those that wait have been sent.
+    pub(super) fn forget(&self, uid: &str) {
+        // With no room in the queue, they stay until newer ones push them out.
+        let _ = self.lane(uid).queue.try_send(Item::Gone(uid.into()));
+    }
+
+    fn lane(&self, uid: &str) -> &Lane {
+        &self.lanes[uid.bytes().map(usize::from).sum::<usize>() % LANES]
     }
 }
 
@@ -107,21 +123,26 @@ struct Sender {
 }
 
 impl Sender {
-    async fn run(self, mut queue: mpsc::Receiver<Box<Queued>>, warned: Arc<Notify>) {
+    async fn run(self, mut queue: mpsc::Receiver<Item>, warned: Arc<Notify>) {
         let mut correlator = Correlator::default();
         // How many more are ahead of a warning, or are it.
         let mut hurried = 0_usize;
         let mut is_failing = false;
-        while let Some(queued) = queue.recv().await {
-            let Queued { subject, event, time, since } = *queued;
+        while let Some(item) = queue.recv().await {
+            let is_hurried = hurried > 0;
+            hurried = hurried.saturating_sub(1);
+            let Queued { subject, event, time, since } = match item {
+                Item::Event(queued) => *queued,
+                Item::Gone(uid) => {
+                    correlator.forget(&uid);
+                    continue;
+                }
+            };
             if is_failing && since.elapsed() > SHELF_LIFE {
                 // Without a try, each of which can take long, so that the queue has room for what is new.
-                hurried = hurried.saturating_sub(1);
                 continue;
             }
-            if hurried > 0 {
-                hurried -= 1;
-            } else {
+            if !is_hurried {
                 tokio::select! {
                     biased;
                     () = warned.notified() => hurried = queue.len(),
