@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::logging::{LogFormat, start_logging};
-pub(crate) use self::memory::give_memory_back;
+pub(crate) use self::memory::{frugal_runtime, give_memory_back};
 pub(crate) use self::socket::Socket;
 
 /// Tells systemd, if that started minke with `Type=notify`.

@@ -49,9 +49,8 @@ fn start(settings: &Settings) -> Result<ExitCode> {
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
     daemon::start_logging(settings.process.verbosity, format);
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    minke_keeper::share_one_heap();
     // A second thread, so that a client that reads logs as fast as it can does not hold up pods.
-    let threads = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let threads = daemon::frugal_runtime(tokio::runtime::Builder::new_multi_thread().worker_threads(2))?;
     let outcome = threads.block_on(serve(settings));
     threads.shutdown_background();
     outcome

@@ -36,9 +36,8 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     let _lock = lock()?;
     // Clients that come early wait in its backlog.
     let socket = Socket::bind(&options.socket)?;
-    minke_keeper::share_one_heap();
     // One thread serves: the slow work has threads of its own.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = daemon::frugal_runtime(&mut tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(serve(config, &socket));
     runtime.shutdown_background();
     outcome

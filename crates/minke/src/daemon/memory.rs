@@ -1,11 +1,22 @@
 //! Keeps a daemon from staying as large as it was at its busiest.
 
+use std::io;
 use std::time::Duration;
 
+use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
-/// By then the threads that did the slow work have ended too.
+/// The pool's threads take work in turn, so with a long wait a trickle of it keeps many alive. Each holds on to a stack,
+/// and to a cache of freed memory that pins pages all over the heap.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
+/// By then the pods' last events have been sent too.
 const LULL: Duration = Duration::from_secs(12);
+
+/// Call it before starting any thread.
+pub(crate) fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
+    minke_keeper::share_one_heap();
+    builder.thread_keep_alive(IDLE_THREAD_LIFE).enable_all().build()
+}
 
 /// Releases free memory whenever pods have gone, and then none for a while. It never returns.
 pub(crate) async fn give_memory_back<Departure: Future<Output = ()>>(departure: impl Fn() -> Departure) {
