@@ -22,7 +22,7 @@ fn restart_cut_off(scene: &Scene) {
     let usual = fs::read_to_string(KUBECONFIG).unwrap();
     fs::write(KUBECONFIG, usual.replace(":6443", &format!(":{RELAY_PORT}"))).unwrap();
     // A setting of its own, so that the harness restarts it afterwards.
-    scene.cluster.restart_node(json!({"maxPods": 199}));
+    scene.cluster.relaunch_node(json!({"maxPods": 199}));
     fs::write(KUBECONFIG, usual).unwrap();
 }
 
@@ -75,7 +75,7 @@ fn time_to_take_up_110_pods(scene: &Scene) {
             .for_each(|pod| api::patch(&pod.path(""), json!({"metadata": {"labels": {"n": round.to_string()}}})));
         thread::sleep(Duration::from_secs(2));
         let (began, expected) = (Instant::now(), format!("n=\"{round}\""));
-        scene.cluster.restart_node(json!({}));
+        scene.cluster.relaunch_node(json!({}));
         for file in &files {
             wait_until("a new label", || fs::read_to_string(file).is_ok_and(|text| text == expected));
         }

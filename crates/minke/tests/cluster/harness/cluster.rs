@@ -70,6 +70,12 @@ impl Cluster {
 
     /// Kills the node, and starts it with these changes to its usual configuration.
     pub(crate) fn restart_node(&self, changes: Value) {
+        self.relaunch_node(changes);
+        wait_until("the node to know its pods again", knows_running_pods);
+    }
+
+    /// The same, but it waits only for the node's port, and so needs no API.
+    pub(crate) fn relaunch_node(&self, changes: Value) {
         self.kill_node();
         let daemon = Some(worker::start_node(self.stack, changes.clone()));
         *self.node.lock().unwrap() = Part { daemon, setup: changes };
@@ -125,4 +131,13 @@ impl<T: PartialEq> Part<T> {
     fn runs_with(&self, setup: &T) -> bool {
         self.daemon.is_some() && self.setup == *setup
     }
+}
+
+/// A node opens its port before it has heard of its pods, and until then refuses their execs and logs.
+fn knows_running_pods() -> bool {
+    let identity = |pod: &Value| [pod["metadata"]["namespace"].clone(), pod["metadata"]["name"].clone()];
+    let listed = api::try_text(&format!("/api/v1/nodes/{NODE}/proxy/pods")).unwrap_or_default();
+    let listed = serde_json::from_str::<Value>(&listed).unwrap_or_default();
+    let known = Vec::from_iter(listed["items"].as_array().into_iter().flatten().map(identity));
+    api::list("/api/v1/pods?fieldSelector=status.phase=Running").iter().all(|pod| known.contains(&identity(pod)))
 }
