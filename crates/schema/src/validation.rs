@@ -6,7 +6,6 @@
 mod container;
 mod data;
 mod environment;
-pub(crate) mod formats;
 mod handlers;
 mod metadata;
 mod network;

@@ -8,7 +8,7 @@ use super::reader::{admit_pod, check_object, identify};
 use super::{Manifest, Problem, Problems, parse_document};
 use crate::field_path::{At, FieldError, collect};
 use crate::fields::Struct;
-use crate::validation::formats::data_key;
+use minke_model::formats::data_key;
 
 /// The one Pod in `bytes`: defaulted, valid, and with a namespace. Messages call the file `name`.
 ///

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
-use super::formats::{path, unbroken};
 use super::{environment, handlers, resources, security};
 use crate::field_path::At;
 use crate::resources::is_sidecar;
+use minke_model::formats::{path, unbroken};
 
 pub(super) fn container(container: &Container, spec: &PodSpec, at: &At) {
     at.text("image", container.image.as_deref().unwrap_or_default(), unbroken);

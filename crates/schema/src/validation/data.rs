@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
-use super::formats::data_key;
 use super::metadata::metadata;
 use crate::field_path::At;
+use minke_model::formats::data_key;
 
 const MAX_DATA_MIB: usize = 1;
 

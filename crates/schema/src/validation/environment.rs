@@ -2,10 +2,10 @@
 
 use k8s_openapi::api::core::v1::{Container, EnvVarSource, ObjectFieldSelector, ResourceFieldSelector};
 
-use super::formats::{Format, annotation_key, data_key, dns_subdomain, qualified_name, variable_name};
 use crate::Quantity;
 use crate::field_path::At;
 use crate::resources::is_huge_pages;
+use minke_model::formats::{Format, annotation_key, data_key, dns_subdomain, qualified_name, variable_name};
 
 const VARIABLE_FIELDS: [&str; 9] = [
     "metadata.name",

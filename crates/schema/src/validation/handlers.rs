@@ -3,9 +3,9 @@
 use k8s_openapi::api::core::v1::{Container, ExecAction, HTTPGetAction, PodSpec, TCPSocketAction};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::formats::{header_name, port_name};
 use super::rules::{NOT_NEGATIVE, PORTS, POSITIVE};
 use crate::field_path::At;
+use minke_model::formats::{header_name, port_name};
 
 pub(super) fn probes(container: &Container, at: &At) {
     for (name, probe) in [

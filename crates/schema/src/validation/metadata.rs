@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::formats::{annotation_key, dns_label, dns_subdomain, label_value, qualified_name};
 use crate::field_path::At;
+use minke_model::formats::{annotation_key, dns_label, dns_subdomain, label_value, qualified_name};
 
 const MAX_ANNOTATIONS_KIB: usize = 256;
 

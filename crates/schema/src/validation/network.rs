@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
-use super::formats::{dns_label, dns_subdomain, ip_address, port_name, search_domain, unbroken};
 use super::rules::PORTS;
 use crate::field_path::At;
 use crate::resources::is_sidecar;
+use minke_model::formats::{dns_label, dns_subdomain, ip_address, port_name, search_domain, unbroken};
 
 /// What resolvers accept.
 const MAX_NAMESERVERS: usize = 3;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 
-use super::formats::{dns_label, dns_subdomain, qualified_name};
 use super::metadata::metadata;
 use super::{container, network, resources, scheduling, security, volumes};
 use crate::field_path::At;
+use minke_model::formats::{dns_label, dns_subdomain, qualified_name};
 
 pub(crate) fn pod(pod: &Pod, at: &At) {
     metadata(&pod.metadata, at);

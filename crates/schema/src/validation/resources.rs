@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
 
-use super::formats::{dns_label, dns_subdomain, qualified_name};
 use super::pod::containers;
 use crate::field_path::At;
 use crate::resources::{is_huge_pages, is_pod_level};
 use crate::spelling::nearest;
 use crate::{Quantity, Resources};
+use minke_model::formats::{dns_label, dns_subdomain, qualified_name};
 
 const STANDARD: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 

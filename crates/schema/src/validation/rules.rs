@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::formats::Format;
 use crate::field_path::At;
 use crate::spelling::nearest;
+use minke_model::formats::Format;
 
 pub(super) const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
 pub(super) const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;

@@ -7,10 +7,10 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::formats::{dns_label, dns_subdomain, label_value, qualified_name};
 use super::metadata::labels;
 use super::rules::POSITIVE;
 use crate::field_path::At;
+use minke_model::formats::{dns_label, dns_subdomain, label_value, qualified_name};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";

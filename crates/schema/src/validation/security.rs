@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use k8s_openapi::api::core::v1::{AppArmorProfile, PodSpec, SeccompProfile, SecurityContext};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::formats::{Format, descending_path, path, sysctl_name};
 use crate::defaults::{APPARMOR_ANNOTATION, app_armor_profile};
 use crate::field_path::At;
+use minke_model::formats::{Format, descending_path, path, sysctl_name};
 
 const IDS: RangeInclusive<i64> = 0..=i32::MAX as i64;
 const NETWORK_SYSCTLS: [&str; 1] = ["net."];

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::{Container, DownwardAPIVolumeFile, KeyToPath, PodSpec, Volume, VolumeProjection};
 
 use super::environment::{VOLUME_FIELDS, field_selector, resource_selector};
-use super::formats::{anything, descending_path, dns_label, path, path_without_parent, volume_file};
 use crate::Quantity;
 use crate::field_path::At;
+use minke_model::formats::{anything, descending_path, dns_label, path, path_without_parent, volume_file};
 
 const HOST_PATH_TYPES: [&str; 8] =
     ["", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice"];

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 /// Accepts a text, or says what it must be.
-pub(super) type Format = fn(&str) -> Result<(), &'static str>;
+pub type Format = fn(&str) -> Result<(), &'static str>;
 
 fn rule(holds: bool, requirement: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(requirement) }
@@ -20,11 +20,11 @@ fn is_lowercase_word(text: &str, inner: &[u8]) -> bool {
     is_word(text, inner) && !text.bytes().any(|byte| byte.is_ascii_uppercase())
 }
 
-pub(super) fn anything(_: &str) -> Result<(), &'static str> {
+pub fn anything(_: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
-pub(super) fn dns_label(text: &str) -> Result<(), &'static str> {
+pub fn dns_label(text: &str) -> Result<(), &'static str> {
     rule(text.len() <= 63, "must be at most 63 characters")?;
     rule(is_lowercase_word(text, b"-"), "must be lowercase letters, digits and '-', with a letter or digit at each end")
 }
@@ -39,7 +39,7 @@ pub fn dns_subdomain(text: &str) -> Result<(), &'static str> {
 }
 
 /// A domain that may also have `_` in it, and a final dot.
-pub(super) fn search_domain(text: &str) -> Result<(), &'static str> {
+pub fn search_domain(text: &str) -> Result<(), &'static str> {
     let is_label = |label: &str| is_lowercase_word(label.strip_prefix('_').unwrap_or(label), b"-_");
     let domain = text.strip_suffix('.').unwrap_or(text);
     rule(text == "." || domain.len() <= 253 && domain.split('.').all(is_label), "must be a domain name in lowercase")
@@ -58,23 +58,23 @@ pub fn qualified_name(text: &str) -> Result<(), &'static str> {
     label_value(name)
 }
 
-pub(super) fn annotation_key(text: &str) -> Result<(), &'static str> {
+pub fn annotation_key(text: &str) -> Result<(), &'static str> {
     qualified_name(&text.to_ascii_lowercase())
 }
 
 /// A key of a ConfigMap or Secret, which becomes a file name.
-pub(crate) fn data_key(text: &str) -> Result<(), &'static str> {
+pub fn data_key(text: &str) -> Result<(), &'static str> {
     rule((1..=253).contains(&text.len()), "must be 1 to 253 characters")?;
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     rule(text.bytes().all(is_allowed), "must be letters, digits, '-', '_' and '.'")?;
     rule(text != "." && !text.starts_with(".."), "must not be '.' or start with '..'")
 }
 
-pub(super) fn variable_name(text: &str) -> Result<(), &'static str> {
+pub fn variable_name(text: &str) -> Result<(), &'static str> {
     rule(text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'='), "must be printable ASCII without '='")
 }
 
-pub(super) fn port_name(text: &str) -> Result<(), &'static str> {
+pub fn port_name(text: &str) -> Result<(), &'static str> {
     rule(text.len() <= 15, "must be at most 15 characters")?;
     dns_label(text)?;
     rule(
@@ -84,7 +84,7 @@ pub(super) fn port_name(text: &str) -> Result<(), &'static str> {
     rule(!text.contains("--"), "must not have \"--\" in it")
 }
 
-pub(super) fn header_name(text: &str) -> Result<(), &'static str> {
+pub fn header_name(text: &str) -> Result<(), &'static str> {
     rule(text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'), "must be letters, digits and '-'")
 }
 
@@ -97,32 +97,32 @@ pub fn sysctl_name(text: &str) -> Result<(), &'static str> {
 }
 
 /// Stricter than upstream, which takes leading zeros although programs disagree on what they mean.
-pub(super) fn ip_address(text: &str) -> Result<(), &'static str> {
+pub fn ip_address(text: &str) -> Result<(), &'static str> {
     rule(text.parse::<IpAddr>().is_ok(), "must be an IP address, such as 10.1.2.3 or 2001:db8::1")
 }
 
-pub(super) fn unbroken(text: &str) -> Result<(), &'static str> {
+pub fn unbroken(text: &str) -> Result<(), &'static str> {
     rule(!text.contains(|c: char| c.is_whitespace() || c.is_control()), "must have no spaces or control characters")
 }
 
 /// Stricter than upstream, where a NUL fails only when the path is used.
-pub(super) fn path(text: &str) -> Result<(), &'static str> {
+pub fn path(text: &str) -> Result<(), &'static str> {
     rule(!text.contains('\0'), "must have no NUL character")
 }
 
-pub(super) fn path_without_parent(text: &str) -> Result<(), &'static str> {
+pub fn path_without_parent(text: &str) -> Result<(), &'static str> {
     path(text)?;
     rule(!text.split('/').any(|part| part == ".."), "must not have '..' in it")
 }
 
 /// A path that stays below the directory that it is joined to.
-pub(super) fn descending_path(text: &str) -> Result<(), &'static str> {
+pub fn descending_path(text: &str) -> Result<(), &'static str> {
     rule(!text.starts_with('/'), "must be a relative path")?;
     path_without_parent(text)
 }
 
 /// A file in a volume, where names that start with `..` are reserved. Stricter than upstream: `.` and `./..data` fail.
-pub(super) fn volume_file(text: &str) -> Result<(), &'static str> {
+pub fn volume_file(text: &str) -> Result<(), &'static str> {
     descending_path(text)?;
     let first = text.split('/').find(|part| !matches!(*part, "" | ".")).ok_or("must name a file")?;
     rule(!first.starts_with(".."), "must not start with '..'")

@@ -1,0 +1,1 @@
+//! Who is calling the API, and what they may do.

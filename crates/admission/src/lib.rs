@@ -1,0 +1,1 @@
+//! The built-in checks on a write that look at other objects.

@@ -1,0 +1,1 @@
+//! The scheduler and the controllers: plain clients of the API.

@@ -1,0 +1,1 @@
+//! The fields of every built-in kind, and decoding by them.

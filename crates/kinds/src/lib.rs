@@ -1,0 +1,1 @@
+//! The built-in kinds: their defaults, validation and columns.

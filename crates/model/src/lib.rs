@@ -1,0 +1,26 @@
+//! The words that the API's parts share. It does no I/O.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `json`, `time` | short ways to read and write objects, which are plain JSON |
+//! | `status` | a refusal, as a client gets it |
+//! | `findings`, `formats` | what is wrong with an object, field by field |
+//! | `kind` | a served resource, and the rules that it adds to the common ones |
+//! | `attempt` | who is trying what |
+//! | `selector` | label and field selectors |
+
+mod attempt;
+mod findings;
+pub mod formats;
+mod json;
+mod kind;
+mod selector;
+mod status;
+pub mod time;
+
+pub use attempt::{Attempt, Operation, User};
+pub use findings::{At, Fault, FaultKind, Findings};
+pub use json::{Json, generated_name, uid};
+pub use kind::{Column, Kind, Rules, Scale, Verb, Write};
+pub use selector::{FieldSelector, LabelSelector};
+pub use status::Status;

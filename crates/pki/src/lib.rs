@@ -1,0 +1,1 @@
+//! The cluster's authority, and the certificates and kubeconfigs that it issues.

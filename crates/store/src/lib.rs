@@ -1,0 +1,1 @@
+//! Durable objects and their recent history, on SQLite.
