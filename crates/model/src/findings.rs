@@ -67,9 +67,15 @@ impl Display for Fault {
 pub struct Findings {
     faults: Mutex<Vec<Fault>>,
     warnings: Mutex<Vec<String>>,
+    is_exact: bool,
 }
 
 impl Findings {
+    /// For a reader of files: each path is that of the very field at fault, whatever [`At::reported_at`] says.
+    pub fn exact() -> Self {
+        Self { is_exact: true, ..Self::default() }
+    }
+
     pub fn at<'a>(&'a self, root: &'a Value) -> At<'a> {
         At { value: root, path: String::new(), findings: self }
     }
@@ -155,6 +161,11 @@ impl<'a> At<'a> {
         'a: 'b,
     {
         At { value, path: self.path.clone(), findings: self.findings }
+    }
+
+    /// The same value, under another's path: for where upstream names another field than the one at fault.
+    pub fn reported_at(&self, other: &At) -> Self {
+        Self { path: if self.findings.is_exact { &self.path } else { &other.path }.clone(), ..*self }
     }
 
     pub fn raise(&self, kind: FaultKind, detail: impl Display) {

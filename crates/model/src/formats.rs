@@ -101,6 +101,15 @@ pub fn ip_address(text: &str) -> Result<(), &'static str> {
     rule(text.parse::<IpAddr>().is_ok(), "must be an IP address, such as 10.1.2.3 or 2001:db8::1")
 }
 
+/// As [`ip_address`], with the leading zeros that upstream still takes in its older fields.
+pub fn legacy_ip_address(text: &str) -> Result<(), &'static str> {
+    fn trim(part: &str) -> &str {
+        let zeros = part.bytes().take_while(|byte| *byte == b'0').count();
+        &part[zeros.min(part.bytes().take_while(u8::is_ascii_hexdigit).count().saturating_sub(1))..]
+    }
+    ip_address(&text.split_inclusive(['.', ':']).map(trim).collect::<String>())
+}
+
 pub fn unbroken(text: &str) -> Result<(), &'static str> {
     rule(!text.contains(|c: char| c.is_whitespace() || c.is_control()), "must have no spaces or control characters")
 }

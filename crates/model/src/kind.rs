@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::formats::{self, Format};
-use crate::{At, Json, time};
+use crate::{At, Findings, Json, time};
 
 /// One version of a resource.
 #[derive(Clone)]
@@ -140,13 +140,16 @@ impl Column {
 /// What is particular to a kind, as pure functions of objects whose fields have the right types.
 ///
 /// A write passes through these in turn: `default`, the field manager, mutating admission (and `default` again),
-/// the common rules, `prepare`, `validate`, validating admission.
+/// the common rules, `drop_gated`, `prepare`, `validate`, validating admission.
 ///
 /// The common rules own `metadata`. For a kind with a `status` subresource they also drop the status of a create, keep
 /// the old status in an update, and keep all but the status and the metadata in an update of the status.
 pub trait Rules: Send + Sync {
     /// Fills in what the client left out.
     fn default(&self, _object: &mut Value) {}
+
+    /// Takes out the fields whose feature gates are off, with a warning for each.
+    fn drop_gated(&self, _object: &mut Value, _findings: &Findings) {}
 
     /// Sets what the server decides, and puts back what this write may not change.
     fn prepare(&self, _object: &mut Value, _write: Write) {}
