@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use http::{HeaderMap, Method, StatusCode};
+use minke_serving::Client;
 use tokio::sync::Semaphore;
 
 use self::authorization::Authorizer;
 use self::certificates::Issuers;
 use self::tokens::Tokens;
-use crate::connections::Client;
 use crate::reply::Refusal;
 use crate::route::Route;
 use crate::{Authorization, Error, Https, Reviewer};

@@ -1,13 +1,12 @@
 //! The node's HTTP ports: the kubelet's API over HTTPS, its read-only part, and the health check.
 //!
-//! `ports` opens them. A client comes in through `connections` and `tls`. Its request's `target` is read once, into a
+//! `ports` opens them. A client comes in through `tls`. Its request's `target` is read once, into a
 //! `route`, which the `access` checks and the handlers in `routes` both go by. All that the handlers know of the node
 //! comes through the [`Backend`].
 
 mod access;
 mod backend;
 mod config;
-mod connections;
 mod error;
 mod ports;
 mod reply;

@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use http::Request;
 use hyper::body::Incoming;
+use minke_serving::{Client, Listener, Site};
 use tokio_rustls::TlsAcceptor;
 
 use crate::access::Guard;
-use crate::connections::{Client, Listener};
 use crate::reply::{self, Refusal, Reply};
 use crate::route::{Route, Scope};
 use crate::routes::{Downloads, Routes};
@@ -30,8 +30,8 @@ pub struct Addresses {
     pub read_only: Option<SocketAddr>,
 }
 
-pub(crate) struct Port {
-    pub tls: Option<TlsAcceptor>,
+struct Port {
+    tls: Option<TlsAcceptor>,
     guard: Option<Guard>,
     scope: Scope,
     /// Each port has its own, so that an open one cannot use up a guarded one's.
@@ -76,8 +76,18 @@ impl Ports {
     }
 }
 
+impl Site for Port {
+    fn tls(&self) -> Option<&TlsAcceptor> {
+        self.tls.as_ref()
+    }
+
+    fn answer<'a>(&'a self, request: Request<Incoming>, client: &'a Client) -> BoxFuture<'a, Reply> {
+        Box::pin(async { self.route(request, client).await.unwrap_or_else(Refusal::into_reply) })
+    }
+}
+
 impl Port {
-    pub(crate) async fn answer(&self, request: Request<Incoming>, client: &Client) -> Result<Reply, Refusal> {
+    async fn route(&self, request: Request<Incoming>, client: &Client) -> Result<Reply, Refusal> {
         let target = Target::parse(request.uri())?;
         if let Some(location) = target.tidier_location() {
             return Ok(reply::moved(&location));

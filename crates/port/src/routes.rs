@@ -16,11 +16,11 @@ use bytes::Bytes;
 use http::header::ALLOW;
 use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
+use minke_serving::Client;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::downloads::Downloads;
 use self::health::Health;
-use crate::connections::Client;
 use crate::reply::{self, JSON, Refusal, Reply};
 use crate::route::{Page, Route};
 use crate::target::Target;

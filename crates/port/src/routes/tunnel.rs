@@ -1,8 +1,4 @@
-//! Passes an upgrade on to the runtime, and then bytes both ways. It knows neither SPDY nor WebSocket.
-
-use std::io;
-use std::pin::pin;
-use std::time::Duration;
+//! Passes an upgrade on to the runtime.
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, HOST, ORIGIN, UPGRADE, USER_AGENT};
@@ -11,19 +7,14 @@ use http_body_util::{BodyExt, Empty, Limited};
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use minke_serving::Client;
 use tokio::net::TcpStream;
-use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::RUNTIME_LIMIT;
-use crate::connections::Client;
 use crate::reply::{self, Refusal, Reply, from_runtime};
 
-const BUFFER_BYTES: usize = 32 << 10;
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
-/// How long a client may take to close once the runtime has.
-const CLOSE_LIMIT: Duration = Duration::from_secs(30);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -32,11 +23,7 @@ pub(super) async fn open(url: &str, mut request: Request<Incoming>, client: &Cli
     let dial = async { dial(url, request).await.map_err(|error| format!("cannot open the runtime's stream: {error}")) };
     let (reply, outbound) = from_runtime(RUNTIME_LIMIT, dial).await?;
     if let Some(outbound) = outbound {
-        client.continue_with(Box::pin(async {
-            if let Ok(inbound) = inbound.await {
-                relay(TokioIo::new(inbound), TokioIo::new(outbound)).await;
-            }
-        }));
+        client.relay(inbound, outbound);
     }
     Ok(reply)
 }
@@ -80,48 +67,4 @@ fn negotiation(headers: &HeaderMap) -> HeaderMap {
     };
     let copy = |(name, value): (&HeaderName, &HeaderValue)| (name.clone(), value.clone());
     headers.iter().filter(|(name, _)| is_passed(name)).map(copy).collect()
-}
-
-/// The end of one direction is passed on, and the other goes on.
-async fn relay(client: impl AsyncRead + AsyncWrite, runtime: impl AsyncRead + AsyncWrite) {
-    let ((mut from_client, mut to_client), (mut from_runtime, mut to_runtime)) =
-        (tokio::io::split(client), tokio::io::split(runtime));
-    let mut input = pin!(async {
-        // The command may end before its input does. Closing a socket with unread input would reset it, and could
-        // destroy the last output on its way.
-        match pump(&mut from_client, &mut to_runtime).await {
-            Err(Broken::Writing) => pump(&mut from_client, &mut tokio::io::sink()).await,
-            result => result,
-        }
-    });
-    let mut output = pin!(async {
-        if pump(&mut from_runtime, &mut to_client).await == Err(Broken::Reading) {
-            let _ = to_client.shutdown().await;
-        }
-    });
-    tokio::select! {
-        result = &mut input => if result.is_ok() {
-            output.await;
-        },
-        () = &mut output => drop(timeout(CLOSE_LIMIT, input).await),
-    }
-}
-
-#[derive(PartialEq)]
-enum Broken {
-    Reading,
-    Writing,
-}
-
-async fn pump(from: &mut (impl AsyncRead + Unpin), to: &mut (impl AsyncWrite + Unpin)) -> Result<(), Broken> {
-    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-    loop {
-        buffer.clear();
-        match from.read_buf(&mut buffer).await {
-            // Many clients end their side without telling TLS.
-            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(Broken::Reading),
-            Ok(0) | Err(_) => return to.shutdown().await.map_err(|_| Broken::Writing),
-            Ok(_) => to.write_all(&buffer).await.and(to.flush().await).map_err(|_| Broken::Writing)?,
-        }
-    }
 }

@@ -1,28 +1,28 @@
-//! From an accepted socket to requests, within limits that no client can stretch.
-
-mod listener;
-mod seats;
-mod socket;
+//! From an accepted socket to requests.
 
 use std::convert::Infallible;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::pki_types::CertificateDer;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 
-pub(crate) use self::listener::Listener;
-use self::seats::Seat;
-use self::socket::Socket;
-use crate::ports::Port;
-use crate::reply::Refusal;
+use crate::relay::relay;
+use crate::seats::Seat;
+use crate::socket::Socket;
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// The whole life of a connection whose client never becomes known.
@@ -35,12 +35,22 @@ const MAX_HTTP2_HEAD_BYTES: u32 = 32 << 10;
 const MAX_HTTP2_STREAMS: u32 = 100;
 const HTTP2_BUFFER_BYTES: u32 = 64 << 10;
 
+pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+/// What a listener serves.
+pub trait Site: Send + Sync {
+    /// None for plain HTTP.
+    fn tls(&self) -> Option<&TlsAcceptor>;
+
+    fn answer<'a>(&'a self, request: Request<Incoming>, client: &'a Client) -> BoxFuture<'a, Response<Body>>;
+}
+
 trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
 /// The other end of one connection.
-pub(crate) struct Client {
+pub struct Client {
     seat: Seat,
     chain: OnceLock<Vec<CertificateDer<'static>>>,
     tunnel: Mutex<Option<BoxFuture<'static, ()>>>,
@@ -48,22 +58,27 @@ pub(crate) struct Client {
 
 impl Client {
     /// What it presented, its own certificate first. Nothing about it has been verified.
-    pub(crate) fn chain(&self) -> &[CertificateDer<'static>] {
+    pub fn chain(&self) -> &[CertificateDer<'static>] {
         self.chain.get().map_or(&[], Vec::as_slice)
     }
 
     /// From now on no flood of strangers affects the connection.
-    pub(crate) fn mark_known(&self) {
+    pub fn mark_known(&self) {
         self.seat.promote();
     }
 
-    /// `tunnel` is run once the response has upgraded the connection, and holds the connection's seat.
-    pub(crate) fn continue_with(&self, tunnel: BoxFuture<'static, ()>) {
+    /// Once the response has upgraded the connection, joins it to `outbound`. The tunnel holds the connection's seat.
+    pub fn relay(&self, inbound: OnUpgrade, outbound: Upgraded) {
+        let tunnel = Box::pin(async {
+            if let Ok(inbound) = inbound.await {
+                relay(TokioIo::new(inbound), TokioIo::new(outbound)).await;
+            }
+        });
         *self.tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(tunnel);
     }
 }
 
-async fn serve(socket: TcpStream, seat: Seat, port: Arc<Port>) {
+pub(crate) async fn serve(socket: TcpStream, seat: Seat, site: Arc<dyn Site>) {
     let client = Arc::new(Client { seat, chain: OnceLock::new(), tunnel: Mutex::default() });
     let socket = Socket::new(socket);
     let overstay = async {
@@ -73,7 +88,7 @@ async fn serve(socket: TcpStream, seat: Seat, port: Arc<Port>) {
         }
     };
     tokio::select! {
-        result = converse(socket.clone(), &client, port) => if let Err(error) = result {
+        result = converse(socket.clone(), &client, site) => if let Err(error) = result {
             tracing::debug!("the connection from {} failed: {error}", client.seat.address);
         },
         () = client.seat.taken_away() => {}
@@ -82,9 +97,9 @@ async fn serve(socket: TcpStream, seat: Seat, port: Arc<Port>) {
     }
 }
 
-async fn converse(socket: Socket, client: &Arc<Client>, port: Arc<Port>) -> io::Result<()> {
-    let is_plain = port.tls.is_none();
-    let (stream, is_http2): (Box<dyn Duplex>, _) = match &port.tls {
+async fn converse(socket: Socket, client: &Arc<Client>, site: Arc<dyn Site>) -> io::Result<()> {
+    let is_plain = site.tls().is_none();
+    let (stream, is_http2): (Box<dyn Duplex>, _) = match site.tls() {
         None => (Box::new(socket), false),
         Some(tls) => {
             let stream = timeout(HANDSHAKE_LIMIT, tls.accept(socket)).await??;
@@ -95,10 +110,8 @@ async fn converse(socket: Socket, client: &Arc<Client>, port: Arc<Port>) -> io::
         }
     };
     let service = service_fn(|request| {
-        let (port, client) = (port.clone(), client.clone());
-        Box::pin(
-            async move { Ok::<_, Infallible>(port.answer(request, &client).await.unwrap_or_else(Refusal::into_reply)) },
-        )
+        let (site, client) = (site.clone(), client.clone());
+        Box::pin(async move { Ok::<_, Infallible>(site.answer(request, &client).await) })
     });
 
     if is_http2 {

@@ -10,16 +10,16 @@ use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
 #[derive(Clone)]
-pub(super) struct Socket(Arc<TcpStream>);
+pub(crate) struct Socket(Arc<TcpStream>);
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream) -> Self {
+    pub(crate) fn new(stream: TcpStream) -> Self {
         Self(Arc::new(stream))
     }
 
     /// The client has reset the connection, or no longer answers. A tunnel whose runtime takes no more input neither
     /// reads nor writes the socket, and so would never find out.
-    pub(super) async fn failed(&self) {
+    pub(crate) async fn failed(&self) {
         let _ = self.0.ready(Interest::ERROR).await;
     }
 }

@@ -14,7 +14,7 @@ const MAX_STRANGERS: usize = 512;
 const MAX_KNOWN: usize = 2048;
 
 #[derive(Default)]
-pub(super) struct Seats(Mutex<Rooms>);
+pub(crate) struct Seats(Mutex<Rooms>);
 
 #[derive(Default)]
 struct Rooms {
@@ -27,7 +27,7 @@ struct Rooms {
 #[derive(Default)]
 struct Room(BTreeMap<u64, (IpAddr, CancellationToken)>);
 
-pub(super) struct Seat {
+pub(crate) struct Seat {
     seats: Arc<Seats>,
     number: u64,
     pub address: IpAddr,
@@ -39,7 +39,7 @@ impl Seats {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn take(self: &Arc<Self>, address: IpAddr, dismissal: CancellationToken) -> Seat {
+    pub(crate) fn take(self: &Arc<Self>, address: IpAddr, dismissal: CancellationToken) -> Seat {
         let mut rooms = self.rooms();
         rooms.arrivals += 1;
         let seat = Seat { seats: self.clone(), number: rooms.arrivals, address, dismissal };
@@ -48,7 +48,7 @@ impl Seats {
     }
 
     /// Returns whether there was one.
-    pub(super) fn dismiss_a_stranger(&self) -> bool {
+    pub(crate) fn dismiss_a_stranger(&self) -> bool {
         self.rooms().strangers.dismiss_one()
     }
 }
@@ -72,18 +72,18 @@ impl Room {
 }
 
 impl Seat {
-    pub(super) fn promote(&self) {
+    pub(crate) fn promote(&self) {
         let mut rooms = self.seats.rooms();
         if rooms.strangers.0.remove(&self.number).is_some() {
             rooms.known.admit(self, MAX_KNOWN);
         }
     }
 
-    pub(super) fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         self.seats.rooms().known.0.contains_key(&self.number)
     }
 
-    pub(super) async fn taken_away(&self) {
+    pub(crate) async fn taken_away(&self) {
         self.dismissal.cancelled().await;
     }
 }

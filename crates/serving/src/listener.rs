@@ -9,8 +9,8 @@ use rustix::net::sockopt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
 
-use super::seats::Seats;
-use crate::ports::Port;
+use crate::connection::{self, Site};
+use crate::seats::Seats;
 
 const BACKLOG: u32 = 1024;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
@@ -18,13 +18,14 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TRIES: u32 = 3;
 
-pub(crate) struct Listener {
+pub struct Listener {
     socket: TcpListener,
     pub address: SocketAddr,
 }
 
 impl Listener {
-    pub(crate) fn bind(mut address: SocketAddr) -> io::Result<Self> {
+    /// It must be called inside a tokio runtime.
+    pub fn bind(mut address: SocketAddr) -> io::Result<Self> {
         let is_everywhere = address.ip().is_unspecified();
         let socket = match (is_everywhere || address.is_ipv6()).then(TcpSocket::new_v6) {
             Some(Ok(socket)) if is_everywhere => {
@@ -43,7 +44,8 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket: socket.listen(BACKLOG)? })
     }
 
-    pub(crate) async fn serve(self, port: Arc<Port>) {
+    /// It never returns. Dropping it closes the socket and all its connections.
+    pub async fn serve(self, site: Arc<dyn Site>) {
         let closing = CancellationToken::new();
         let _close_all = closing.drop_guard_ref();
         let (seats, mut is_failing) = (Arc::new(Seats::default()), false);
@@ -52,7 +54,7 @@ impl Listener {
                 Ok((socket, peer)) if tune(&socket).is_ok() => {
                     is_failing = false;
                     let seat = seats.take(peer.ip().to_canonical(), closing.child_token());
-                    tokio::spawn(super::serve(socket, seat, port.clone()));
+                    tokio::spawn(connection::serve(socket, seat, site.clone()));
                 }
                 Ok(_) => {}
                 // Most likely no descriptor is left.
