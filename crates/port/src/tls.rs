@@ -1,16 +1,13 @@
 //! The server's side of the handshake.
 
-pub(crate) mod encoding;
-mod key_holder;
 mod reloaded;
 mod self_signed;
-mod version_1;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::crypto::{self, CryptoProvider};
+use minke_tls::{KeyHolder, Version1, provider};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
@@ -19,15 +16,8 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ServerConfig, SupportedCipherSuite};
 use tokio_rustls::TlsAcceptor;
 
-use self::key_holder::KeyHolder;
 pub(crate) use self::reloaded::Reloaded;
-pub(crate) use self::version_1::Version1;
 use crate::{Certificate, Error, Https, TlsVersion};
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
-pub(crate) fn provider() -> CryptoProvider {
-    crypto::ring::default_provider()
-}
 
 pub(crate) fn acceptor(node_name: &str, https: &Https) -> Result<TlsAcceptor, Error> {
     let files = match &https.certificate {

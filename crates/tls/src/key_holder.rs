@@ -6,12 +6,12 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, SignatureScheme};
 
-use super::Version1;
+use crate::Version1;
 
 /// Checks only that a client holds the key of its certificate. Whether that is to be trusted is decided for each
 /// request, so that the client gets an answer, and so that an expiry or a new CA also affects open connections.
 #[derive(Debug)]
-pub(super) struct KeyHolder {
+pub struct KeyHolder {
     pub is_wanted: bool,
     pub algorithms: WebPkiSupportedAlgorithms,
 }

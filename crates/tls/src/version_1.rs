@@ -3,43 +3,36 @@
 //! `openssl x509 -req` makes them by default, and the kubelet accepts them, but webpki does not read them.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use der::Decode;
-use der::asn1::{BitStringRef, GeneralizedTime, UtcTime};
+use der::asn1::BitStringRef;
 use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, TrustAnchor, UnixTime};
 use webpki::RawPublicKeyEntity;
 
-use super::encoding::{contents, members};
+use crate::encoding::{contents, members, period};
 
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
-pub(crate) struct Version1<'a> {
-    pub subject: &'a [u8],
+pub struct Version1<'a> {
+    pub(crate) subject: &'a [u8],
     key: SubjectPublicKeyInfoDer<'a>,
     issuer: &'a [u8],
-    /// Since 1970.
-    validity: RangeInclusive<Duration>,
+    validity: RangeInclusive<u64>,
     signed_part: &'a [u8],
     algorithm: &'a [u8],
     signature: &'a [u8],
 }
 
 impl<'a> Version1<'a> {
-    pub(crate) fn parse(certificate: &'a [u8]) -> Option<Self> {
+    pub fn parse(certificate: &'a [u8]) -> Option<Self> {
         let [signed_part, outer_algorithm, signature] = members(certificate)?[..] else { return None };
         // Any later version has its number in front of these.
         let [_serial, algorithm, issuer, validity, subject, key] = members(signed_part)?[..] else { return None };
-        let [from, until] = members(validity)?[..] else { return None };
-        let time = |value| match UtcTime::from_der(value) {
-            Ok(time) => Some(time.to_unix_duration()),
-            Err(_) => GeneralizedTime::from_der(value).ok().map(|time| time.to_unix_duration()),
-        };
         Some(Self {
             subject: contents(subject)?,
             key: key.into(),
             issuer: contents(issuer)?,
-            validity: time(from)?..=time(until)?,
+            validity: period(validity)?,
             signed_part,
             algorithm: contents(algorithm).filter(|_| algorithm == outer_algorithm)?,
             signature: BitStringRef::from_der(signature).ok()?.as_bytes()?,
@@ -48,7 +41,7 @@ impl<'a> Version1<'a> {
 
     /// Its issuer must be one of the anchors itself, and free of constraints.
     pub(crate) fn verify(&self, anchors: &[TrustAnchor], algorithms: &[Algorithm], now: UnixTime) -> Result<(), &str> {
-        if !self.validity.contains(&Duration::from_secs(now.as_secs())) {
+        if !self.validity.contains(&now.as_secs()) {
             return Err("it has expired, or is not valid yet");
         }
         let named: Vec<_> = algorithms.iter().copied().filter(|it| *it.signature_alg_id() == *self.algorithm).collect();

@@ -1,0 +1,104 @@
+//! Files that hold an identity: kubeconfigs, and plain PEM.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::*;
+
+use crate::Error;
+use crate::authority::Authority;
+use crate::identity::{Identity, Profile};
+
+const PRIVATE: u32 = 0o600;
+
+pub(crate) struct KeptFile {
+    pub path: PathBuf,
+    pub profile: Profile,
+    /// With the API's URL, it is a kubeconfig.
+    pub server: Option<String>,
+}
+
+impl KeptFile {
+    /// Writes only if something has changed. Returns when the certificate is due for renewal.
+    pub(crate) fn refresh(&self, authority: &Authority, now: u64) -> Result<u64, Error> {
+        let text = fs::read_to_string(&self.path).unwrap_or_default();
+        let pem = if self.server.is_some() { pem_in_kubeconfig(&text) } else { text };
+        let write = |identity: &Identity| {
+            write_if_changed(&self.path, PRIVATE, &self.render(identity, authority)).map(|()| identity.due())
+        };
+        let renew = || write(&self.profile.issue(authority, now)?);
+        match self.profile.recognize(&pem, authority, now) {
+            Some(kept) if kept.is_fresh(now) => write(&kept),
+            // A full disk must not stop what still works.
+            Some(kept) => renew().or_else(|error| {
+                tracing::warn!("{error}; its old certificate stays in use");
+                write(&kept).map(|_| now)
+            }),
+            None => renew(),
+        }
+    }
+
+    fn render(&self, identity: &Identity, authority: &Authority) -> String {
+        let Identity { certificate_pem, key_pem, .. } = identity;
+        let Some(server) = &self.server else { return format!("{certificate_pem}{key_pem}") };
+        let [ca, certificate, key] = [&authority.pem, certificate_pem, key_pem].map(|pem| BASE64_STANDARD.encode(pem));
+        let user = &self.profile.name;
+        format!(
+            "\
+apiVersion: v1
+kind: Config
+current-context: minke
+contexts:
+- name: minke
+  context:
+    cluster: minke
+    user: {user:?}
+clusters:
+- name: minke
+  cluster:
+    server: {server}
+    certificate-authority-data: {ca}
+users:
+- name: {user:?}
+  user:
+    client-certificate-data: {certificate}
+    client-key-data: {key}
+"
+        )
+    }
+}
+
+pub(crate) fn pem_in_kubeconfig(text: &str) -> String {
+    let field = |name| {
+        let encoded = text.lines().find_map(|line| line.trim_start().strip_prefix(name))?;
+        String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()
+    };
+    ["client-certificate-data:", "client-key-data:"].into_iter().filter_map(field).collect()
+}
+
+/// Readers see the old contents or the new. It does not sync: what a power cut spoils is written again at the next start.
+pub(crate) fn write_if_changed(path: &Path, mode: u32, contents: &str) -> Result<(), Error> {
+    let is_too_open = fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o777 & !mode != 0);
+    if !is_too_open && fs::read(path).is_ok_and(|found| found == contents.as_bytes()) {
+        return Ok(());
+    }
+    replace(path, mode, contents, |_| Ok(())).map_err(|error| Error::file(path, error))
+}
+
+/// Also syncs the names of its directory and of the data directory, which may be just as new.
+pub(crate) fn write_durably(path: &Path, contents: &str) -> io::Result<()> {
+    replace(path, PRIVATE, contents, File::sync_all)?;
+    std::path::absolute(path)?.ancestors().skip(1).take(3).try_for_each(|directory| File::open(directory)?.sync_all())
+}
+
+fn replace(path: &Path, mode: u32, contents: &str, finish: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_added_extension("tmp");
+    // One that a crash left would keep its mode.
+    let _ = fs::remove_file(&draft);
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
+    file.write_all(contents.as_bytes())?;
+    finish(&file)?;
+    fs::rename(draft, path)
+}

@@ -1,0 +1,22 @@
+//! What the TLS servers and clients ask of their peers' certificates.
+//!
+//! A server's handshake checks only that a client is the `key_holder`. Each request then asks who the `holder` is.
+//! `version_1` and `encoding` read what webpki does not. `trusting` is for a client that cannot know its server.
+
+mod encoding;
+mod holder;
+mod key_holder;
+mod trusting;
+mod version_1;
+
+pub use encoding::validity;
+pub use holder::{CREDENTIAL_ID, Holder, credential_id};
+pub use key_holder::KeyHolder;
+use rustls::crypto::{self, CryptoProvider};
+pub use trusting::trusting_client;
+pub use version_1::Version1;
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
+pub fn provider() -> CryptoProvider {
+    crypto::ring::default_provider()
+}
