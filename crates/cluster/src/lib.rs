@@ -23,6 +23,6 @@ mod pods;
 mod reports;
 mod static_pods;
 
-pub use api::{Client, Error, KubeconfigError, Transport};
 pub use config::{Config, Offer, Registration, StaticPods};
 pub use member::Member;
+pub use minke_client::{Client, Error, KubeconfigError, Transport};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Error;
+use crate::Error;
 
 /// An authorizer learns of a new pod a moment after the node does, so the first tries come quickly.
 const FIRST: Duration = Duration::from_millis(4);
@@ -11,34 +11,34 @@ const LONGEST: Duration = Duration::from_secs(7);
 const TRIES_BEFORE_IT_LASTS: u32 = 8;
 
 #[derive(Default)]
-pub(crate) struct Backoff {
+pub struct Backoff {
     failures: u32,
 }
 
 impl Backoff {
     /// Counts a failure. The wait is spread, so that a cluster's nodes do not all come back at once.
-    pub(crate) fn next(&mut self) -> Duration {
+    pub fn pause(&mut self) -> Duration {
         let wait = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
         self.failures = self.failures.saturating_add(1);
         wait.mul_f32(0.75 + fastrand::f32() / 4.0)
     }
 
     /// The same, but no sooner than the server has asked.
-    pub(crate) fn after(&mut self, error: &Error) -> Duration {
-        self.next().max(error.retry_after())
+    pub fn after(&mut self, error: &Error) -> Duration {
+        self.pause().max(error.retry_after())
     }
 
-    pub(crate) async fn wait_after(&mut self, error: &Error) {
+    pub async fn wait_after(&mut self, error: &Error) {
         tokio::time::sleep(self.after(error)).await;
     }
 
     /// Whether the trouble has gone on for long enough to tell of.
-    pub(crate) fn has_lasted(&self) -> bool {
+    pub fn has_lasted(&self) -> bool {
         self.failures >= TRIES_BEFORE_IT_LASTS
     }
 
     /// True once in a run of failures, for the log.
-    pub(crate) fn has_just_lasted(&self) -> bool {
+    pub fn has_just_lasted(&self) -> bool {
         self.failures == TRIES_BEFORE_IT_LASTS
     }
 }

@@ -9,8 +9,8 @@ use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::client::Body;
-use super::{Backoff, Client, Error, PATIENCE, Transport, escaped, meta};
+use crate::client::{Body, JSON, METADATA, METADATA_LIST};
+use crate::{Backoff, Client, Error, PATIENCE, Transport, escaped, meta};
 
 /// Far above what an API server stores.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -19,21 +19,26 @@ const LENGTH: std::ops::Range<u64> = 300..600;
 const SLACK: Duration = Duration::from_secs(30);
 /// A watch that ends sooner, having told nothing, has failed.
 const SHORTEST: Duration = Duration::from_secs(1);
+/// How many objects are held whole at once, on their way to being digested.
+const PAGE: usize = 100;
 
 /// Objects come without their `managedFields`.
-pub(crate) enum Change {
+pub enum Change<T = Value> {
     /// All that there are now. What is not among them has been deleted.
-    Listed(Vec<Value>),
-    Put(Value),
-    Deleted(Value),
+    Listed(Vec<T>),
+    Put(T),
+    Deleted(T),
     /// It has failed for a while, and goes on trying.
     Failing(Error),
 }
 
-pub(crate) struct Watch {
+pub struct Watch<T = Value> {
     client: Client,
     path: String,
     selector: String,
+    is_metadata_only: bool,
+    is_paged: bool,
+    digest: Box<dyn Fn(Value) -> T + Send + Sync>,
     /// What has been seen so far. Without one, a list comes next.
     version: Option<String>,
     stream: Option<Stream>,
@@ -55,16 +60,31 @@ struct Stream {
 
 impl Watch {
     /// Those at `path` whose `field` has this value.
-    pub(crate) fn of_some(client: Client, path: String, field: &str, value: &str) -> Self {
+    pub fn of_some(client: Client, path: String, field: &str, value: &str) -> Self {
         Self { selector: format!("fieldSelector={field}%3D{}", escaped(value)), ..Self::of_all(client, path) }
     }
 
-    pub(crate) fn of_all(client: Client, path: String) -> Self {
+    pub fn of_all(client: Client, path: String) -> Self {
         let (version, stream, backoff, pause) = Default::default();
-        Self { client, path, selector: String::new(), version, stream, backoff, listed: Instant::now(), pause }
+        let (selector, is_metadata_only, is_paged) = Default::default();
+        let (digest, listed) = (Box::new(|object| object), Instant::now());
+        Self { client, path, selector, is_metadata_only, is_paged, digest, version, stream, backoff, listed, pause }
     }
 
-    pub(crate) async fn next(&mut self) -> Change {
+    pub fn metadata_only(self) -> Self {
+        Self { is_metadata_only: true, ..self }
+    }
+
+    /// Gives what `digest` makes of each object. It lists in pages, so that many objects take little memory.
+    pub fn digested<T>(self, digest: impl Fn(Value) -> T + Send + Sync + 'static) -> Watch<T> {
+        let Self { client, path, selector, is_metadata_only, version, stream, backoff, listed, pause, .. } = self;
+        let (digest, is_paged) = (Box::new(digest), true);
+        Watch { client, path, selector, is_metadata_only, is_paged, digest, version, stream, backoff, listed, pause }
+    }
+}
+
+impl<T> Watch<T> {
+    pub async fn next(&mut self) -> Change<T> {
         loop {
             if !self.pause.is_zero() {
                 tokio::time::sleep(std::mem::take(&mut self.pause)).await;
@@ -97,7 +117,7 @@ impl Watch {
     }
 
     /// As `next`. If that is slow to come, `meanwhile` is called first.
-    pub(crate) async fn next_or_meanwhile(&mut self, meanwhile: Option<impl FnOnce()>) -> Change {
+    pub async fn next_or_meanwhile(&mut self, meanwhile: Option<impl FnOnce()>) -> Change<T> {
         let mut next = pin!(self.next());
         if let Some(meanwhile) = meanwhile {
             match timeout(PATIENCE, &mut next).await {
@@ -108,27 +128,17 @@ impl Watch {
         next.await
     }
 
-    async fn step(&mut self) -> Result<Option<Change>, Error> {
+    async fn step(&mut self) -> Result<Option<Change<T>>, Error> {
         let (path, selector) = (&self.path, &self.selector);
         let Some(version) = &self.version else {
-            let mut list = self.client.get(&format!("{path}?{selector}")).await?;
-            let items = match list.get_mut("items").map(Value::take) {
-                Some(Value::Array(items)) => items,
-                Some(Value::Null) => Vec::new(),
-                _ => return Err(Error::Garbled),
-            };
-            // What a list lacks is taken to be deleted, so part of one will not do.
-            if meta(&list, "resourceVersion").is_empty() || !meta(&list, "continue").is_empty() {
-                return Err(Error::Garbled);
-            }
-            (self.version, self.listed) = (Some(meta(&list, "resourceVersion").into()), Instant::now());
-            return Ok(Some(Change::Listed(items.into_iter().map(trimmed).collect())));
+            return self.list().await.map(|all| Some(Change::Listed(all)));
         };
         let Some(stream) = &mut self.stream else {
             let (version, seconds) = (escaped(version), fastrand::u64(LENGTH));
             let query =
                 format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={version}");
-            let (body, _connection) = self.client.stream(&format!("{path}?{query}&{selector}")).await?;
+            let accept = if self.is_metadata_only { METADATA } else { JSON };
+            let (body, _connection) = self.client.stream(&format!("{path}?{query}&{selector}"), accept).await?;
             let (opened, unread) = (Instant::now(), BytesMut::new());
             let deadline = opened + Duration::from_secs(seconds) + SLACK;
             self.stream = Some(Stream { body, unread, searched: 0, opened, deadline, _connection });
@@ -140,13 +150,36 @@ impl Watch {
             self.backoff = Backoff::default();
         }
         let Some(line) = line? else {
-            (self.stream, self.pause) = (None, if has_lasted { Duration::ZERO } else { self.backoff.next() });
+            (self.stream, self.pause) = (None, if has_lasted { Duration::ZERO } else { self.backoff.pause() });
             return Ok(None);
         };
         self.take(serde_json::from_slice(&line).map_err(|_| Error::Garbled)?)
     }
 
-    fn take(&mut self, mut event: Value) -> Result<Option<Change>, Error> {
+    async fn list(&mut self) -> Result<Vec<T>, Error> {
+        let accept = if self.is_metadata_only { METADATA_LIST } else { JSON };
+        let (mut all, mut page) = (Vec::new(), if self.is_paged { format!("&limit={PAGE}") } else { String::new() });
+        loop {
+            let mut list = self.client.get_as(&format!("{}?{}{page}", self.path, self.selector), accept).await?;
+            match list.get_mut("items").map(Value::take) {
+                Some(Value::Array(items)) => all.extend(items.into_iter().map(trimmed).map(&self.digest)),
+                Some(Value::Null) => {}
+                _ => return Err(Error::Garbled),
+            }
+            match (meta(&list, "resourceVersion"), meta(&list, "continue")) {
+                ("", _) => return Err(Error::Garbled),
+                (version, "") => {
+                    (self.version, self.listed) = (Some(version.into()), Instant::now());
+                    return Ok(all);
+                }
+                (_, rest) if self.is_paged => page = format!("&limit={PAGE}&continue={}", escaped(rest)),
+                // What a list lacks is taken to be deleted, so part of one will not do.
+                _ => return Err(Error::Garbled),
+            }
+        }
+    }
+
+    fn take(&mut self, mut event: Value) -> Result<Option<Change<T>>, Error> {
         let object = trimmed(event.get_mut("object").map(Value::take).ok_or(Error::Garbled)?);
         if event["type"] == "ERROR" {
             let code = object["code"].as_u64().and_then(|code| code.try_into().ok());
@@ -154,8 +187,8 @@ impl Watch {
         }
         self.version = Some(meta(&object, "resourceVersion").into());
         Ok(match event["type"].as_str() {
-            Some("ADDED" | "MODIFIED") => Some(Change::Put(object)),
-            Some("DELETED") => Some(Change::Deleted(object)),
+            Some("ADDED" | "MODIFIED") => Some(Change::Put((self.digest)(object))),
+            Some("DELETED") => Some(Change::Deleted((self.digest)(object))),
             _ => None,
         })
     }
@@ -195,7 +228,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::mock;
+    use crate::mock;
 
     fn event(kind: &str, version: &str) -> String {
         json!({"type": kind, "object": {"metadata": {"resourceVersion": version}}}).to_string() + "\n"
@@ -233,6 +266,20 @@ mod tests {
             seen
         };
         assert_eq!(tokio::join!(serve, follow).1, ["list of 1", "put 2", "deleted 3", "list of 1", "list of 1"]);
+    }
+
+    #[tokio::test]
+    async fn a_list_in_pages_is_given_whole_or_not_at_all() {
+        let (client, mut server) = mock::open();
+        let page = |name, rest| json!({"metadata": {"resourceVersion": "1", "continue": rest}, "items": [{"n": name}]});
+        let serve = async {
+            server.expect("limit=100").await.answer(200, &page("lost", "a="));
+            server.expect("continue=a%3D").await.answer(410, &json!({}));
+            server.expect("limit=100").await.answer(200, &page("first", "b"));
+            server.expect("continue=b").await.answer(200, &page("second", ""));
+        };
+        let mut watch = Watch::of_all(client, "/pods".into()).digested(|object| object["n"].clone());
+        assert!(matches!(tokio::join!(serve, watch.next()).1, Change::Listed(all) if all == ["first", "second"]));
     }
 
     #[tokio::test]

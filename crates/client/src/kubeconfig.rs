@@ -20,7 +20,7 @@ use rustls::pki_types::ServerName;
 use tower::util::Either;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use super::{Client, Transport};
+use crate::{Client, Transport};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A connection that has gone dead is noticed within these two, well inside the grace that a node's lease is given.

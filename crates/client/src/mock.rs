@@ -1,4 +1,5 @@
 //! A server whose every answer is written by the test.
+#![allow(clippy::unwrap_used, reason = "only tests have this module")]
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -10,19 +11,19 @@ use minke_throttle::Rate;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::client::Body;
-use super::{Client, Transport};
+use crate::client::Body;
+use crate::{Client, Transport};
 
-pub(crate) struct Server(mpsc::UnboundedReceiver<Call>);
+pub struct Server(mpsc::UnboundedReceiver<Call>);
 
-pub(crate) struct Call {
+pub struct Call {
     /// The method and the path.
     pub line: String,
     pub body: Value,
     answer: oneshot::Sender<Response<Body>>,
 }
 
-pub(crate) fn open() -> (Client, Server) {
+pub fn open() -> (Client, Server) {
     let (calls, server) = mpsc::unbounded_channel();
     let service = tower::service_fn(move |request: Request<Full<Bytes>>| {
         let ((answer, answered), (head, body)) = (oneshot::channel(), request.into_parts());
@@ -35,7 +36,7 @@ pub(crate) fn open() -> (Client, Server) {
 
 impl Server {
     /// The next call, which must have this in its line. Dropping it breaks the connection.
-    pub(crate) async fn expect(&mut self, part: &str) -> Call {
+    pub async fn expect(&mut self, part: &str) -> Call {
         let call = tokio::time::timeout(patience(), self.0.recv()).await.unwrap().unwrap();
         assert!(call.line.contains(part), "{} {} came in place of {part}", call.line, call.body);
         call
@@ -43,11 +44,11 @@ impl Server {
 }
 
 impl Call {
-    pub(crate) fn answer(self, code: u16, body: &Value) {
+    pub fn answer(self, code: u16, body: &Value) {
         self.answer_in_pieces(code, &[&body.to_string()]);
     }
 
-    pub(crate) fn answer_in_pieces(self, code: u16, pieces: &[&str]) {
+    pub fn answer_in_pieces(self, code: u16, pieces: &[&str]) {
         let frames: Vec<_> = pieces.iter().map(|piece| Ok(Frame::data(Bytes::from(piece.to_string())))).collect();
         let body = StreamBody::new(stream::iter(frames)).boxed_unsync();
         let _ = self.answer.send(Response::builder().status(code).body(body).unwrap());

@@ -24,7 +24,12 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A server allows one connection 100 streams, and a watch holds its stream for minutes.
 const WATCHES_PER_CONNECTION: usize = 64;
 
-pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
+pub(crate) const JSON: &str = "application/json";
+/// Media types that ask for nothing but the metadata: of one object or of a watch's, and of a list's.
+pub const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+pub(crate) type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// One connection to the server, made again when it breaks. A request's URI is only a path and a query.
 pub type Transport = BoxCloneSyncService<Request<Full<Bytes>>, Response<Body>, BoxError>;
@@ -41,17 +46,17 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn code(&self) -> Option<u16> {
+    pub fn code(&self) -> Option<u16> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 
     /// How long the server has asked to be left alone.
-    pub(crate) fn retry_after(&self) -> Duration {
+    pub fn retry_after(&self) -> Duration {
         if let Self::Refused { retry_after, .. } = self { *retry_after } else { Duration::ZERO }
     }
 
     /// `retry_after` is the header's count of seconds, if there was one.
-    pub(super) fn of_status(code: u16, status: &Value, retry_after: Option<u64>) -> Self {
+    pub(crate) fn of_status(code: u16, status: &Value, retry_after: Option<u64>) -> Self {
         let message = match status["message"].as_str() {
             _ if code == 401 => "the API server does not accept the kubeconfig's credentials".into(),
             Some(message) => message.chars().take(MAX_MESSAGE_CHARS).collect(),
@@ -61,7 +66,7 @@ impl Error {
         Self::Refused { code, message, retry_after: Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER) }
     }
 
-    pub(super) fn unreachable(error: BoxError) -> Self {
+    pub(crate) fn unreachable(error: BoxError) -> Self {
         let causes = std::iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());
         Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
     }
@@ -97,7 +102,7 @@ impl Client {
     }
 
     /// Waits until no pressing call has been in flight for this long.
-    pub(crate) async fn lull(&self, length: Duration) {
+    pub async fn lull(&self, length: Duration) {
         let mut calls = self.shared.pressing_calls.subscribe();
         while calls.wait_for(|count| *count == 0).await.is_ok() {
             if tokio::time::timeout(length, calls.changed()).await.is_err() {
@@ -106,36 +111,55 @@ impl Client {
         }
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Value, Error> {
-        self.call(Method::GET, path, None).await
+    pub async fn get(&self, path: &str) -> Result<Value, Error> {
+        self.get_as(path, JSON).await
+    }
+
+    pub async fn get_as(&self, path: &str, accept: &'static str) -> Result<Value, Error> {
+        self.call(Call { accept, ..Call::new(Method::GET, path, String::new()) }).await
     }
 
     pub async fn post(&self, path: &str, object: &Value) -> Result<Value, Error> {
-        self.call(Method::POST, path, Some(object.to_string())).await
+        self.call(Call::new(Method::POST, path, object.to_string())).await
+    }
+
+    pub async fn put(&self, path: &str, object: &Value) -> Result<Value, Error> {
+        self.call(Call::new(Method::PUT, path, object.to_string())).await
     }
 
     /// A strategic merge patch.
-    pub(crate) async fn patch(&self, path: &str, patch: String) -> Result<Value, Error> {
-        self.call(Method::PATCH, path, Some(patch)).await
+    pub async fn patch(&self, path: &str, patch: String) -> Result<Value, Error> {
+        let content_type = "application/strategic-merge-patch+json";
+        self.call(Call { content_type, ..Call::new(Method::PATCH, path, patch) }).await
+    }
+
+    /// A JSON merge patch, which replaces lists whole, and which custom resources take too.
+    pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value, Error> {
+        let content_type = "application/merge-patch+json";
+        self.call(Call { content_type, ..Call::new(Method::PATCH, path, patch.to_string()) }).await
+    }
+
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Error> {
+        self.call(Call::new(Method::DELETE, path, options.to_string())).await
     }
 
     /// Removes the pod with this uid at once. It is fine if that one is gone, or if another has its name.
-    pub(crate) async fn remove_pod(&self, path: &str, uid: &str) -> Result<(), Error> {
+    pub async fn remove_pod(&self, path: &str, uid: &str) -> Result<(), Error> {
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
-        match self.call(Method::DELETE, path, Some(options.to_string())).await {
+        match self.delete(path, &options).await {
             Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn call(&self, method: Method, path: &str, body: Option<String>) -> Result<Value, Error> {
+    async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
         let _counted = self.is_pressing.then(|| Counted::new(&self.shared.pressing_calls));
         self.throttle.turn().await;
-        within_the_limit(async { read(send(&self.shared.for_calls, method, path, body).await?).await }).await
+        within_the_limit(async { read(send(&self.shared.for_calls, call).await?).await }).await
     }
 
     /// The connection counts as in use for as long as it is kept.
-    pub(super) async fn stream(&self, path: &str) -> Result<(Body, Arc<Transport>), Error> {
+    pub(crate) async fn stream(&self, path: &str, accept: &'static str) -> Result<(Body, Arc<Transport>), Error> {
         let connection = {
             let mut all = self.shared.for_watches.lock().unwrap_or_else(PoisonError::into_inner);
             all.iter().find(|each| Arc::strong_count(each) <= WATCHES_PER_CONNECTION).cloned().unwrap_or_else(|| {
@@ -144,7 +168,22 @@ impl Client {
                 another
             })
         };
-        Ok((within_the_limit(send(&connection, Method::GET, path, None)).await?, connection))
+        let call = Call { accept, ..Call::new(Method::GET, path, String::new()) };
+        Ok((within_the_limit(send(&connection, call)).await?, connection))
+    }
+}
+
+struct Call<'a> {
+    method: Method,
+    path: &'a str,
+    body: String,
+    content_type: &'static str,
+    accept: &'static str,
+}
+
+impl<'a> Call<'a> {
+    fn new(method: Method, path: &'a str, body: String) -> Self {
+        Self { method, path, body, content_type: JSON, accept: JSON }
     }
 }
 
@@ -153,11 +192,10 @@ async fn within_the_limit<T>(call: impl Future<Output = Result<T, Error>>) -> Re
     tokio::time::timeout(TIME_LIMIT, call).await.unwrap_or_else(silent)
 }
 
-async fn send(transport: &Transport, method: Method, path: &str, body: Option<String>) -> Result<Body, Error> {
-    let kind = if method == Method::PATCH { "application/strategic-merge-patch+json" } else { "application/json" };
-    let request =
-        Request::builder().method(method).uri(path).header(ACCEPT, "application/json").header(CONTENT_TYPE, kind);
-    let request = request.body(body.unwrap_or_default().into()).map_err(|error| Error::unreachable(error.into()))?;
+async fn send(transport: &Transport, call: Call<'_>) -> Result<Body, Error> {
+    let Call { method, path, body, content_type, accept } = call;
+    let request = Request::builder().method(method).uri(path).header(ACCEPT, accept).header(CONTENT_TYPE, content_type);
+    let request = request.body(body.into()).map_err(|error| Error::unreachable(error.into()))?;
     let (head, body) = transport.clone().oneshot(request).boxed().await.map_err(Error::unreachable)?.into_parts();
     if head.status.is_success() {
         return Ok(body);
