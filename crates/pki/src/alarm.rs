@@ -23,5 +23,7 @@ async fn wait(time: u64) -> io::Result<()> {
     // Any change of the clock rings it, so that one which was far ahead does not put renewals off.
     let flags = TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET;
     timerfd_settime(&timer, flags, &Itimerspec { it_interval: Timespec::default(), it_value })?;
-    AsyncFd::with_interest(timer, Interest::READABLE)?.readable().await.map(drop)
+    #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
+    let timer = AsyncFd::with_interest(timer, Interest::READABLE)?;
+    timer.readable().await.map(drop)
 }
