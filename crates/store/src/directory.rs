@@ -1,0 +1,132 @@
+//! The store's directory: its lock, a new store, backup and restore. A database takes its name only when it is whole,
+//! so a crash leaves either the old one or the new.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::OpenError;
+use crate::database::{Contents, Database, beside, log_of};
+
+const DATABASE: &str = "store.db";
+/// A whole database that is to replace the other, and its log.
+const RESTORED: &str = "restored.db";
+/// A process that was killed, or a child between its fork and its exec, holds the lock a moment longer.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Directory {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Directory {
+    pub(crate) fn lock(path: &Path) -> Result<Self, OpenError> {
+        let lock = make_directory(path).and_then(|()| File::open(path)).map_err(|error| OpenError::io(path, error))?;
+        let start = Instant::now();
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
+                Err(TryLockError::Error(error)) => return Err(OpenError::io(path, error)),
+                Err(_) if start.elapsed() > LOCK_PATIENCE => return Err(OpenError::InUse(path.into())),
+                Err(_) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+
+    pub(crate) fn open(&self) -> Result<(Database, Contents), OpenError> {
+        self.finish_restore()?;
+        let path = self.path.join(DATABASE);
+        let log = log_of(&path);
+        match (exists(&path)?, exists(&log)?) {
+            (false, true) => return Err(OpenError::damaged(&path, "it is missing, though its log is there")),
+            (false, false) => {
+                install(&path, &Contents { reserved: 1, objects: Vec::new() }, true)?;
+                // The directory may be new too, and so may those above it.
+                let absolute = fs::canonicalize(&self.path).map_err(|error| OpenError::io(&self.path, error))?;
+                absolute.ancestors().skip(1).take(2).for_each(|above| drop(flush(above)));
+            }
+            // A killed process may have logged a commit that it had not flushed yet, and it is about to be shown.
+            (true, true) => flush(&log).map_err(|error| OpenError::io(&log, error))?,
+            (true, false) => {}
+        }
+        Database::open(&path)
+    }
+
+    fn finish_restore(&self) -> Result<(), OpenError> {
+        let (restored, path) = (self.path.join(RESTORED), self.path.join(DATABASE));
+        if !exists(&restored)? {
+            return Ok(());
+        }
+        let replace = || {
+            remove(&log_of(&path))?;
+            remove(&beside(&path, "-shm"))?;
+            flush(&self.path)?;
+            rename(&restored, &path)
+        };
+        replace().map_err(|error| OpenError::io(&path, error))
+    }
+}
+
+/// Copies the store, as of one moment, to a file, which it replaces. The store may be open, in any process.
+pub fn backup(directory: &Path, to: &Path) -> Result<(), OpenError> {
+    let is_inside = fs::canonicalize(parent(to)).is_ok_and(|to| fs::canonicalize(directory).is_ok_and(|it| it == to));
+    let is_ours = |name: &str| [DATABASE, RESTORED].iter().any(|ours| name.starts_with(ours));
+    if is_inside && to.file_name().is_some_and(|name| is_ours(&name.to_string_lossy())) {
+        return Err(OpenError::io(to, "it is one of the store's own files"));
+    }
+    if fs::symlink_metadata(to).is_ok_and(|found| !found.is_file()) {
+        return Err(OpenError::io(to, "it is not a regular file"));
+    }
+    let restored = directory.join(RESTORED);
+    let (_, contents) = Database::open(&if exists(&restored)? { restored } else { directory.join(DATABASE) })?;
+    install(to, &contents, false)
+}
+
+/// Replaces the store, which must not be open, with a backup. Every object gets a version later than any before.
+pub fn restore(from: &Path, directory: &Path) -> Result<(), OpenError> {
+    let (_, Contents { reserved, objects }) = Database::open(from)?;
+    let locked = Directory::lock(directory)?;
+    locked.finish_restore()?;
+    let replaced = Database::open(&directory.join(DATABASE)).map_or(0, |(_, contents)| contents.reserved);
+    // The store that went on after the backup may be damaged or gone. It used less than one version a microsecond.
+    let clock = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64);
+    let first = reserved.max(replaced).max(clock) + 1;
+    let objects: Vec<_> =
+        objects.into_iter().zip(first..).map(|(object, version)| object.renumbered(version)).collect();
+    install(&directory.join(RESTORED), &Contents { reserved: first + objects.len() as u64, objects }, true)?;
+    locked.finish_restore()
+}
+
+fn install(path: &Path, contents: &Contents, has_log: bool) -> Result<(), OpenError> {
+    let partial = beside(path, ".partial");
+    remove(&partial).map_err(|error| OpenError::io(&partial, error))?;
+    Database::create(&partial, contents, has_log)?;
+    rename(&partial, path).map_err(|error| OpenError::io(path, error))
+}
+
+fn make_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+fn exists(path: &Path) -> Result<bool, OpenError> {
+    path.try_exists().map_err(|error| OpenError::io(path, error))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)?;
+    flush(parent(to))
+}
+
+fn flush(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
