@@ -19,7 +19,7 @@ pub fn definition_kind() -> Kind {
 
 pub fn accept_names(_definition: &mut Value, _others: &[Arc<Kind>]) {}
 
-pub fn kinds_of(_definition: &Value) -> Vec<Kind> {
+pub fn kinds_of(_definition: &bytes::Bytes) -> Vec<Kind> {
     Vec::new()
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::formats::{self, Format};
-use crate::{At, Findings, Json, time};
+use crate::{At, Findings, Json, Schema, time};
 
 /// One version of a resource.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub struct Kind {
     /// The `apiVersion` in which it is written to the store.
     pub stored_version: String,
     /// For a custom resource, its `openAPIV3Schema`.
-    pub schema: Option<Arc<Value>>,
+    pub schema: Option<Arc<Schema>>,
     /// Sent with every write of a kind that nothing enforces, or that is deprecated.
     pub warning: Option<String>,
     pub rules: Arc<dyn Rules>,

@@ -5,7 +5,7 @@
 //! | `json`, `time` | short ways to read and write objects, which are plain JSON |
 //! | `status` | a refusal, as a client gets it |
 //! | `findings`, `formats` | what is wrong with an object, field by field |
-//! | `kind` | a served resource, and the rules that it adds to the common ones |
+//! | `kind`, `schema` | a served resource, and the rules that it adds to the common ones |
 //! | `attempt` | who is trying what |
 //! | `selector` | label and field selectors |
 
@@ -14,6 +14,7 @@ mod findings;
 pub mod formats;
 mod json;
 mod kind;
+mod schema;
 mod selector;
 mod status;
 pub mod time;
@@ -22,5 +23,6 @@ pub use attempt::{Attempt, Operation, User};
 pub use findings::{At, Fault, FaultKind, Findings};
 pub use json::{Json, generated_name, uid};
 pub use kind::{Column, Kind, Rules, Scale, Verb, Write};
+pub use schema::Schema;
 pub use selector::{FieldSelector, LabelSelector};
 pub use status::Status;
