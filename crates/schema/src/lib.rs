@@ -14,7 +14,6 @@ mod defaults;
 mod field_path;
 mod fields;
 mod manifests;
-mod quantity;
 mod resources;
 mod spelling;
 mod syntax;
@@ -22,8 +21,8 @@ mod validation;
 
 pub use fields::{describe, unknown_pod_fields};
 pub use manifests::{Manifest, Manifests, Origin, Problem, Problems, parse, parse_document, parse_static_pod, read};
+pub use minke_fields::{Quantity, QuantityError};
 pub use minke_model::formats::{dns_subdomain, label_value, qualified_name, sysctl_name};
-pub use quantity::{Quantity, QuantityError};
 pub use resources::{QosClass, Resources, pod_limits, pod_requests};
 pub use spelling::nearest;
 pub use syntax::Position;

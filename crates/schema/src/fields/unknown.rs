@@ -1,8 +1,8 @@
 //! Finds what a newer API server put in a pod that the typed objects would drop unseen.
 
+use minke_fields::{Shape, Struct, Type};
 use serde_json::Value;
 
-use super::{Shape, Struct, Type};
 use crate::field_path::{At, collect};
 
 /// The paths of the fields under a pod's `spec` that Kubernetes 1.34 does not have, such as `spec.containers[0].x`.

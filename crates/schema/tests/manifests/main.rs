@@ -9,7 +9,6 @@ mod forms;
 mod kinds;
 mod limits;
 mod mutation;
-mod quantity;
 mod resources;
 mod sidecars;
 mod validation;

@@ -57,7 +57,7 @@ impl Quantity {
     }
 
     /// The amount as a resource list stores it: rounded away from zero to a thousandth.
-    pub(crate) fn round_to_milli(self) -> Self {
+    pub fn round_to_milli(self) -> Self {
         Self { nanos: self.steps(MILLI) * MILLI, ..self }
     }
 

@@ -1,6 +1,6 @@
 //! Parsing, printing and arithmetic of quantities.
 
-use minke_schema::Quantity;
+use minke_fields::Quantity;
 
 fn quantity(text: &str) -> Quantity {
     text.parse().unwrap()

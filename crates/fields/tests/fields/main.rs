@@ -1,0 +1,4 @@
+//! Tests of the field table, and of decoding by it.
+#![cfg(test)]
+
+mod quantity;
