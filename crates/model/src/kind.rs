@@ -170,6 +170,11 @@ pub trait Rules: Send + Sync {
         object["spec"] != old["spec"]
     }
 
+    /// Whether a create keeps the status that it was sent, although the kind has a `status` subresource.
+    fn is_created_with_status(&self) -> bool {
+        false
+    }
+
     /// Whether an update of an object that does not exist creates it.
     fn is_created_by_update(&self) -> bool {
         false
