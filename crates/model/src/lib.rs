@@ -8,12 +8,14 @@
 //! | `kind`, `schema` | a served resource, and the rules that it adds to the common ones |
 //! | `attempt` | who is trying what |
 //! | `selector` | label and field selectors |
+//! | `pod` | a pod's containers, and the objects that it names |
 
 mod attempt;
 mod findings;
 pub mod formats;
 mod json;
 mod kind;
+pub mod pod;
 mod schema;
 mod selector;
 mod status;

@@ -44,6 +44,11 @@ impl Holder {
         };
         Ok(holder.ok_or("its subject is malformed")?)
     }
+
+    /// Whom a certificate signing request asks to name. It proves nothing.
+    pub fn of_request(request: &[u8]) -> Option<Self> {
+        holder_of(contents(members(members(request)?.first()?)?.get(1)?)?)
+    }
 }
 
 pub fn credential_id(certificate: &CertificateDer) -> String {
