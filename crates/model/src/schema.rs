@@ -1,5 +1,6 @@
 //! A custom resource's `openAPIV3Schema`.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Deref;
 use std::sync::OnceLock;
 
@@ -10,16 +11,22 @@ use serde_json::Value;
 pub struct Schema {
     read: Box<dyn Fn() -> Value + Send + Sync>,
     bare: OnceLock<Value>,
+    digest: OnceLock<u64>,
 }
 
 impl Schema {
     pub fn new(read: impl Fn() -> Value + Send + Sync + 'static) -> Self {
-        Self { read: Box::new(read), bare: OnceLock::new() }
+        Self { read: Box::new(read), bare: OnceLock::new(), digest: OnceLock::new() }
     }
 
     /// The whole of it, which is parsed anew and not kept.
     pub fn described(&self) -> Value {
         (self.read)()
+    }
+
+    /// It changes when the whole of it does.
+    pub fn digest(&self) -> u64 {
+        *self.digest.get_or_init(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(self.described()))
     }
 }
 
