@@ -22,6 +22,7 @@ mod netns;
 mod samples;
 mod snapshot;
 mod tools;
+mod upstream;
 mod waiting;
 
 pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
@@ -32,4 +33,5 @@ pub use samples::assert_sample_survives;
 pub use snapshot::Snapshot;
 pub use tar::EntryType;
 pub use tools::{require_tool, shell};
+pub use upstream::Upstream;
 pub use waiting::{patience, scaled, wait_until};
