@@ -98,8 +98,10 @@ pub(crate) fn prune(layout: Layout, value: &mut Value, applied: &Fields, owned: 
     let keep = |step: &str, layout, part: &mut Value, is_named: bool| {
         let (applied, owned) = (applied.child(step), owned.child(step));
         let counts = |fields: &Fields| fields.is_member || is_named && !fields.is_empty();
+        let was_empty = is_empty(part);
         prune(layout, part, applied, owned);
-        counts(owned) || !counts(applied)
+        let is_emptied = is_named && !was_empty && is_empty(part);
+        owned.is_member || !is_emptied && (counts(owned) || !counts(applied))
     };
     match value {
         Value::Object(fields) => {
