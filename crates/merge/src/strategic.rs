@@ -14,7 +14,7 @@ const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder";
 const DELETE_FROM: &str = "$deleteFromPrimitiveList";
 /// Bytes of keys that are compared. Only a patch that names one item again and again comes near it.
-const MAX_COMPARED: usize = 64 << 20;
+const MAX_COMPARED: usize = 32 << 20;
 /// What looking an item up costs, beside its key.
 const ITEM_COST: usize = 32;
 
