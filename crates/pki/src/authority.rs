@@ -70,8 +70,13 @@ impl Authority {
     }
 }
 
+/// On P-256, which is many times quicker than the default curve.
+pub(crate) fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
+
 fn generate() -> Result<String, Error> {
-    let (own_key, token_key) = (KeyPair::generate()?, KeyPair::generate()?);
+    let (own_key, token_key) = (new_key()?, new_key()?);
     let certificate = parameters().self_signed(&own_key)?;
     Ok(format!("{HEADER}{VERSION}\n{}{}{}", own_key.serialize_pem(), certificate.pem(), token_key.serialize_pem()))
 }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use minke_tls::Holder;
-use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose};
+use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
 use webpki::{EndEntityCert, KeyUsage};
 
 use crate::Error;
-use crate::authority::Authority;
+use crate::authority::{Authority, new_key};
 
 pub(crate) const DAY: u64 = 24 * 60 * 60;
 pub(crate) const YEAR: u64 = 365 * DAY;
@@ -72,7 +72,7 @@ impl Profile {
         parameters.use_authority_key_identifier_extension = true;
         parameters.not_before = rcgen::date_time_ymd(1970, 1, 1);
         parameters.not_after = parameters.not_before + Duration::from_secs(now.max(EARLIEST) + self.lifetime);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = parameters.signed_by(&key, &authority.issuer)?;
         self.read(&(certificate.pem() + &key.serialize_pem())).ok_or(rcgen::Error::CouldNotParseCertificate.into())
     }
