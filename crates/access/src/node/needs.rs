@@ -1,7 +1,7 @@
 //! Whether a node's pods need an object.
 //!
-//! It keeps no graph. A search of the stored bytes for the object's name passes over a thousand pods in less time than
-//! it takes to parse ten, and only a pod that has the name in it is parsed.
+//! It keeps no graph that could lag or take memory. It searches the stored bytes of the namespace's pods for the
+//! object's name, which is far quicker than parsing them, and parses only those that have it, until one needs it.
 
 use memchr::memmem::Finder;
 use minke_model::{Json, pod};

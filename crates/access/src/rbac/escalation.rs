@@ -10,7 +10,7 @@ use super::{GROUP, RoleName, Rule};
 use crate::{Access, MASTERS, Question};
 
 /// Comparisons of a right with a rule. A role's rights multiply, so a small one can have billions.
-const MAX_STEPS: usize = 2_000_000;
+const MAX_STEPS: usize = 500_000;
 const MAX_LISTED: usize = 100;
 
 impl Access {
@@ -45,23 +45,31 @@ impl Access {
     fn check_held(&self, attempt: &Attempt, name: &str, wanted: &[Rule]) -> Result<(), Status> {
         let (policy, user) = (self.policy(), attempt.user);
         let refuse = |cause: &str| Err(Status::forbidden(&attempt.kind.resource, name, cause));
-        let held: Vec<_> = policy.rules(user, attempt.namespace).collect();
-        let cost = held.iter().map(|rule| 1 + rule.paths.len()).sum::<usize>().max(1);
-        let mut rights = wanted.iter().flat_map(Rule::rights);
-        let is_missing = |right: &Right| !held.iter().any(|rule| rule.allows(*right));
-        let missing: Vec<_> = rights.by_ref().take(MAX_STEPS / cost).filter(is_missing).take(MAX_LISTED).collect();
-        if !missing.is_empty() {
-            let (name, groups, list) = (&user.name, &user.groups, describe(&missing));
-            return refuse(&format!(
-                "user {name:?} (groups={groups:?}) is attempting to grant RBAC permissions not currently held:{list}"
-            ));
-        }
-        match rights.next() {
-            Some(_) => {
-                refuse("it grants too many permissions to compare with the user's own; that takes escalate or bind")
+        let mut held: Vec<_> = policy.rules(user, attempt.namespace).collect();
+        let (mut missing, mut steps) = (Vec::new(), 0);
+        for right in wanted.iter().flat_map(Rule::rights) {
+            let found = held.iter().position(|rule| {
+                steps += 1 + rule.paths.len();
+                rule.allows(right)
+            });
+            match found {
+                // The next right is likely to be in the same rule.
+                Some(index) => held.swap(0, index),
+                None => missing.push(right),
             }
-            None => Ok(()),
+            if missing.len() == MAX_LISTED {
+                break;
+            } else if steps > MAX_STEPS {
+                return refuse("it grants too much to compare with what the user holds; that takes escalate or bind");
+            }
         }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let (name, groups, list) = (&user.name, &user.groups, describe(&missing));
+        refuse(&format!(
+            "user {name:?} (groups={groups:?}) is attempting to grant RBAC permissions not currently held:{list}"
+        ))
     }
 }
 
