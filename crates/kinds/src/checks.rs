@@ -17,7 +17,7 @@ pub(crate) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// More of what [`At`] has.
-pub(crate) trait Checks<'a> {
+pub trait Checks<'a> {
     /// Whether it is absent or the empty string.
     fn is_blank(&self) -> bool;
     /// This text is there, and has the format.
@@ -120,13 +120,13 @@ pub(crate) fn rule(holds: bool, requirement: &'static str) -> Result<(), &'stati
 }
 
 /// The loosest name that can be part of a URL's path.
-pub(crate) fn path_segment(text: &str) -> Result<(), &'static str> {
+pub fn path_segment(text: &str) -> Result<(), &'static str> {
     rule(!matches!(text, "." | ".."), "may not be '.' or '..'")?;
     rule(!text.contains(['/', '%']), "may not contain '/' or '%'")
 }
 
 /// A DNS label that starts with a letter.
-pub(crate) fn dns_1035_label(text: &str) -> Result<(), &'static str> {
+pub fn dns_1035_label(text: &str) -> Result<(), &'static str> {
     formats::dns_label(text)?;
     rule(text.starts_with(|first: char| first.is_ascii_lowercase()), "must start with a letter")
 }
@@ -136,14 +136,14 @@ pub(crate) fn label_value_or_empty(text: &str) -> Result<(), &'static str> {
 }
 
 /// A map of labels. Its faults are the map's own, not its entries'.
-pub(crate) fn labels(map: &At) {
+pub fn labels(map: &At) {
     for (key, value) in map.entries() {
         map.has_text(key, formats::qualified_name);
         map.has_text(value.text(), label_value_or_empty);
     }
 }
 
-pub(crate) fn annotations(map: &At) {
+pub fn annotations(map: &At) {
     map.entries().for_each(|(key, _)| map.has_text(key, formats::annotation_key));
     if map.entries().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
         map.raise(FaultKind::TooLong, format_args!("may not be more than {MAX_ANNOTATION_BYTES} bytes"));

@@ -13,11 +13,14 @@ mod declared;
 mod metadata;
 mod selectors;
 mod services;
+mod webhook_client;
 
 use minke_model::Kind;
 
+pub use checks::{Checks, annotations, dns_1035_label, labels, path_segment};
 pub use metadata::metadata;
 pub use services::{Allocations, ServiceRanges};
+pub use webhook_client::webhook_client;
 
 /// The order of discovery, by each group's first word. A name that two groups have means the earlier one to kubectl.
 const GROUPS: [&str; 20] = [

@@ -168,6 +168,11 @@ impl<'a> At<'a> {
         Self { path: if self.findings.is_exact { &self.path } else { &other.path }.clone(), ..*self }
     }
 
+    /// How many faults the whole object has so far.
+    pub fn fault_count(&self) -> usize {
+        open(&self.findings.faults).len()
+    }
+
     pub fn raise(&self, kind: FaultKind, detail: impl Display) {
         self.findings.add(Fault { path: self.path.clone(), kind, detail: detail.to_string() });
     }

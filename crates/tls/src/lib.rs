@@ -1,14 +1,17 @@
 //! What the TLS servers and clients ask of their peers' certificates.
 //!
 //! A server's handshake checks only that a client is the `key_holder`. Each request then asks who the `holder` is.
-//! `version_1` and `encoding` read what webpki does not. `trusting` is for a client that cannot know its server.
+//! `version_1` and `encoding` read what webpki does not. `trusting` is for a client that cannot know its server,
+//! and `bundle` for one that is given certificates to know it by.
 
+mod bundle;
 mod encoding;
 mod holder;
 mod key_holder;
 mod trusting;
 mod version_1;
 
+pub use bundle::bundle_client;
 pub use encoding::validity;
 pub use holder::{CREDENTIAL_ID, Holder, credential_id};
 pub use key_holder::KeyHolder;

@@ -25,9 +25,17 @@ pub struct Version1<'a> {
 
 impl<'a> Version1<'a> {
     pub fn parse(certificate: &'a [u8]) -> Option<Self> {
+        Self::read(certificate, |fields| Some(fields))
+    }
+
+    /// Reads one of a later version, which has its number in front and its extensions behind, as if it had neither.
+    pub(crate) fn parse_without_extensions(certificate: &'a [u8]) -> Option<Self> {
+        Self::read(certificate, |fields| fields.get(1..7))
+    }
+
+    fn read(certificate: &'a [u8], pick: for<'b> fn(&'b [&'a [u8]]) -> Option<&'b [&'a [u8]]>) -> Option<Self> {
         let [signed_part, outer_algorithm, signature] = members(certificate)?[..] else { return None };
-        // Any later version has its number in front of these.
-        let [_serial, algorithm, issuer, validity, subject, key] = members(signed_part)?[..] else { return None };
+        let [_serial, algorithm, issuer, validity, subject, key] = *pick(&members(signed_part)?)? else { return None };
         Some(Self {
             subject: contents(subject)?,
             key: key.into(),
