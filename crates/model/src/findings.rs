@@ -168,6 +168,11 @@ impl<'a> At<'a> {
         Self { path: if self.findings.is_exact { &self.path } else { &other.path }.clone(), ..*self }
     }
 
+    /// Whether the findings are [`Findings::exact`], and so want no fault that only echoes another.
+    pub fn is_exact(&self) -> bool {
+        self.findings.is_exact
+    }
+
     /// How many faults the whole object has so far.
     pub fn fault_count(&self) -> usize {
         open(&self.findings.faults).len()

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Json;
 
 /// The annotation that marks a pod as the mirror of a static one.
-const MIRROR: &str = "kubernetes.io/config.mirror";
+pub const MIRROR: &str = "kubernetes.io/config.mirror";
 
 pub fn is_mirror(pod: &Value) -> bool {
     !pod["metadata"]["annotations"][MIRROR].is_null()

@@ -1,209 +1,236 @@
-//! The values that an API server of Kubernetes 1.34 gives to fields that were left out.
+//! The values that Kubernetes 1.34 gives to fields that were left out, for the API and for files alike.
 //!
-//! Upstream cannot tell an empty string or a zero from an absent field in most places. Here they become absent.
+//! Each takes an object in normal form, and leaves it so.
 
-use std::collections::BTreeMap;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use minke_model::Json;
+use serde_json::{Map, Value, json};
 
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{
-    AppArmorProfile, Container, DownwardAPIVolumeFile, HTTPGetAction, ObjectFieldSelector, Pod, PodSpec, Probe,
-    ResourceRequirements, Secret, Volume,
-};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity as QuantityText;
+use crate::resources::{Demands, Side, is_huge_pages, is_pod_level};
+use crate::{CONTAINER_LISTS, Quantity};
 
-use crate::resources::{is_huge_pages, is_pod_level};
-use crate::{Quantity, Resources};
+/// With a container's name after it, the older spelling of its `appArmorProfile`.
+pub const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
-pub(crate) const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
-const FILE_MODE: i32 = 0o644;
-
-/// A name for `generateName`: at most 63 characters, and no vowels in the random part, so that it spells nothing.
-pub(crate) fn generated_name(prefix: &str) -> String {
-    let suffix = (0..5).filter_map(|_| fastrand::choice(b"bcdfghjklmnpqrstvwxz2456789").map(|byte| char::from(*byte)));
-    prefix.chars().take(58).chain(suffix).collect()
-}
-
-pub(crate) fn secret(secret: &mut Secret) {
-    text(&mut secret.type_, "Opaque");
-    for (key, value) in secret.string_data.take().into_iter().flatten() {
-        secret.data.get_or_insert_default().insert(key, ByteString(value.into_bytes()));
+pub fn secret(secret: &mut Value) {
+    secret.or_set("type", "Opaque");
+    for (key, text) in secret.remove("stringData").entries() {
+        secret.at("data").put(key, STANDARD.encode(text.text()).into());
     }
 }
 
-pub(crate) fn pod(pod: &mut Pod) {
-    let Some(spec) = &mut pod.spec else { return };
-    text(&mut spec.dns_policy, "ClusterFirst");
-    text(&mut spec.restart_policy, "Always");
-    text(&mut spec.scheduler_name, "default-scheduler");
-    text(&mut spec.service_account, "default");
-    text(&mut spec.service_account_name, spec.service_account.as_deref().unwrap_or_default());
-    spec.service_account.clone_from(&spec.service_account_name);
-    [&mut spec.hostname, &mut spec.subdomain, &mut spec.priority_class_name].into_iter().for_each(unset_if_zero);
-    spec.enable_service_links.get_or_insert(true);
-    spec.security_context.get_or_insert_default();
-    let grace = spec.termination_grace_period_seconds.get_or_insert(30);
-    if *grace < 0 {
-        *grace = 1;
+/// A pod gets more than a template does.
+pub fn pod(pod: &mut Value) {
+    template(pod);
+    let spec = pod.at("spec");
+    spec.or_set("enableServiceLinks", true);
+    if spec["terminationGracePeriodSeconds"].as_i64() < Some(0) {
+        spec.put("terminationGracePeriodSeconds", 1.into());
     }
-    for each in spec.init_containers.iter_mut().flatten().chain(&mut spec.containers) {
-        container(each, spec.host_network == Some(true));
-        app_armor_from_annotation(each, pod.metadata.annotations.as_ref());
+    let host_network = spec["hostNetwork"] == true;
+    for list in ["initContainers", "containers"] {
+        for container in spec.items_mut(list) {
+            requests_from_limits(container.at("resources"), |_| true);
+            for port in
+                container.items_mut("ports").iter_mut().filter(|port| host_network && port["containerPort"] != 0)
+            {
+                port.or_set("hostPort", port["containerPort"].clone());
+            }
+        }
     }
-    spec.volumes.iter_mut().flatten().for_each(volume);
-    round(&mut spec.overhead);
     pod_resources(spec);
 }
 
-fn container(container: &mut Container, host_network: bool) {
-    text(&mut container.image_pull_policy, pull_policy(container.image.as_deref().unwrap_or_default()));
-    text(&mut container.termination_message_path, "/dev/termination-log");
-    text(&mut container.termination_message_policy, "File");
-    unset_if_zero(&mut container.working_dir);
-    for port in container.ports.iter_mut().flatten() {
-        text(&mut port.protocol, "TCP");
-        [&mut port.name, &mut port.host_ip].into_iter().for_each(unset_if_zero);
-        unset_if_zero(&mut port.host_port);
-        if host_network {
-            port.host_port.get_or_insert(port.container_port);
+pub fn template(template: &mut Value) {
+    let spec = template.at("spec");
+    spec.or_set("dnsPolicy", "ClusterFirst");
+    spec.or_set("restartPolicy", "Always");
+    spec.or_set("schedulerName", "default-scheduler");
+    spec.or_set("securityContext", Map::new());
+    spec.or_set("terminationGracePeriodSeconds", 30);
+    let account = spec.get("serviceAccountName").unwrap_or(&spec["serviceAccount"]).clone();
+    spec.put("serviceAccountName", account.clone());
+    spec.put("serviceAccount", account);
+    for list in CONTAINER_LISTS {
+        spec.items_mut(list).iter_mut().for_each(container);
+    }
+    spec.items_mut("volumes").iter_mut().for_each(volume);
+    within(spec, "overhead", round_resources);
+    within(spec, "resources", round_requirements);
+}
+
+/// Applies defaults to a field, if it is set.
+fn within(owner: &mut Value, name: &str, defaults: impl FnOnce(&mut Value)) {
+    if let Some(field) = owner.get_mut(name).filter(|field| !field.is_null()) {
+        defaults(field);
+    }
+}
+
+/// Sets each field that is absent. Normal form has `""` for some of those.
+fn texts(owner: &mut Value, defaults: &[(&str, &str)]) {
+    for (name, default) in defaults {
+        if owner[name].text().is_empty() {
+            owner.put(name, (*default).into());
         }
     }
-    for variable in container.env.iter_mut().flatten() {
-        unset_if_zero(&mut variable.value);
-        variable.value_from.iter_mut().for_each(|source| field_selector(&mut source.field_ref));
-    }
-    container.env_from.iter_mut().flatten().for_each(|source| unset_if_zero(&mut source.prefix));
-    for mount in container.volume_mounts.iter_mut().flatten() {
-        [&mut mount.sub_path, &mut mount.sub_path_expr].into_iter().for_each(unset_if_zero);
-    }
-    let probes = [&mut container.liveness_probe, &mut container.readiness_probe, &mut container.startup_probe];
-    probes.into_iter().flatten().for_each(probe);
-    let hooks = container.lifecycle.iter_mut().flat_map(|hooks| [&mut hooks.post_start, &mut hooks.pre_stop]);
-    hooks.flatten().for_each(|hook| http_get(&mut hook.http_get));
-    requests_from_limits(container.resources.get_or_insert_default());
 }
 
-/// An image that is named by the tag `latest`, even tacitly, can change.
+fn container(container: &mut Value) {
+    container.or_set("imagePullPolicy", pull_policy(container["image"].text()));
+    container.or_set("terminationMessagePath", "/dev/termination-log");
+    container.or_set("terminationMessagePolicy", "File");
+    round_requirements(container.or_set("resources", Map::new()));
+    container.items_mut("ports").iter_mut().for_each(|port| _ = port.or_set("protocol", "TCP"));
+    container.items_mut("env").iter_mut().for_each(|variable| within(variable, "valueFrom", field_selector));
+    ["livenessProbe", "readinessProbe", "startupProbe"].iter().for_each(|name| within(container, name, probe));
+    within(container, "lifecycle", |hooks| {
+        ["postStart", "preStop"].iter().for_each(|name| within(hooks, name, http_get))
+    });
+}
+
+/// An image that is named by the tag `latest`, even tacitly, can change. A name that makes no sense has no tag.
 fn pull_policy(image: &str) -> &'static str {
-    let (name, pinned) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
-    match name.rsplit_once(':').map(|(_, tag)| tag).filter(|tag| !tag.contains('/')) {
-        Some("latest") => "Always",
-        None if !pinned => "Always",
-        _ => "IfNotPresent",
+    let (name, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
+    let (name, tag) = match name.rsplit_once(':') {
+        Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+        _ => (name, None),
+    };
+    let path = name.split_once('/').map_or(name, |(_, path)| path);
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_step = |step: &str| {
+        step.starts_with(is_plain) && step.ends_with(is_plain) && step.chars().all(|c| is_plain(c) || "._-".contains(c))
+    };
+    let is_digest = |digest: &str| digest.split_once(':').is_some_and(|(_, hex)| hex.len() >= 64);
+    let is_latest = tag.map_or(digest.is_none(), |tag| tag == "latest");
+    if is_latest && path.split('/').all(is_step) && digest.is_none_or(is_digest) { "Always" } else { "IfNotPresent" }
+}
+
+fn probe(probe: &mut Value) {
+    for (name, default) in
+        [("timeoutSeconds", 1), ("periodSeconds", 10), ("successThreshold", 1), ("failureThreshold", 3)]
+    {
+        probe.or_set(name, default);
     }
+    http_get(probe);
+    within(probe, "grpc", |grpc| _ = grpc.or_set("service", ""));
 }
 
-fn probe(probe: &mut Probe) {
-    for (field, default) in [
-        (&mut probe.timeout_seconds, 1),
-        (&mut probe.period_seconds, 10),
-        (&mut probe.success_threshold, 1),
-        (&mut probe.failure_threshold, 3),
-    ] {
-        unset_if_zero(field);
-        field.get_or_insert(default);
+fn http_get(handler: &mut Value) {
+    within(handler, "httpGet", |action| texts(action, &[("path", "/"), ("scheme", "HTTP")]));
+}
+
+fn field_selector(owner: &mut Value) {
+    within(owner, "fieldRef", |selector| _ = selector.or_set("apiVersion", "v1"));
+}
+
+/// Copies each AppArmor annotation of a new pod to its container's field, which leaves the node one place to look.
+pub fn app_armor_from_annotations(pod: &mut Value) {
+    let annotations = pod["metadata"]["annotations"].entries();
+    let named: Map<_, _> = annotations
+        .filter_map(|(key, value)| {
+            Some((key.strip_prefix(APPARMOR_ANNOTATION)?.into(), app_armor_profile(value.text())?))
+        })
+        .filter(|(_, profile)| *profile != pod["spec"]["securityContext"]["appArmorProfile"])
+        .collect();
+    if named.is_empty() || pod["spec"]["os"]["name"] == "windows" {
+        return;
     }
-    http_get(&mut probe.http_get);
-    probe.grpc.iter_mut().for_each(|grpc| text(&mut grpc.service, ""));
-    probe.tcp_socket.iter_mut().for_each(|socket| unset_if_zero(&mut socket.host));
-}
-
-fn http_get(action: &mut Option<HTTPGetAction>) {
-    let Some(action) = action else { return };
-    text(&mut action.path, "/");
-    text(&mut action.scheme, "HTTP");
-    unset_if_zero(&mut action.host);
-}
-
-fn field_selector(selector: &mut Option<ObjectFieldSelector>) {
-    selector.iter_mut().for_each(|selector| text(&mut selector.api_version, "v1"));
-}
-
-/// The annotation is the older spelling of the field. Copying it leaves the node one place to look.
-fn app_armor_from_annotation(container: &mut Container, annotations: Option<&BTreeMap<String, String>>) {
-    let annotation = annotations.and_then(|all| all.get(&format!("{APPARMOR_ANNOTATION}{}", container.name)));
-    if let Some(profile) = annotation.and_then(|value| app_armor_profile(value)) {
-        container.security_context.get_or_insert_default().app_armor_profile.get_or_insert(profile);
+    for list in CONTAINER_LISTS {
+        for container in pod.at("spec").items_mut(list) {
+            let is_valid = |local: &str| !local.is_empty() && local.trim() == local;
+            let profile = named.get(container["name"].text());
+            if let Some(profile) = profile.filter(|profile| profile["localhostProfile"].as_str().is_none_or(is_valid)) {
+                container.at("securityContext").or_set("appArmorProfile", profile.clone());
+            }
+        }
     }
 }
 
 /// The profile that an AppArmor annotation's value names.
-pub(crate) fn app_armor_profile(annotation: &str) -> Option<AppArmorProfile> {
-    let (kind, localhost_profile) = match annotation {
-        "runtime/default" => ("RuntimeDefault", None),
-        "unconfined" => ("Unconfined", None),
-        other => ("Localhost", Some(other.strip_prefix("localhost/")?.into())),
-    };
-    Some(AppArmorProfile { type_: kind.into(), localhost_profile })
+pub fn app_armor_profile(annotation: &str) -> Option<Value> {
+    Some(match annotation {
+        "runtime/default" => json!({"type": "RuntimeDefault"}),
+        "unconfined" => json!({"type": "Unconfined"}),
+        other => json!({"type": "Localhost", "localhostProfile": other.strip_prefix("localhost/")?}),
+    })
 }
 
-fn volume(volume: &mut Volume) {
-    if *volume == (Volume { name: volume.name.clone(), ..Volume::default() }) {
-        volume.empty_dir.get_or_insert_default();
+fn volume(volume: &mut Value) {
+    if volume.entries().all(|(name, _)| name == "name") {
+        volume.put("emptyDir", Map::new().into());
     }
-    volume.empty_dir.iter_mut().for_each(|source| unset_if_zero(&mut source.medium));
-    volume.host_path.iter_mut().for_each(|source| text(&mut source.type_, ""));
-    let modes = [
-        volume.config_map.as_mut().map(|source| &mut source.default_mode),
-        volume.secret.as_mut().map(|source| &mut source.default_mode),
-        volume.downward_api.as_mut().map(|source| &mut source.default_mode),
-        volume.projected.as_mut().map(|source| &mut source.default_mode),
-    ];
-    for mode in modes.into_iter().flatten() {
-        mode.get_or_insert(FILE_MODE);
-    }
-    volume.downward_api.iter_mut().for_each(|source| downward_files(&mut source.items));
-    for source in volume.projected.iter_mut().flat_map(|projected| projected.sources.iter_mut().flatten()) {
-        source.downward_api.iter_mut().for_each(|source| downward_files(&mut source.items));
-        if let Some(token) = &mut source.service_account_token {
-            token.expiration_seconds.get_or_insert(3600);
+    let downward = |source: &mut Value| source.items_mut("items").iter_mut().for_each(field_selector);
+    for (name, source) in volume.as_object_mut().into_iter().flatten().filter(|(_, source)| source.is_object()) {
+        if matches!(name.as_str(), "configMap" | "secret" | "downwardAPI" | "projected") {
+            source.or_set("defaultMode", 0o644);
+            downward(source);
         }
+        for part in source.items_mut("sources") {
+            within(part, "downwardAPI", downward);
+            within(part, "serviceAccountToken", |token| _ = token.or_set("expirationSeconds", 3600));
+        }
+        storage_source(name, source);
     }
 }
 
-fn downward_files(files: &mut Option<Vec<DownwardAPIVolumeFile>>) {
-    files.iter_mut().flatten().for_each(|file| field_selector(&mut file.field_ref));
+/// A source that a pod's volume and a PersistentVolume can both have. `name` is that of its field, such as `rbd`.
+pub fn storage_source(name: &str, source: &mut Value) {
+    match name {
+        "hostPath" => _ = source.or_set("type", ""),
+        "iscsi" => texts(source, &[("iscsiInterface", "default")]),
+        "rbd" => texts(source, &[("pool", "rbd"), ("user", "admin"), ("keyring", "/etc/ceph/keyring")]),
+        "scaleIO" => texts(source, &[("storageMode", "ThinProvisioned"), ("fsType", "xfs")]),
+        "azureDisk" => {
+            for (name, default) in [("cachingMode", "ReadWrite"), ("fsType", "ext4"), ("kind", "Shared")] {
+                source.or_set(name, default);
+            }
+            source.or_set("readOnly", false);
+        }
+        _ => {}
+    }
 }
 
-fn requests_from_limits(resources: &mut ResourceRequirements) {
-    round(&mut resources.limits);
-    round(&mut resources.requests);
-    for (name, limit) in resources.limits.iter().flatten() {
-        resources.requests.get_or_insert_default().entry(name.clone()).or_insert_with(|| limit.clone());
+fn requests_from_limits(resources: &mut Value, is_wanted: fn(&str) -> bool) {
+    for (name, limit) in resources["limits"].clone().entries().filter(|(name, _)| is_wanted(name)) {
+        resources.at("requests").or_set(name, limit.clone());
     }
 }
 
 /// With limits of its own, a pod requests what its containers do, or failing that its limits.
-fn pod_resources(spec: &mut PodSpec) {
-    let Some(mut own) = spec.resources.take() else { return };
-    let requests = Resources::requests(Some(&own));
-    if requests.iter().next().is_some() || own.limits.iter().flatten().next().is_some() {
-        let limits = Resources::of_containers(spec, Resources::limits);
-        for (name, limit) in limits.iter().filter(|(name, _)| is_huge_pages(name) && requests.get(name).is_none()) {
-            own.limits.get_or_insert_default().entry(name.into()).or_insert(limit.into());
+fn pod_resources(spec: &mut Value) {
+    if spec["resources"]["requests"].is_null() && spec["resources"]["limits"].is_null() {
+        return;
+    }
+    let demands = Demands::from(&*spec);
+    let own = spec.at("resources");
+    for (name, limit) in demands.of_containers(Side::Limits).iter() {
+        if is_huge_pages(name) && own["requests"][name].is_null() {
+            own.at("limits").or_set(name, limit.to_string());
         }
     }
-    if own.limits.iter().flatten().next().is_some() {
-        let requests = Resources::of_containers(spec, Resources::requests);
-        for (name, request) in requests.iter().filter(|(name, _)| is_pod_level(name) && !is_huge_pages(name)) {
-            own.requests.get_or_insert_default().entry(name.into()).or_insert(request.into());
+    if own["limits"].is_null() {
+        return;
+    }
+    for (name, request) in demands.of_containers(Side::Requests).iter() {
+        if is_pod_level(name) && !is_huge_pages(name) {
+            own.at("requests").or_set(name, request.to_string());
         }
     }
-    requests_from_limits(spec.resources.insert(own));
+    requests_from_limits(own, is_pod_level);
 }
 
-fn round(list: &mut Option<BTreeMap<String, QuantityText>>) {
-    for text in list.iter_mut().flat_map(BTreeMap::values_mut) {
-        if let Ok(amount) = Quantity::try_from(&*text) {
-            *text = amount.round_to_milli().into();
+/// Rounds both the requests and the limits.
+pub fn round_requirements(resources: &mut Value) {
+    within(resources, "limits", round_resources);
+    within(resources, "requests", round_resources);
+}
+
+/// A list of resources has nothing finer than a thousandth.
+pub fn round_resources(list: &mut Value) {
+    for amount in list.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        if let Some(exact) = amount.text().parse::<Quantity>().ok().filter(|exact| *exact != exact.round_to_milli()) {
+            *amount = exact.round_to_milli().to_string().into();
         }
     }
-}
-
-fn text(field: &mut Option<String>, default: &str) {
-    unset_if_zero(field);
-    field.get_or_insert_with(|| default.into());
-}
-
-fn unset_if_zero<T: Default + PartialEq>(field: &mut Option<T>) {
-    field.take_if(|value| *value == T::default());
 }

@@ -1,25 +1,30 @@
-//! Errors named by field path, such as `spec.containers[0].env[2].name` or `metadata.labels[app]`.
+//! Faults, as the reader of a file is told of them.
 
-use std::cell::RefCell;
-use std::fmt::Display;
+use minke_model::{At, Fault, FaultKind, Findings};
+use serde::de::IgnoredAny;
+use serde_json::{Deserializer, Value};
 
-/// The most errors kept for one object. It bounds the work that a hopeless one causes.
-const MAX_ERRORS: usize = 100;
+use crate::spelling::nearest;
 
-/// What is wrong with one field.
+/// What is wrong with one field, such as `spec.containers[0].env[2].name` or `metadata.labels[app]`.
 pub(crate) struct FieldError {
     pub(crate) path: String,
     pub(crate) cause: String,
-    /// For a misspelt field, the path that was probably meant.
-    pub(crate) meant: Option<String>,
+    kind: FaultKind,
 }
 
 impl FieldError {
     /// Whether an error at `path` would only be an echo of this one, whose value was set aside.
     pub(crate) fn explains(&self, path: &str) -> bool {
-        let below = |outer: &str| path.strip_prefix(outer).is_some_and(starts_a_step);
-        let parent = self.path.rsplit_once('.').map(|(parent, _)| parent);
-        below(&self.path) || self.meant.as_deref().is_some_and(below) || parent == Some(path)
+        let (parent, name) = self.path.rsplit_once('.').unwrap_or(("", &self.path));
+        let sibling = path.strip_prefix(parent).and_then(|rest| rest.trim_start_matches('.').split(['.', '[']).next());
+        // The field check has this kind for a field that it does not know, which may be a misspelling.
+        let was_meant = self.kind == FaultKind::NotFound && nearest(name, sibling).is_some();
+        self.holds(path) || parent == path || was_meant
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        path.strip_prefix(&self.path).is_some_and(starts_a_step)
     }
 }
 
@@ -28,68 +33,41 @@ pub(crate) fn starts_a_step(rest: &str) -> bool {
     rest.is_empty() || rest.starts_with(['.', '['])
 }
 
-/// Runs `check` from the root of an object, and returns the errors that it raised.
+/// Runs `check` from a root that holds no value. Returns the first error at each field, and none in a forbidden one.
 pub(crate) fn collect(check: impl FnOnce(&At)) -> Vec<FieldError> {
-    let errors = RefCell::default();
-    check(&At { path: String::new(), errors: &errors });
-    errors.into_inner()
-}
-
-/// A field of the object being checked, at which errors can be raised.
-pub(crate) struct At<'a> {
-    path: String,
-    errors: &'a RefCell<Vec<FieldError>>,
-}
-
-impl At<'_> {
-    pub(crate) fn field(&self, name: &str) -> Self {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        Self { path: [&self.path, dot, name].concat(), errors: self.errors }
-    }
-
-    /// An entry of a list or a map.
-    pub(crate) fn entry(&self, key: impl Display) -> Self {
-        Self { path: format!("{}[{key}]", self.path), errors: self.errors }
-    }
-
-    /// The field `name` and its value, if it is set.
-    pub(crate) fn set<'v, T>(&self, name: &str, value: &'v Option<T>) -> Option<(&'v T, Self)> {
-        value.as_ref().map(|value| (value, self.field(name)))
-    }
-
-    /// Each item of the list in the field `name`.
-    pub(crate) fn each<'v, T>(&self, name: &str, list: &'v Option<Vec<T>>) -> impl Iterator<Item = (&'v T, Self)> {
-        self.each_of(name, list.as_deref().unwrap_or_default())
-    }
-
-    /// As [`Self::each`], for a list that cannot be absent.
-    pub(crate) fn each_of<'v, T>(&self, name: &str, list: &'v [T]) -> impl Iterator<Item = (&'v T, Self)> {
-        list.iter().enumerate().map(move |(index, item)| (item, self.field(name).entry(index)))
-    }
-
-    pub(crate) fn error(&self, cause: impl Display) {
-        self.raise(&cause, None);
-    }
-
-    pub(crate) fn require(&self, holds: bool, cause: impl Display) {
-        if !holds {
-            self.error(cause);
+    let findings = Findings::exact();
+    check(&findings.at(&Value::Null));
+    let mut errors = Vec::<FieldError>::new();
+    for fault in findings.take_faults() {
+        let error = FieldError { cause: cause(&fault), path: fault.path, kind: fault.kind };
+        if errors.iter().all(|earlier| earlier.path != error.path) {
+            errors.retain(|earlier| error.kind != FaultKind::Forbidden || !error.holds(&earlier.path));
+            errors.push(error);
         }
     }
+    errors
+}
 
-    /// An error for a field whose name should probably be that of `meant`.
-    pub(crate) fn misspelt(&self, meant: Self, cause: impl Display) {
-        self.raise(&cause, Some(meant.path));
-    }
-
-    /// Whether further errors would be thrown away.
-    pub(crate) fn is_full(&self) -> bool {
-        self.errors.borrow().len() >= MAX_ERRORS
-    }
-
-    fn raise(&self, cause: &dyn Display, meant: Option<String>) {
-        if !self.is_full() {
-            self.errors.borrow_mut().push(FieldError { path: self.path.clone(), cause: cause.to_string(), meant });
+/// A sentence, in place of the terse form that clients of the API expect.
+fn cause(Fault { path, kind, detail }: &Fault) -> String {
+    let reworded = match kind {
+        FaultKind::Required if detail.is_empty() => Some("is required".into()),
+        FaultKind::Duplicate => Some(format!("duplicate {} {detail}", path.rsplit('.').next().unwrap_or_default())),
+        FaultKind::Unsupported => choices(detail),
+        _ => {
+            let mut values = Deserializer::from_str(detail).into_iter::<IgnoredAny>();
+            let quoted = values.next().and_then(Result::ok).map(|_| detail.split_at(values.byte_offset()));
+            quoted.and_then(|(value, rest)| Some(format!("{value} {}", rest.strip_prefix(": ")?)))
         }
-    }
+    };
+    reworded.unwrap_or_else(|| detail.clone())
+}
+
+fn choices(detail: &str) -> Option<String> {
+    let (value, list) = detail.rsplit_once(": supported values: ")?;
+    let named: Vec<_> =
+        list.split(", ").map(|choice| choice.trim_matches('"')).filter(|name| !name.is_empty()).collect();
+    let meant = nearest(value.trim_matches('"'), named.iter().copied());
+    let hint = meant.map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
+    Some(format!("{value} is not one of {}{hint}", named.join(", ")))
 }

@@ -1,5 +1,6 @@
 //! Reads files of manifests into pods, ConfigMaps and Secrets that are ready to use.
 
+mod admit;
 mod document;
 mod exported;
 mod input;
@@ -8,6 +9,7 @@ mod origin;
 mod problem;
 mod reader;
 mod static_pod;
+mod stricter;
 mod workload;
 
 use std::path::PathBuf;

@@ -1,10 +1,14 @@
 //! Holds a JSON object to the field table.
 
 use minke_fields::{Field, Shape, Struct, Type, describe, normalize_scalar};
+use minke_model::{At, FaultKind};
 use serde_json::{Map, Value};
 
-use crate::field_path::At;
 use crate::spelling::nearest;
+use crate::validation::Checks;
+
+/// It bounds the search for what was meant, in a hopeless object.
+const MOST_UNKNOWN: usize = 100;
 
 /// Fields that OpenAPI requires, but that an API server accepts as absent.
 const OPTIONAL: [(Struct, &str); 4] = [
@@ -50,7 +54,7 @@ pub(crate) fn check(object: &mut Map<String, Value>, owner: Struct, at: &At) {
     });
     for name in owner.fields().iter().filter(|field| is_required(owner, field)).map(Field::name) {
         if !object.contains_key(name) && !reported.contains(&name) {
-            at.field(name).error("is required");
+            at.field(name).required("");
         }
     }
 }
@@ -64,7 +68,7 @@ fn is_required(owner: Struct, field: &Field) -> bool {
 
 /// Returns the field that was probably meant.
 fn report_unknown(name: &str, owner: Struct, at: &At) -> Option<&'static str> {
-    if at.is_full() {
+    if at.fault_count() >= MOST_UNKNOWN {
         return None;
     }
     let holds_it = |field: &&Field| {
@@ -72,11 +76,12 @@ fn report_unknown(name: &str, owner: Struct, at: &At) -> Option<&'static str> {
     };
     let homes: Vec<_> = owner.fields().iter().filter(holds_it).map(Field::name).take(2).collect();
     let meant = nearest(name, owner.fields().iter().map(Field::name));
-    match meant {
-        Some(meant) => at.field(name).misspelt(at.field(meant), format_args!("unknown field; did you mean {meant:?}?")),
-        None if homes.is_empty() => at.field(name).error("unknown field"),
-        None => at.field(name).error(format_args!("unknown field here; does it belong under {}?", homes.join(" or "))),
-    }
+    let cause = match meant {
+        Some(meant) => format!("unknown field; did you mean {meant:?}?"),
+        None if homes.is_empty() => "unknown field".into(),
+        None => format!("unknown field here; does it belong under {}?", homes.join(" or ")),
+    };
+    at.field(name).raise(FaultKind::NotFound, cause);
     meant
 }
 
@@ -84,14 +89,17 @@ fn check_field(value: &mut Value, field: &Field, at: &At) -> bool {
     match (field.shape, value) {
         (Shape::One, value) => return check_value(value, field.kind, at),
         (Shape::List, Value::Array(items)) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| check_entry(item, field.kind, &at.entry(index)));
+            items
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, item)| check_entry(item, field.kind, &at.entry(index, &Value::Null)));
         }
         (Shape::Map, Value::Object(entries)) => {
-            entries.iter_mut().for_each(|(key, entry)| check_entry(entry, field.kind, &at.entry(key)));
+            entries.iter_mut().for_each(|(key, entry)| check_entry(entry, field.kind, &at.entry(key, &Value::Null)));
         }
         (shape, other) => {
             let expected = if matches!(shape, Shape::List) { "a list" } else { "a mapping" };
-            at.error(format_args!("expected {expected}, found {}", describe(other)));
+            at.wrong(format_args!("expected {expected}, found {}", describe(other)));
             return false;
         }
     }
@@ -113,5 +121,5 @@ fn check_value(value: &mut Value, kind: Type, at: &At) -> bool {
         check(object, owner, at);
         return true;
     }
-    normalize_scalar(value, kind).map_err(|cause| at.error(cause)).is_ok()
+    normalize_scalar(value, kind).map_err(|cause| at.wrong(cause)).is_ok()
 }

@@ -1,10 +1,11 @@
 //! Tells from `apiVersion` and `kind` what to do with an object.
 
+use minke_model::{At, FaultKind};
 use serde_json::Value;
 
-use crate::field_path::At;
 use crate::fields::{Struct, describe};
 use crate::spelling::nearest;
+use crate::validation::Checks;
 
 /// A kind that minke reads.
 pub(super) struct Kind {
@@ -46,7 +47,7 @@ pub(super) fn classify(object: &Value, at: &At) -> Option<Treatment> {
     if !object.is_object() {
         let advice =
             if object.is_array() { "; separate objects with `---`, or make them the items of a List" } else { "" };
-        at.error(format_args!("expected an object with apiVersion and kind, found {}{advice}", describe(object)));
+        at.wrong(format_args!("expected an object with apiVersion and kind, found {}{advice}", describe(object)));
         return None;
     }
     let (api_version, name) = (type_field(object, "apiVersion", at), type_field(object, "kind", at)?);
@@ -59,14 +60,14 @@ pub(super) fn classify(object: &Value, at: &At) -> Option<Treatment> {
     }
     if let Some(kind) = KINDS.iter().find(|kind| kind.name == name) {
         if let Some(wrong) = api_version.filter(|given| *given != kind.api_version) {
-            at.field("apiVersion").error(format_args!("a {name} has apiVersion {}, not {wrong:?}", kind.api_version));
+            at.field("apiVersion").wrong(format_args!("a {name} has apiVersion {}, not {wrong:?}", kind.api_version));
         }
         return Some(Treatment::Read(kind));
     }
     match nearest(name, KINDS.iter().map(|kind| kind.name).chain(["List"])) {
-        Some(meant) => at.field("kind").error(format_args!("unknown kind {name:?}; did you mean {meant:?}?")),
+        Some(meant) => at.field("kind").wrong(format_args!("unknown kind {name:?}; did you mean {meant:?}?")),
         None if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => return Some(Treatment::Skip(name.into())),
-        None => at.field("kind").error(format_args!("unknown kind {name:?}; a kind has only ASCII letters and digits")),
+        None => at.field("kind").wrong(format_args!("unknown kind {name:?}; a kind has only ASCII letters and digits")),
     }
     None
 }
@@ -79,14 +80,15 @@ fn type_field<'v>(object: &'v Value, name: &str, at: &At) -> Option<&'v str> {
     let keys = object.as_object().into_iter().flat_map(|object| object.keys());
     match &object[name] {
         Value::String(text) if !text.is_empty() => return Some(text),
-        Value::Null | Value::String(_) => match keys
-            .filter(|key| *key != name)
-            .find(|key| nearest(key, [name]).is_some())
-        {
-            Some(key) => at.field(key).misspelt(at.field(name), format_args!("unknown field; did you mean {name:?}?")),
-            None => at.field(name).error("is required in every Kubernetes object"),
-        },
-        other => at.field(name).error(format_args!("expected a string, found {}", describe(other))),
+        Value::Null | Value::String(_) => {
+            match keys.filter(|key| *key != name).find(|key| nearest(key, [name]).is_some()) {
+                Some(key) => {
+                    at.field(key).raise(FaultKind::NotFound, format_args!("unknown field; did you mean {name:?}?"))
+                }
+                None => at.field(name).wrong("is required in every Kubernetes object"),
+            }
+        }
+        other => at.field(name).wrong(format_args!("expected a string, found {}", describe(other))),
     }
     None
 }

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Pod, PodStatus, Secret};
+use minke_model::{At, generated_name};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::admit::admit;
 use super::kinds::{self, Kind, Treatment};
 use super::{Manifest, Manifests, Origin, Problem, Problems, exported, workload};
-use crate::field_path::{At, FieldError, collect};
+use crate::field_path::{FieldError, collect};
 use crate::fields::{self, Struct, describe};
 use crate::syntax::{self, Node};
-use crate::{QosClass, defaults, validation};
+use crate::validation::Checks;
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -62,12 +63,12 @@ impl Reader {
             match (draft.kind.fields, draft.kind.template) {
                 (_, Some(template)) => self.add_workload(draft, template, &mut pod_names),
                 (Struct::ConfigMap, _) => {
-                    let config_map = self.admit(draft, |config_map, at| validation::config_map(config_map, at));
-                    self.manifests.config_maps.extend(config_map);
+                    let config_map = self.admit(Struct::ConfigMap, draft);
+                    self.manifests.config_maps.push(config_map);
                 }
                 (Struct::Secret, _) => {
-                    let secret = self.admit(draft, admit_secret);
-                    self.manifests.secrets.extend(secret);
+                    let secret = self.admit(Struct::Secret, draft);
+                    self.manifests.secrets.push(secret);
                 }
                 _ => self.add_pod(draft),
             }
@@ -100,9 +101,7 @@ impl Reader {
         });
         let origin = Origin::new(file.clone(), node.places);
         self.note(&origin, notes);
-        // A misspelt apiVersion is found twice: when it is looked for, and by the field check.
-        let mut seen = BTreeSet::new();
-        for error in errors.iter().filter(|error| seen.insert(&error.path)) {
+        for error in &errors {
             self.problems.push(origin.problem(&error.path, &error.cause));
         }
         if let Some(Treatment::Read(kind)) = treatment {
@@ -133,7 +132,7 @@ impl Reader {
         let plain = workload::pod_name(draft.kind, &draft.value, &draft.name);
         let mut name = plain.clone();
         while !plain.is_empty() && !pod_names.insert((draft.namespace.clone(), name.clone())) {
-            name = defaults::generated_name(&format!("{plain}-"));
+            name = generated_name(&format!("{plain}-"));
         }
         let (kind, workload) = (draft.kind.name, &draft.name);
         notes.insert(0, format!("{kind} {workload:?}: running one pod of its template, {name:?}, with no controller"));
@@ -145,18 +144,14 @@ impl Reader {
     }
 
     fn add_pod(&mut self, draft: Draft) {
-        let pod = self.admit(draft, admit_pod);
-        self.manifests.pods.extend(pod);
+        let pod = self.admit(Struct::Pod, draft);
+        self.manifests.pods.push(pod);
     }
 
-    fn admit<T: DeserializeOwned>(&mut self, mut draft: Draft, rules: fn(&mut T, &At)) -> Option<Manifest<T>> {
-        // The field check leaves nothing that fails here. If it did, serde's message could quote a secret.
-        let Ok(mut object) = serde_json::from_value(draft.value.take()) else {
-            self.problems.push(draft.origin.problem("", format_args!("is not a well-formed {}", draft.kind.name)));
-            return None;
-        };
-        self.report(&draft, &collect(|at| rules(&mut object, at)));
-        Some(Manifest { object, origin: draft.origin })
+    fn admit<T: DeserializeOwned + Default>(&mut self, kind: Struct, mut draft: Draft) -> Manifest<T> {
+        let (object, errors) = admit(kind, draft.value.take());
+        self.report(&draft, &errors);
+        Manifest { object, origin: draft.origin }
     }
 
     /// Reports those errors that the draft's earlier ones do not explain.
@@ -193,13 +188,13 @@ pub(super) fn check_object(object: &mut Value, kind: &Kind, at: &At) {
 fn take_items(list: &mut Node, item_kind: &str, at: &At) -> Vec<Node> {
     let names = list.value.as_object().into_iter().flat_map(|list| list.keys());
     for name in names.filter(|name| !["apiVersion", "kind", "metadata", "items"].contains(&name.as_str())) {
-        at.field(name).error("unknown field; a list has its objects in items");
+        at.field(name).wrong("unknown field; a list has its objects in items");
     }
     let mut items = match list.value["items"].take() {
         Value::Array(items) => items,
         Value::Null => Vec::new(),
         other => {
-            at.field("items").error(format_args!("expected a list, found {}", describe(&other)));
+            at.field("items").wrong(format_args!("expected a list, found {}", describe(&other)));
             Vec::new()
         }
     };
@@ -216,26 +211,9 @@ pub(super) fn identify(object: &mut Value) -> (String, String) {
     let metadata = &mut object["metadata"];
     let given = |field: &str| metadata[field].as_str().filter(|text| !text.is_empty());
     let namespace = given("namespace").unwrap_or("default").to_owned();
-    let name = given("name").map(String::from).or_else(|| given("generateName").map(defaults::generated_name));
+    let name = given("name").map(String::from).or_else(|| given("generateName").map(generated_name));
     let name = name.unwrap_or_default();
     metadata["namespace"] = namespace.as_str().into();
     metadata["name"] = name.as_str().into();
     (namespace, name)
-}
-
-pub(super) fn admit_pod(pod: &mut Pod, at: &At) {
-    defaults::pod(pod);
-    if let Some(spec) = &mut pod.spec {
-        // It names a machine of another cluster. A pod from a file runs on this one.
-        spec.node_name = None;
-        pod.status = Some(PodStatus { qos_class: Some(QosClass::of(spec).as_str().into()), ..PodStatus::default() });
-    }
-    pod.metadata.generation = Some(1);
-    validation::pod(pod, at);
-}
-
-fn admit_secret(secret: &mut Secret, at: &At) {
-    // Before the merge, so that errors name the field that was written.
-    validation::secret(secret, at);
-    defaults::secret(secret);
 }

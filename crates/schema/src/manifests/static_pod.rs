@@ -1,14 +1,17 @@
 //! Reads the manifest of a static pod: one Pod that needs nothing from an API server.
 
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, Volume};
+use k8s_openapi::api::core::v1::Pod;
+use minke_model::At;
+use minke_model::formats::data_key;
 use serde_json::Value;
 
+use super::admit::admit;
 use super::kinds::{self, Treatment};
-use super::reader::{admit_pod, check_object, identify};
+use super::reader::{check_object, identify};
 use super::{Manifest, Problem, Problems, parse_document};
-use crate::field_path::{At, FieldError, collect};
+use crate::field_path::{FieldError, collect};
 use crate::fields::Struct;
-use minke_model::formats::data_key;
+use crate::validation::{Checks, containers};
 
 /// The one Pod in `bytes`: defaulted, valid, and with a namespace. Messages call the file `name`.
 ///
@@ -32,7 +35,7 @@ fn read(mut value: Value) -> Result<Pod, Vec<FieldError>> {
             is_pod = true;
             check_object(&mut value, kind, at);
         }
-        Some(_) => at.field("kind").error(format_args!("a static manifest holds one Pod, not a {}", value["kind"])),
+        Some(_) => at.field("kind").wrong(format_args!("a static manifest holds one Pod, not a {}", value["kind"])),
         None => {}
     });
     if !is_pod {
@@ -43,71 +46,54 @@ fn read(mut value: Value) -> Result<Pod, Vec<FieldError>> {
         metadata.remove("generateName");
     }
     identify(&mut value);
-    let mut pod = Pod::default();
-    let later = collect(|at| match serde_json::from_value(value) {
-        Ok(written) => pod = admit(written, uid, at),
-        Err(_) => at.error("is not a well-formed Pod"),
+    let mut later = collect(|root| {
+        // It becomes the name of a directory.
+        if let Some(Err(requirement)) = uid.as_deref().map(data_key) {
+            root.field("metadata.uid").wrong(requirement);
+        }
+        refuse_references(&root.holding(&value).field("spec"));
     });
-    let later: Vec<_> = later.into_iter().filter(|error| !errors.iter().any(|e| e.explains(&error.path))).collect();
+    let (mut pod, invalid) = admit::<Pod>(Struct::Pod, value);
+    later.extend(invalid);
+    later.retain(|error| !errors.iter().any(|earlier| earlier.explains(&error.path)));
     errors.extend(later);
-    if errors.is_empty() { Ok(pod) } else { Err(errors) }
-}
-
-fn admit(mut pod: Pod, uid: Option<String>, at: &At) -> Pod {
-    // It becomes the name of a directory.
-    if let Some(Err(requirement)) = uid.as_deref().map(data_key) {
-        at.field("metadata.uid").error(requirement);
-    }
-    pod.spec.iter().for_each(|spec| refuse_references(spec, &at.field("spec")));
-    admit_pod(&mut pod, at);
     pod.metadata.uid = uid;
     if let Some(spec) = &mut pod.spec {
         (spec.service_account, spec.service_account_name) = (None, None);
     }
-    pod
+    if errors.is_empty() { Ok(pod) } else { Err(errors) }
 }
 
-fn refuse(used: bool, what: &str, at: At) {
-    at.require(!used, format_args!("a static pod runs without an API server, so it cannot use {what}"));
-}
+/// The fields that name an object of the API, and what each names.
+const REFERENCES: [(&str, &str); 14] = [
+    ("serviceAccountName", "a service account"),
+    ("serviceAccount", "a service account"),
+    ("serviceAccountToken", "a service account"),
+    ("configMap", "a ConfigMap"),
+    ("configMapRef", "a ConfigMap"),
+    ("configMapKeyRef", "a ConfigMap"),
+    ("secret", "a Secret"),
+    ("secretRef", "a Secret"),
+    ("secretKeyRef", "a Secret"),
+    ("persistentVolumeClaim", "a volume claim"),
+    ("ephemeral", "a volume claim"),
+    ("csi", "a CSIDriver"),
+    ("clusterTrustBundle", "a ClusterTrustBundle"),
+    ("podCertificate", "a pod certificate"),
+];
 
-fn refuse_references(spec: &PodSpec, at: &At) {
-    for (field, name) in [("serviceAccountName", &spec.service_account_name), ("serviceAccount", &spec.service_account)]
-    {
-        refuse(name.as_ref().is_some_and(|name| !name.is_empty()), "a service account", at.field(field));
-    }
-    at.each("imagePullSecrets", &spec.image_pull_secrets).for_each(|(_, at)| refuse(true, "a Secret", at));
-    at.each("resourceClaims", &spec.resource_claims).for_each(|(_, at)| refuse(true, "a ResourceClaim", at));
-    at.each("volumes", &spec.volumes).for_each(|(volume, at)| refuse_in_volume(volume, &at));
-    let containers = at.each("initContainers", &spec.init_containers).chain(at.each_of("containers", &spec.containers));
-    containers.for_each(|(container, at)| refuse_in_environment(container, &at));
-}
-
-fn refuse_in_environment(container: &Container, at: &At) {
-    for (source, at) in at.each("envFrom", &container.env_from) {
-        refuse(source.config_map_ref.is_some(), "a ConfigMap", at.field("configMapRef"));
-        refuse(source.secret_ref.is_some(), "a Secret", at.field("secretRef"));
-    }
-    for (variable, at) in at.each("env", &container.env) {
-        if let Some((source, at)) = at.set("valueFrom", &variable.value_from) {
-            refuse(source.config_map_key_ref.is_some(), "a ConfigMap", at.field("configMapKeyRef"));
-            refuse(source.secret_key_ref.is_some(), "a Secret", at.field("secretKeyRef"));
+fn refuse_references(spec: &At) {
+    let refuse =
+        |at: At, what| at.wrong(format_args!("a static pod runs without an API server, so it cannot use {what}"));
+    spec.each("imagePullSecrets").for_each(|at| refuse(at, "a Secret"));
+    spec.each("resourceClaims").for_each(|at| refuse(at, "a ResourceClaim"));
+    let volumes = spec.each("volumes").flat_map(|volume| volume.field("projected").each("sources").chain([volume]));
+    let sources = containers(spec).flat_map(|container| {
+        container.each("envFrom").chain(container.each("env").map(|variable| variable.field("valueFrom")))
+    });
+    for owner in [spec.clone()].into_iter().chain(volumes).chain(sources) {
+        for (name, what) in REFERENCES {
+            owner.set(name).into_iter().filter(|at| !at.is_blank()).for_each(|at| refuse(at, what));
         }
-    }
-}
-
-fn refuse_in_volume(volume: &Volume, at: &At) {
-    refuse(volume.config_map.is_some(), "a ConfigMap", at.field("configMap"));
-    refuse(volume.secret.is_some(), "a Secret", at.field("secret"));
-    refuse(volume.persistent_volume_claim.is_some(), "a volume claim", at.field("persistentVolumeClaim"));
-    refuse(volume.ephemeral.is_some(), "a volume claim", at.field("ephemeral"));
-    refuse(volume.csi.is_some(), "a CSIDriver", at.field("csi"));
-    let Some((projected, at)) = at.set("projected", &volume.projected) else { return };
-    for (source, at) in at.each("sources", &projected.sources) {
-        refuse(source.config_map.is_some(), "a ConfigMap", at.field("configMap"));
-        refuse(source.secret.is_some(), "a Secret", at.field("secret"));
-        refuse(source.service_account_token.is_some(), "a service account", at.field("serviceAccountToken"));
-        refuse(source.cluster_trust_bundle.is_some(), "a ClusterTrustBundle", at.field("clusterTrustBundle"));
-        refuse(source.pod_certificate.is_some(), "a pod certificate", at.field("podCertificate"));
     }
 }

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
+use minke_model::{At, Json};
 use serde_json::{Value, json};
 
 use super::exported::{pointer, strip_object};
 use super::kinds::Kind;
-use crate::field_path::At;
 use crate::fields::Struct;
+use crate::validation::Checks;
 
 /// The name of the pod of a workload called `name`.
 pub(super) fn pod_name(kind: &Kind, workload: &Value, name: &str) -> String {
@@ -20,7 +21,7 @@ pub(super) fn pod_name(kind: &Kind, workload: &Value, name: &str) -> String {
 pub(super) fn make_pod(kind: &Kind, path: &str, workload: &Value, notes: &mut Vec<String>, at: &At) -> Option<Value> {
     let Some(mut pod) = workload.pointer(&pointer(path)).filter(|template| template["spec"].is_object()).cloned()
     else {
-        at.field(path).field("spec").error("is required");
+        at.field(path).field("spec").wrong("is required");
         return None;
     };
     strip_object(&mut pod);
@@ -32,11 +33,15 @@ pub(super) fn make_pod(kind: &Kind, path: &str, workload: &Value, notes: &mut Ve
     match kind.fields {
         Struct::PodTemplate => {}
         Struct::Job | Struct::CronJob => {
-            policy_at.require(policy != "Always", format_args!("must be OnFailure or Never in a {}", kind.name));
+            if policy == "Always" {
+                policy_at.wrong(format_args!("must be OnFailure or Never in a {}", kind.name));
+            }
             add_job_identity(&mut pod, name, spec);
         }
         _ => {
-            policy_at.require(policy == "Always", format_args!("must be Always in a {}", kind.name));
+            if policy != "Always" {
+                policy_at.wrong(format_args!("must be Always in a {}", kind.name));
+            }
             check_selector(&spec["selector"], &pod["metadata"]["labels"], kind, &template_at.field("metadata.labels"));
         }
     }
@@ -49,8 +54,8 @@ pub(super) fn make_pod(kind: &Kind, path: &str, workload: &Value, notes: &mut Ve
 
 fn check_selector(selector: &Value, labels: &Value, kind: &Kind, at: &At) {
     let wanted = if kind.fields == Struct::ReplicationController { selector } else { &selector["matchLabels"] };
-    for (key, value) in wanted.as_object().into_iter().flatten() {
-        at.entry(key).require(labels[key] == *value, format_args!("must be {value} to match spec.selector"));
+    for (key, value) in wanted.entries().filter(|(key, value)| labels[key] != **value) {
+        at.entry(key, value).wrong(format_args!("must be {value} to match spec.selector"));
     }
 }
 
@@ -72,8 +77,8 @@ fn add_job_identity(pod: &mut Value, name: &str, job: &Value) {
     pod["spec"]["hostname"] = format!("{name}-0").into();
     for list in ["initContainers", "containers"] {
         for container in pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-            if !items(&container["env"]).iter().any(|variable| variable["name"] == "JOB_COMPLETION_INDEX") {
-                push(&mut container["env"], json!({"name": "JOB_COMPLETION_INDEX", "value": "0"}));
+            if !container["env"].items().iter().any(|variable| variable["name"] == "JOB_COMPLETION_INDEX") {
+                container.at("env").push(json!({"name": "JOB_COMPLETION_INDEX", "value": "0"}));
             }
         }
     }
@@ -93,30 +98,19 @@ fn add_stateful_identity(pod: &mut Value, name: &str, set: &Value) {
 /// A claim replaces the template's volume of the same name.
 fn add_claims(pod: &mut Value, set: &Value, notes: &mut Vec<String>, at: &At) {
     let volumes = &mut pod["spec"]["volumes"];
-    let names = items(volumes).iter().map(|volume| volume["name"].to_string());
+    let names = volumes.items().iter().map(|volume| volume["name"].to_string());
     let written: BTreeMap<_, usize> = names.zip(0..).collect();
-    for (claim, at) in at.each_of("spec.volumeClaimTemplates", items(&set["volumeClaimTemplates"])) {
+    for claim in at.field("spec").holding(set).each("volumeClaimTemplates") {
         let name = &claim["metadata"]["name"];
         if !name.is_string() {
-            at.field("metadata.name").error("is required");
+            claim.field("metadata.name").wrong("is required");
             continue;
         }
         let volume = json!({"name": name, "emptyDir": {}});
         match written.get(&name.to_string()) {
             Some(index) => volumes[index] = volume,
-            None => push(volumes, volume),
+            None => volumes.push(volume),
         }
         notes.push(format!("the volume claim {name} becomes an emptyDir: its data is lost when the pod ends"));
-    }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn push(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        absent => *absent = json!([item]),
     }
 }

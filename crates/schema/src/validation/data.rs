@@ -1,70 +1,83 @@
-//! ConfigMaps and Secrets. No message quotes a value.
+//! ConfigMaps and Secrets. No message quotes a value, or a key, which in a mistyped file may hold one.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-
-use super::metadata::metadata;
-use crate::field_path::At;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use minke_model::formats::data_key;
+use minke_model::{At, FaultKind, Json};
+use serde_json::Value;
+
+use super::checks::Checks;
 
 const MAX_DATA_MIB: usize = 1;
 
-pub(crate) fn config_map(map: &ConfigMap, at: &At) {
-    metadata(&map.metadata, at);
-    entries(("binaryData", &map.binary_data), ("data", &map.data), at);
-    let binary_keys = map.binary_data.iter().flat_map(BTreeMap::keys);
-    for key in binary_keys.filter(|key| map.data.as_ref().is_some_and(|data| data.contains_key(*key))) {
-        at.field("binaryData").entry(key).error("duplicate key; it is in data too");
+pub fn config_map(map: &At) {
+    // Upstream has no field to name.
+    entries(map, "binaryData", "data", &map.entry("", &Value::Null));
+    for (key, entry) in map.each_entry("binaryData").filter(|(key, _)| !map["data"][key].is_null()) {
+        entry.reported_at(&map.field("data").entry(key, &Value::Null)).wrong("duplicate key; it is in data too");
     }
 }
 
-pub(crate) fn secret(secret: &Secret, at: &At) {
-    metadata(&secret.metadata, at);
-    let data = entries(("data", &secret.data), ("stringData", &secret.string_data), at);
-    let kind = secret.type_.as_deref().unwrap_or_default();
-    let needs = |holds: bool, what: &str| at.field("type").require(holds, format_args!("{kind} needs {what}"));
-    let has_json = |key: &str| data.get(key).is_some_and(|value| is_json_object(value));
-    let has = |key: &str| data.contains_key(key);
-    match kind.strip_prefix("kubernetes.io/").unwrap_or_default() {
-        "dockercfg" => needs(has_json(".dockercfg"), "a JSON object in the key .dockercfg"),
-        "dockerconfigjson" => needs(has_json(".dockerconfigjson"), "a JSON object in the key .dockerconfigjson"),
-        "basic-auth" => needs(has("username") || has("password"), "the key username or password"),
-        "ssh-auth" => needs(data.get("ssh-privatekey").is_some_and(|key| !key.is_empty()), "the key ssh-privatekey"),
-        "tls" => needs(has("tls.crt") && has("tls.key"), "the keys tls.crt and tls.key"),
+/// Its `stringData` need not have been merged yet.
+pub fn secret(secret: &At) {
+    let data = secret.field("data");
+    entries(secret, "data", "stringData", &data);
+    let (kind, of_key) = (secret.field("type"), |key: &str| data.entry(key, &Value::Null));
+    let needs = |field: At, what: &str| kind.reported_at(&field).required(format_args!("{} needs {what}", kind.text()));
+    let value = |key: &str| match secret["stringData"][key].as_str() {
+        Some(text) => Some(text.as_bytes().to_vec()),
+        None => STANDARD.decode(data[key].as_str()?).ok(),
+    };
+    let missing = |keys: [&'static str; 2]| keys.into_iter().filter(|key| value(key).is_none()).collect::<Vec<_>>();
+    match kind.text().strip_prefix("kubernetes.io/").unwrap_or_default() {
+        name @ ("dockercfg" | "dockerconfigjson") => {
+            let key = format!(".{name}");
+            match value(&key) {
+                None => needs(of_key(&key), &format!("the key {key}")),
+                Some(bytes) if is_json_object(&bytes) => {}
+                Some(_) => kind.reported_at(&of_key(&key)).wrong(format_args!("needs a JSON object in the key {key}")),
+            }
+        }
+        "basic-auth" if missing(["username", "password"]).len() == 2 => {
+            ["username", "password"].into_iter().for_each(|key| needs(of_key(key), "the key username or password"));
+        }
+        "ssh-auth" if value("ssh-privatekey").is_none_or(|key| key.is_empty()) => {
+            needs(of_key("ssh-privatekey"), "the key ssh-privatekey");
+        }
+        "tls" => {
+            for key in missing(["tls.crt", "tls.key"]) {
+                needs(of_key(key), "the keys tls.crt and tls.key");
+            }
+        }
         "service-account-token" => {
-            let account =
-                secret.metadata.annotations.as_ref().and_then(|all| all.get("kubernetes.io/service-account.name"));
-            needs(account.is_some_and(|name| !name.is_empty()), "the annotation kubernetes.io/service-account.name");
+            let (annotations, key) =
+                (secret.field("metadata").field("annotations"), "kubernetes.io/service-account.name");
+            if annotations[key].text().is_empty() {
+                needs(annotations.entry(key, &Value::Null), &format!("the annotation {key}"));
+            }
         }
         _ => {}
     }
 }
 
+/// Null is one too, to Go.
 fn is_json_object(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok_and(|text| {
-        text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
-    })
+    let text = String::from_utf8_lossy(bytes);
+    text.trim() == "null"
+        || text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok()
 }
 
-/// Checks the keys and the size of two named fields, and returns their entries together. Text wins over binary.
-fn entries<'v>(
-    (binary_name, binary): (&str, &'v Option<BTreeMap<String, ByteString>>),
-    (text_name, text): (&str, &'v Option<BTreeMap<String, String>>),
-    at: &At,
-) -> BTreeMap<&'v str, &'v [u8]> {
-    let binary = binary.iter().flatten().map(|(key, value)| (binary_name, key, value.0.as_slice()));
-    let text = text.iter().flatten().map(|(key, value)| (text_name, key, value.as_bytes()));
-    let mut all = BTreeMap::new();
-    for (name, key, value) in binary.chain(text) {
+/// Checks the keys and the size of a field of base64 and a field of text, which wins where both have a key.
+fn entries(object: &At, binary: &str, text: &str, when_too_large: &At) {
+    for (key, entry) in object.each_entry(binary).chain(object.each_entry(text)) {
         if let Err(requirement) = data_key(key) {
-            at.field(name).entry(key).error(format_args!("the key {requirement}"));
+            entry.wrong(format_args!("the key {requirement}"));
         }
-        all.insert(key.as_str(), value);
     }
-    let size: usize = all.values().map(|value| value.len()).sum();
-    at.field("data")
-        .require(size <= MAX_DATA_MIB << 20, format_args!("too large: over the limit of {MAX_DATA_MIB} MiB"));
-    all
+    let kept = object[binary].entries().filter(|(key, _)| object[text][key].is_null());
+    let sizes = kept.map(|(_, encoded)| encoded.text().trim_end_matches('=').len() * 3 / 4);
+    if sizes.chain(object[text].entries().map(|(_, value)| value.text().len())).sum::<usize>() > MAX_DATA_MIB << 20 {
+        let detail = format_args!("too large: over the limit of {MAX_DATA_MIB} MiB");
+        object.field("data").reported_at(when_too_large).raise(FaultKind::TooLong, detail);
+    }
 }

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{Container, PodSpec};
+use minke_model::formats::{dns_label, dns_subdomain, legacy_ip_address, port_name, search_domain};
+use minke_model::{At, FaultKind, Json};
 
-use super::rules::PORTS;
-use crate::field_path::At;
-use crate::resources::is_sidecar;
-use minke_model::formats::{dns_label, dns_subdomain, ip_address, port_name, search_domain, unbroken};
+use super::checks::{Checks, PORTS, PROTOCOLS};
 
 /// What resolvers accept.
 const MAX_NAMESERVERS: usize = 3;
@@ -15,76 +13,65 @@ const MAX_SEARCHES: usize = 32;
 const MAX_SEARCH_CHARS: usize = 2048;
 
 /// Host ports by address, protocol and number.
-type Taken<'v> = BTreeSet<(&'v Option<String>, &'v Option<String>, i32)>;
+type Taken<'a> = BTreeSet<(&'a str, &'a str, Option<i64>)>;
 
-pub(super) fn network(spec: &PodSpec, at: &At) {
-    at.optional_text("hostname", &spec.hostname, dns_label);
-    at.optional_text("subdomain", &spec.subdomain, dns_label);
-    at.gated("hostnameOverride", spec.hostname_override.is_some(), "HostnameOverride");
-    for (alias, at) in at.each("hostAliases", &spec.host_aliases) {
-        at.text("ip", &alias.ip, ip_address);
-        at.each("hostnames", &alias.hostnames).for_each(|(name, at)| at.conforms(name, dns_subdomain));
+pub(super) fn network(spec: &At) {
+    spec.field("hostname").may_be(dns_label);
+    spec.field("subdomain").may_be(dns_label);
+    for alias in spec.each("hostAliases") {
+        alias.field("ip").conforms(legacy_ip_address);
+        alias.each("hostnames").for_each(|name| name.conforms(dns_subdomain));
     }
-    dns(spec, at);
+    dns(spec);
     // Init containers run one at a time, so each may use the ports of the others.
-    at.each("initContainers", &spec.init_containers).for_each(|(init, at)| ports(init, spec, &mut Taken::new(), &at));
+    spec.each("initContainers").for_each(|init| ports(&init, &mut Taken::new()));
     let mut taken = Taken::new();
-    at.each_of("containers", &spec.containers).for_each(|(app, at)| ports(app, spec, &mut taken, &at));
-    sidecar_ports(spec, at);
-}
-
-/// Stricter than upstream, which forgets that sidecars run beside the apps. A mapping that is only repeated can work.
-fn sidecar_ports(spec: &PodSpec, at: &At) {
-    let mut earlier: Vec<_> = spec.containers.iter().flat_map(|app| app.ports.iter().flatten()).collect();
-    for (sidecar, at) in at.each("initContainers", &spec.init_containers).filter(|(init, _)| is_sidecar(init)) {
-        for (port, at) in at.each("ports", &sidecar.ports) {
-            let Some((number, at)) = at.set("hostPort", &port.host_port) else { continue };
-            let is_taken = earlier.iter().any(|other| {
-                (&other.host_ip, &other.protocol, other.host_port) == (&port.host_ip, &port.protocol, port.host_port)
-                    && other.container_port != port.container_port
-            });
-            at.require(!is_taken, format_args!("duplicate host port {number}"));
+    for app in spec.each("containers") {
+        for port in app.each("ports").filter(|_| spec["hostNetwork"] == true) {
+            let Some(number) = port.set("hostPort") else { continue };
+            number.check(*number == port["containerPort"], "must equal containerPort when hostNetwork is true");
         }
-        earlier.extend(sidecar.ports.iter().flatten());
+        ports(&app, &mut taken);
     }
 }
 
-fn ports<'v>(container: &'v Container, spec: &PodSpec, taken: &mut Taken<'v>, at: &At) {
+fn ports<'a>(container: &At<'a>, taken: &mut Taken<'a>) {
     let mut names = BTreeSet::new();
-    for (port, at) in at.each("ports", &container.ports) {
-        at.optional_text("name", &port.name, port_name);
-        at.unique("name", port.name.as_deref().unwrap_or_default(), &mut names);
-        at.number("containerPort", Some(port.container_port), PORTS);
-        at.choice("protocol", &port.protocol, &["TCP", "UDP", "SCTP"]);
-        // Stricter than upstream, which leaves the address to the network plugin.
-        at.optional_text("hostIP", &port.host_ip, ip_address);
-        let Some((&number, at)) = at.set("hostPort", &port.host_port) else { continue };
-        if spec.host_network == Some(true) {
-            at.require(number == port.container_port, "must equal containerPort when hostNetwork is true");
-        } else {
-            at.within(number.into(), PORTS);
+    for port in container.each("ports") {
+        if let Some(name) = port.set("name") {
+            name.conforms(port_name);
+            name.unique(&mut names);
         }
-        at.require(taken.insert((&port.host_ip, &port.protocol, number)), format_args!("duplicate host port {number}"));
+        match port.field("containerPort") {
+            number if number.value == 0 => number.required("must be from 1 to 65535"),
+            number => number.within(PORTS),
+        }
+        port.field("protocol").may_be_one_of(PROTOCOLS);
+        let Some(number) = port.set("hostPort") else { continue };
+        number.within(PORTS);
+        if !taken.insert((port.value["hostIP"].text(), port.value["protocol"].text(), number.as_i64())) {
+            number.raise(FaultKind::Duplicate, number.quoted());
+        }
     }
 }
 
-fn dns(spec: &PodSpec, at: &At) {
-    at.choice("dnsPolicy", &spec.dns_policy, &["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]);
-    let servers = spec.dns_config.iter().flat_map(|config| config.nameservers.iter().flatten()).count();
-    let servers_at = at.field("dnsConfig.nameservers");
-    servers_at.require(servers > 0 || spec.dns_policy.as_deref() != Some("None"), "is required when dnsPolicy is None");
-    servers_at.require(servers <= MAX_NAMESERVERS, format_args!("may have at most {MAX_NAMESERVERS} addresses"));
-
-    let Some((config, at)) = at.set("dnsConfig", &spec.dns_config) else { return };
-    at.each("nameservers", &config.nameservers).for_each(|(server, at)| at.conforms(server, ip_address));
-    at.each("searches", &config.searches).for_each(|(domain, at)| at.conforms(domain, search_domain));
-    if let Some((searches, at)) = at.set("searches", &config.searches) {
-        let fits = searches.len() <= MAX_SEARCHES && searches.join(" ").len() <= MAX_SEARCH_CHARS;
-        at.require(fits, format_args!("may have at most {MAX_SEARCHES} domains and {MAX_SEARCH_CHARS} characters"));
+fn dns(spec: &At) {
+    spec.field("dnsPolicy").may_be_one_of(&["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]);
+    let config = spec.field("dnsConfig");
+    let servers = config.field("nameservers");
+    if spec["dnsPolicy"] == "None" && servers.items().is_empty() {
+        let missing = if config.is_null() { &config } else { &servers };
+        return servers.reported_at(missing).required("is required when dnsPolicy is None");
     }
-    // Stricter than upstream, where a line break here adds lines to resolv.conf.
-    for (option, at) in at.each("options", &config.options) {
-        at.text("name", option.name.as_deref().unwrap_or_default(), unbroken);
-        option.value.iter().filter(|value| !value.is_empty()).for_each(|value| at.text("value", value, unbroken));
+    if servers.items().len() > MAX_NAMESERVERS {
+        servers.wrong(format_args!("may have at most {MAX_NAMESERVERS} addresses"));
     }
+    config.each("nameservers").for_each(|server| server.conforms(legacy_ip_address));
+    config.each("searches").for_each(|domain| domain.conforms(search_domain));
+    let searches: Vec<_> = config["searches"].texts().collect();
+    if searches.len() > MAX_SEARCHES || searches.join(" ").len() > MAX_SEARCH_CHARS {
+        let limits = format_args!("may have at most {MAX_SEARCHES} domains and {MAX_SEARCH_CHARS} characters");
+        config.field("searches").wrong(limits);
+    }
+    config.each("options").for_each(|option| _ = option.field("name").reported_at(&option).require());
 }

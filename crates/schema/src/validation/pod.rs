@@ -1,47 +1,81 @@
-//! A defaulted pod: the rules for its own fields, and the way in to the rest.
+//! A pod or a template: the rules for its own fields, and the way in to the rest.
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
-
-use super::metadata::metadata;
-use super::{container, network, resources, scheduling, security, volumes};
-use crate::field_path::At;
 use minke_model::formats::{dns_label, dns_subdomain, qualified_name};
+use minke_model::{At, Json};
 
-pub(crate) fn pod(pod: &Pod, at: &At) {
-    metadata(&pod.metadata, at);
-    let Some(spec) = &pod.spec else { return at.field("spec").error("is required") };
-    security::annotations(&pod.metadata, spec, &at.field("metadata.annotations"));
-    let at = &at.field("spec");
-    at.choice("restartPolicy", &spec.restart_policy, &["Always", "OnFailure", "Never"]);
-    at.number("activeDeadlineSeconds", spec.active_deadline_seconds, 1..=i32::MAX.into());
-    at.optional_text("serviceAccountName", &spec.service_account_name, dns_subdomain);
-    at.optional_text("runtimeClassName", &spec.runtime_class_name, dns_subdomain);
-    at.choice("os.name", spec.os.as_ref().map(|os| &os.name), &["linux", "windows"]);
-    for (gate, at) in at.each("readinessGates", &spec.readiness_gates) {
-        at.text("conditionType", &gate.condition_type, qualified_name);
-    }
-    let debugged = spec.ephemeral_containers.iter().flatten().next().is_some();
-    at.field("ephemeralContainers").require(!debugged, "can only be added to a pod that already runs");
+use super::checks::{Checks, unpadded};
+use super::{annotations, container, labels, mounts, network, resources, scheduling, security, volumes, windows};
 
-    let volumes = volumes::volumes(spec, at);
-    at.field("containers").require(!spec.containers.is_empty(), "needs at least one container");
-    let mut names = BTreeSet::new();
-    for (each, at) in containers(spec, at) {
-        at.text("name", &each.name, dns_label);
-        at.unique("name", &each.name, &mut names);
-        container::container(each, spec, &at);
-        volumes::mounts(each, &volumes, &at);
+/// All but its common metadata.
+pub fn pod(pod: &At, is_new: bool) {
+    let at = pod.field("spec");
+    pod_annotations(pod);
+    spec(&at, pod.name());
+    containers(&at).for_each(|container| container.field("image").may_be(unpadded));
+    if is_new {
+        at.field("ephemeralContainers").unwanted("can only be added to a pod that already runs");
+        if !at["schedulingGates"].is_null() {
+            at.field("nodeName").unwanted("cannot be set until the schedulingGates have been removed");
+        }
+        annotations::match_fields(&pod["metadata"]["annotations"], &at);
     }
-    container::restart_rules(spec, at);
-    network::network(spec, at);
-    resources::pod(spec, at);
-    security::pod(spec, at);
-    scheduling::scheduling(spec, at);
 }
 
-/// The init containers, then the apps.
-pub(super) fn containers<'v, 'a>(spec: &'v PodSpec, at: &At<'a>) -> impl Iterator<Item = (&'v Container, At<'a>)> {
-    at.each("initContainers", &spec.init_containers).chain(at.each_of("containers", &spec.containers))
+/// The annotations that have a meaning on a pod.
+pub fn pod_annotations(pod: &At) {
+    annotations::check(&pod.field("metadata").field("annotations"), &pod["spec"]);
+}
+
+pub fn template(template: &At) {
+    let [own_labels, own_annotations] =
+        ["labels", "annotations"].map(|name| template.field("metadata").field(name).reported_at(&template.field(name)));
+    let at = template.field("spec");
+    labels::labels(&own_labels);
+    labels::annotations(&own_annotations);
+    annotations::check(&own_annotations, &at);
+    annotations::match_fields(&own_annotations, &at);
+    spec(&at, "");
+    at.field("ephemeralContainers").unwanted("cannot be in a template");
+}
+
+/// `name` is empty in a template.
+fn spec(spec: &At, name: &str) {
+    spec.field("restartPolicy").may_be_one_of(&["Always", "OnFailure", "Never"]);
+    spec.field("activeDeadlineSeconds").within(1..=i32::MAX.into());
+    for field in ["serviceAccountName", "runtimeClassName", "nodeName"] {
+        spec.set(field).inspect(|name| name.conforms(dns_subdomain));
+    }
+    spec.each("readinessGates").for_each(|gate| gate.field("conditionType").conforms(qualified_name));
+
+    let volumes = volumes::volumes(spec, name);
+    if spec["containers"].items().is_empty() {
+        spec.field("containers").required("needs at least one container");
+    }
+    let mut names = BTreeSet::new();
+    // Of two with one name, upstream blames the init container, and a reader the later one.
+    let order = if spec.is_exact() { ["initContainers", "containers"] } else { ["containers", "initContainers"] };
+    order.iter().flat_map(|list| spec.each(list)).for_each(|each| each.field("name").unique(&mut names));
+    let targets = names.clone();
+    for each in spec.each("ephemeralContainers") {
+        each.field("name").unique(&mut names);
+        container::ephemeral(&each, &targets);
+    }
+    spec.each("initContainers").for_each(|each| container::init(&each));
+    for each in containers(spec) {
+        each.field("name").needs(dns_label);
+        container::container(&each, spec);
+        mounts::mounts(&each, &volumes);
+    }
+    network::network(spec);
+    resources::pod(spec);
+    security::pod(spec);
+    windows::system(spec);
+    scheduling::scheduling(spec);
+}
+
+/// The init containers, the apps, then the ephemeral containers.
+pub fn containers<'a>(spec: &At<'a>) -> impl Iterator<Item = At<'a>> + use<'a> {
+    spec.each("initContainers").chain(spec.each("containers")).chain(spec.each("ephemeralContainers"))
 }

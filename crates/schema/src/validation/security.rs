@@ -1,98 +1,93 @@
 //! Security contexts and host namespaces.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use k8s_openapi::api::core::v1::{AppArmorProfile, PodSpec, SeccompProfile, SecurityContext};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use minke_model::formats::sysctl_name;
+use minke_model::{At, Json};
+use serde_json::Value;
 
-use crate::defaults::{APPARMOR_ANNOTATION, app_armor_profile};
-use crate::field_path::At;
-use minke_model::formats::{Format, descending_path, path, sysctl_name};
+use super::checks::{Checks, descending, unpadded};
+use super::pod::containers;
 
 const IDS: RangeInclusive<i64> = 0..=i32::MAX as i64;
+const MAX_PROFILE_BYTES: usize = 4095;
 const NETWORK_SYSCTLS: [&str; 1] = ["net."];
 const IPC_SYSCTLS: [&str; 4] = ["kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue."];
 
-pub(super) fn pod(spec: &PodSpec, at: &At) {
-    let [network, pid, ipc] = [spec.host_network, spec.host_pid, spec.host_ipc].map(|flag| flag == Some(true));
-    let shares_twice = pid && spec.share_process_namespace == Some(true);
-    at.field("shareProcessNamespace").require(!shares_twice, "cannot be true together with hostPID");
-    for (name, shared) in [("hostNetwork", network), ("hostPID", pid), ("hostIPC", ipc)] {
-        at.field(name).require(!shared || spec.host_users != Some(false), "cannot be true when hostUsers is false");
+pub(super) fn pod(spec: &At) {
+    let context = spec.field("securityContext");
+    if spec["hostPID"] == true && spec["shareProcessNamespace"] == true {
+        let at = spec.field("shareProcessNamespace").reported_at(&context.field("shareProcessNamespace"));
+        at.wrong("cannot be true together with hostPID");
     }
-
-    let Some((context, at)) = at.set("securityContext", &spec.security_context) else { return };
-    at.number("runAsUser", context.run_as_user, IDS);
-    at.number("runAsGroup", context.run_as_group, IDS);
-    at.number("fsGroup", context.fs_group, IDS);
-    at.each("supplementalGroups", &context.supplemental_groups).for_each(|(group, at)| at.within(*group, IDS));
-    at.choice("supplementalGroupsPolicy", &context.supplemental_groups_policy, &["Merge", "Strict"]);
-    at.choice("fsGroupChangePolicy", &context.fs_group_change_policy, &["Always", "OnRootMismatch"]);
-    at.choice("seLinuxChangePolicy", &context.se_linux_change_policy, &["MountOption", "Recursive"]);
-    profiles(&context.seccomp_profile, &context.app_armor_profile, &at);
+    if spec["hostUsers"] == false {
+        let cause = "cannot be set when hostUsers is false";
+        for (name, upstreams) in [("hostNetwork", "hostNetwork"), ("hostPID", "HostPID"), ("hostIPC", "HostIPC")] {
+            spec.set(name).inspect(|shared| shared.reported_at(&spec.field(upstreams)).forbidden(cause));
+        }
+        containers(spec).for_each(|container| container.field("volumeDevices").unwanted(cause));
+    }
+    shared(&context);
+    context.field("fsGroup").within(IDS);
+    context.each("supplementalGroups").for_each(|group| group.within(IDS));
+    context.field("supplementalGroupsPolicy").may_be_one_of(&["Merge", "Strict"]);
+    context.field("fsGroupChangePolicy").may_be_one_of(&["Always", "OnRootMismatch"]);
+    context.field("seLinuxChangePolicy").may_be_one_of(&["Recursive"]);
     let mut names = BTreeSet::new();
-    for (sysctl, at) in at.each("sysctls", &context.sysctls) {
-        at.text("name", &sysctl.name, sysctl_name);
-        at.unique("name", &sysctl.name, &mut names);
-        let dotted = sysctl.name.replace('/', ".");
-        for (field, shared, prefixes) in
-            [("hostNetwork", network, &NETWORK_SYSCTLS[..]), ("hostIPC", ipc, &IPC_SYSCTLS)]
-        {
-            if shared && prefixes.iter().any(|prefix| dotted.starts_with(prefix)) {
-                at.field("name").error(format_args!("would change the host, since {field} is true"));
+    for sysctl in context.each("sysctls") {
+        sysctl.field("name").needs(sysctl_name);
+        let name = sysctl.field("name");
+        name.unique(&mut names);
+        let dotted = name.text().replace('/', ".");
+        for (field, prefixes) in [("hostNetwork", &NETWORK_SYSCTLS[..]), ("hostIPC", &IPC_SYSCTLS)] {
+            if spec[field] == true && prefixes.iter().any(|prefix| dotted.starts_with(prefix)) {
+                name.invalid(format_args!("would change the host, since {field} is true"));
             }
         }
     }
 }
 
-pub(super) fn container(context: &SecurityContext, spec: &PodSpec, at: &At) {
-    at.number("runAsUser", context.run_as_user, IDS);
-    at.number("runAsGroup", context.run_as_group, IDS);
-    at.choice("procMount", &context.proc_mount, &["Default", "Unmasked"]);
-    let exposes_host = context.proc_mount.as_deref() == Some("Unmasked") && spec.host_users != Some(false);
-    at.field("procMount").require(!exposes_host, "can be Unmasked only when the pod's hostUsers is false");
-    profiles(&context.seccomp_profile, &context.app_armor_profile, at);
-    if context.allow_privilege_escalation == Some(false) {
-        let at = at.field("allowPrivilegeEscalation");
-        at.require(context.privileged != Some(true), "cannot be false in a privileged container");
-        let mut added = context.capabilities.iter().flat_map(|capabilities| capabilities.add.iter().flatten());
-        at.require(!added.any(|name| name == "CAP_SYS_ADMIN"), "cannot be false when CAP_SYS_ADMIN is added");
+pub(super) fn container(context: &At, spec: &Value) {
+    shared(context);
+    context.field("procMount").may_be_one_of(&["Default", "Unmasked"]);
+    if context["procMount"] == "Unmasked" && spec["hostUsers"] != false {
+        context.field("procMount").wrong("can be Unmasked only when the pod's hostUsers is false");
     }
-}
-
-fn profiles(seccomp: &Option<SeccompProfile>, app_armor: &Option<AppArmorProfile>, at: &At) {
-    if let Some((seccomp, at)) = at.set("seccompProfile", seccomp) {
-        profile(&seccomp.type_, &seccomp.localhost_profile, descending_path, &at);
-    }
-    if let Some((app_armor, at)) = at.set("appArmorProfile", app_armor) {
-        profile(&app_armor.type_, &app_armor.localhost_profile, path, &at);
-    }
-}
-
-fn profile(kind: &String, local: &Option<String>, format: Format, at: &At) {
-    at.choice("type", kind, &["RuntimeDefault", "Localhost", "Unconfined"]);
-    if kind == "Localhost" {
-        at.text("localhostProfile", local.as_deref().unwrap_or_default(), format);
-    } else {
-        at.field("localhostProfile").require(local.is_none(), "can only be set when type is Localhost");
-    }
-}
-
-/// The annotations that are the older spelling of `appArmorProfile`.
-pub(super) fn annotations(metadata: &ObjectMeta, spec: &PodSpec, at: &At) {
-    let containers = spec.init_containers.iter().flatten().chain(&spec.containers);
-    let containers: BTreeMap<_, _> = containers.map(|container| (container.name.as_str(), container)).collect();
-    for (key, value) in metadata.annotations.iter().flatten().filter(|(_, value)| !value.is_empty()) {
-        let Some(name) = key.strip_prefix(APPARMOR_ANNOTATION) else { continue };
-        let at = at.entry(key);
-        match (containers.get(name), app_armor_profile(value)) {
-            (None, _) => at.error("names no container of the pod"),
-            (_, None) => at.error("must be runtime/default, unconfined or localhost/PROFILE"),
-            (Some(container), profile) => at.require(
-                container.security_context.as_ref().is_some_and(|context| context.app_armor_profile == profile),
-                "differs from the container's securityContext.appArmorProfile",
-            ),
+    if context["allowPrivilegeEscalation"] == false {
+        let at = context.field("allowPrivilegeEscalation").reported_at(context);
+        if context["privileged"] == true {
+            at.wrong("allowPrivilegeEscalation cannot be false in a privileged container");
+        }
+        if context["capabilities"]["add"].texts().any(|name| name == "CAP_SYS_ADMIN") {
+            at.wrong("allowPrivilegeEscalation cannot be false when CAP_SYS_ADMIN is added");
         }
     }
+}
+
+/// What the contexts of pods and of containers both have.
+fn shared(context: &At) {
+    context.field("runAsUser").within(IDS);
+    context.field("runAsGroup").within(IDS);
+    if let Some(local) = context.set("seccompProfile").and_then(|profile| local_profile(&profile)) {
+        if local.is_null() {
+            local.required("");
+        }
+        local.conforms(descending);
+    }
+    if let Some(local) = context.set("appArmorProfile").and_then(|profile| local_profile(&profile)) {
+        local.require();
+        local.conforms(unpadded);
+        local.at_most_bytes(MAX_PROFILE_BYTES);
+    }
+}
+
+/// The field that names the profile, if it is one on the node.
+fn local_profile<'a>(profile: &At<'a>) -> Option<At<'a>> {
+    let (kind, local) = (profile.field("type"), profile.field("localhostProfile"));
+    kind.needs_one_of(&["RuntimeDefault", "Localhost", "Unconfined"]);
+    if kind.value != "Localhost" && !local.is_null() {
+        local.wrong("can only be set when type is Localhost");
+    }
+    (kind.value == "Localhost").then_some(local)
 }

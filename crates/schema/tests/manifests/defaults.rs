@@ -59,7 +59,7 @@ fn only_an_image_that_can_change_is_always_pulled() {
     for (image, policy) in [
         ("a:latest", "Always"),
         ("host:5000/a", "Always"),
-        ("a:latest@sha256:00", "Always"),
+        (&format!("a:latest@sha256:{:064}", 0), "Always"),
         ("host:5000/a:1", "IfNotPresent"),
         ("a@sha256:00", "IfNotPresent"),
     ] {

@@ -50,7 +50,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
     }
     for (field, pointer, expected) in [
         ("tty: on", "/tty", json!(true)),
-        ("tty: No", "/tty", json!(false)),
+        ("securityContext: {privileged: No}", "/securityContext/privileged", json!(false)),
         ("resources: {limits: {cpu: 1}}", "/resources/limits/cpu", json!("1")),
         ("resources: {limits: {cpu: .25}}", "/resources/limits/cpu", json!("250m")),
         ("resources: {limits: {memory: 129e6}}", "/resources/limits/memory", json!("129M")),
@@ -74,7 +74,7 @@ fn an_exported_pod_loses_what_its_cluster_gave_it() {
     let metadata = json!({"name": "web-5d9f-x2b4z", "generateName": "web-5d9f-", "namespace": "shop", "generation": 1});
     assert_eq!((&read["metadata"], &read["status"]), (&metadata, &json!({"qosClass": "BestEffort"})));
     assert_eq!((read["spec"].get("nodeName"), read["spec"].get("ephemeralContainers")), (None, None));
-    assert_eq!(read["spec"]["containers"][0]["volumeMounts"], json!([]));
+    assert_eq!(read["spec"]["containers"][0].get("volumeMounts"), None);
 
     let manifests = accepted(EXPORTED);
     assert_eq!(manifests.notes.len(), 2);

@@ -28,7 +28,7 @@ fn metadata_is_validated() {
 fn the_pods_own_fields_are_validated() {
     let table = r#"
         restartPolicy: never => "never" is not one of Always, OnFailure, Never; did you mean "Never"?
-        activeDeadlineSeconds: 0 => spec.activeDeadlineSeconds: 0 must be from 1
+        activeDeadlineSeconds: 0 => spec.activeDeadlineSeconds: 0 must be between 1
         hostname: a.b => spec.hostname
         hostAliases: [{ip: 10.0.0.256}] => spec.hostAliases[0].ip
         hostAliases: [{ip: 10.0.0.1, hostnames: ["a\nb"]}] => spec.hostAliases[0].hostnames[0]
@@ -67,11 +67,11 @@ fn containers_are_validated() {
         env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: 1Mi}}}] => divisor
         env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: a/b}}}] => secretKeyRef.key
         envFrom: [{configMapRef: {name: a}, secretRef: {name: a}}] => may have only one of
-        ports: [{containerPort: 65536}] => must be from 1 to 65535
+        ports: [{containerPort: 65536}] => must be between 1 and 65535
         ports: [{containerPort: 1, protocol: tcp}] => did you mean "TCP"?
         ports: [{containerPort: 1, hostIP: "1; drop"}] => must be an IP address
         ports: [{containerPort: 1, name: a}, {containerPort: 2, name: a}] => ports[1].name: duplicate name
-        ports: [{containerPort: 1, hostPort: 9}, {containerPort: 2, hostPort: 9}] => duplicate host port 9
+        ports: [{containerPort: 1, hostPort: 9}, {containerPort: 2, hostPort: 9}] => duplicate hostPort 9
         livenessProbe: {} => needs one of exec, httpGet, tcpSocket, grpc
         livenessProbe: {exec: {}} => exec.command: is required
         livenessProbe: {tcpSocket: {port: "80"}} => write a number without quotes
@@ -126,7 +126,7 @@ fn volumes_are_validated() {
         {name: v, downwardAPI: {items: [{path: a, fieldRef: {fieldPath: status.podIP}}]}} => fieldPath
         {name: v, downwardAPI: {items: [{path: a, resourceFieldRef: {resource: limits.cpu}}]}} => containerName
         {name: v, projected: {sources: [&s {secret: {name: s, items: [{key: k, path: a}]}}, *s]}} => duplicate path
-        {name: v, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 1}}]}} => from 600
+        {name: v, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 1}}]}} => between 600
         {name: v, nfs: {path: /}} => nfs.server: is required"#;
     check(table, |volumes| pod(&format!("volumes: [{volumes}]"), ""));
 }
