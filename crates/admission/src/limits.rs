@@ -61,7 +61,6 @@ pub(crate) fn check_pod(store: &Store, namespace: &str, spec: &Value) -> Verdict
     if !for_pods.is_empty() {
         let mut spec = spec.clone();
         spec.remove("overhead");
-        let spec: k8s_openapi::api::core::v1::PodSpec = serde_json::from_value(spec).map_err(|it| it.to_string())?;
         let (requests, limits) = (pod_requests(&spec), pod_limits(&spec));
         for_pods.iter().for_each(|limit| compare(limit, &requests, Some(&limits), &mut breaches));
     }
