@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::OpenError;
-use crate::database::{Contents, Database, beside, log_of};
+use crate::database::{Contents, Database, Reading, Versions, beside, log_of};
+use crate::witness::Witness;
 
 const DATABASE: &str = "store.db";
 /// A whole database that is to replace the other, and its log.
@@ -39,19 +40,23 @@ impl Directory {
         self.finish_restore()?;
         let path = self.path.join(DATABASE);
         let log = log_of(&path);
-        match (exists(&path)?, exists(&log)?) {
-            (false, true) => return Err(OpenError::damaged(&path, "it is missing, though its log is there")),
-            (false, false) => {
-                install(&path, &Contents { reserved: 1, objects: Vec::new() }, true)?;
-                // The directory may be new too, and so may those above it.
-                let absolute = fs::canonicalize(&self.path).map_err(|error| OpenError::io(&self.path, error))?;
-                absolute.ancestors().skip(1).take(2).for_each(|above| drop(flush(above)));
-            }
+        let contents = if exists(&path)? {
             // A killed process may have logged a commit that it had not flushed yet, and it is about to be shown.
-            (true, true) => flush(&log).map_err(|error| OpenError::io(&log, error))?,
-            (true, false) => {}
-        }
-        Database::open(&path)
+            if exists(&log)? {
+                flush(&log).map_err(|error| OpenError::io(&log, error))?;
+            }
+            Database::read(&path, Reading::Alone)?
+        } else if exists(&log)? || exists(&Witness::of(&path).path)? {
+            return Err(OpenError::damaged(&path, "it is missing, though the files beside it are there"));
+        } else {
+            let empty = Contents { versions: Versions::starting_at(1), objects: Vec::new() };
+            install(&path, &empty, true)?;
+            // The directory may be new too, and so may the data directory that it is in.
+            let absolute = fs::canonicalize(&self.path).map_err(|error| OpenError::io(&self.path, error))?;
+            absolute.ancestors().skip(1).take(2).for_each(|above| drop(flush(above)));
+            empty
+        };
+        Ok((Database::at(path), contents))
     }
 
     fn finish_restore(&self) -> Result<(), OpenError> {
@@ -60,8 +65,7 @@ impl Directory {
             return Ok(());
         }
         let replace = || {
-            remove(&log_of(&path))?;
-            remove(&beside(&path, "-shm"))?;
+            [log_of(&path), beside(&path, "-shm"), Witness::of(&path).path].iter().try_for_each(|old| remove(old))?;
             flush(&self.path)?;
             rename(&restored, &path)
         };
@@ -80,22 +84,23 @@ pub fn backup(directory: &Path, to: &Path) -> Result<(), OpenError> {
         return Err(OpenError::io(to, "it is not a regular file"));
     }
     let restored = directory.join(RESTORED);
-    let (_, contents) = Database::open(&if exists(&restored)? { restored } else { directory.join(DATABASE) })?;
-    install(to, &contents, false)
+    let path = if exists(&restored)? { restored } else { directory.join(DATABASE) };
+    install(to, &Database::read(&path, Reading::Shared)?, false)
 }
 
 /// Replaces the store, which must not be open, with a backup. Every object gets a version later than any before.
 pub fn restore(from: &Path, directory: &Path) -> Result<(), OpenError> {
-    let (_, Contents { reserved, objects }) = Database::open(from)?;
+    let Contents { versions, objects } = Database::read(from, Reading::Shared)?;
     let locked = Directory::lock(directory)?;
     locked.finish_restore()?;
-    let replaced = Database::open(&directory.join(DATABASE)).map_or(0, |(_, contents)| contents.reserved);
+    let replaced = Database::read(&directory.join(DATABASE), Reading::Alone).map_or(0, |old| old.versions.reserved);
     // The store that went on after the backup may be damaged or gone. It used less than one version a microsecond.
     let clock = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64);
-    let first = reserved.max(replaced).max(clock) + 1;
+    let first = versions.reserved.max(replaced).max(clock) + 1;
     let objects: Vec<_> =
         objects.into_iter().zip(first..).map(|(object, version)| object.renumbered(version)).collect();
-    install(&directory.join(RESTORED), &Contents { reserved: first + objects.len() as u64, objects }, true)?;
+    let versions = Versions::starting_at(first + objects.len() as u64);
+    install(&directory.join(RESTORED), &Contents { versions, objects }, true)?;
     locked.finish_restore()
 }
 

@@ -10,7 +10,7 @@
 //! | `state` | the objects and their history, in memory |
 //! | `watch`, `derived` | ways to follow changes |
 //! | `writer` | the thread that gives out versions and commits |
-//! | `database` | the file's format |
+//! | `database`, `witness` | the file's format, and a check that no commit has gone from it |
 //! | `directory` | the lock, a new store, backup and restore |
 
 mod database;
@@ -21,6 +21,7 @@ mod object;
 mod state;
 mod store;
 mod watch;
+mod witness;
 mod writer;
 
 pub use derived::Derived;

@@ -25,7 +25,7 @@ impl Store {
         let locked = Directory::lock(directory)?;
         let (database, contents) = locked.open()?;
         // No write is ever given the reserved version itself, so it is later than all that a client has seen.
-        let version = contents.reserved;
+        let version = contents.versions.reserved;
         let renumber = |object: Object| if object.is_volatile { object.renumbered(version) } else { object };
         let state = Shared::new(State::new(version, contents.objects.into_iter().map(renumber).collect()));
         let queue = Queue::start(state.clone(), database, locked).map_err(|error| OpenError::io(directory, error))?;

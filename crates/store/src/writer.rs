@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::database::Database;
+use crate::database::{Database, Versions};
 use crate::directory::Directory;
 use crate::object::Draft;
 use crate::state::Shared;
@@ -97,7 +97,7 @@ impl Writer {
                 Ok(first) => self.serve([first].into_iter().chain(writes.try_iter()).collect()),
                 Err(RecvTimeoutError::Timeout) if patience == LULL => self.database.checkpoint(),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return self.database.close(),
+                Err(RecvTimeoutError::Disconnected) => return,
             }
             if swept.elapsed() >= SWEEP_INTERVAL {
                 swept = Instant::now();
@@ -125,14 +125,14 @@ impl Writer {
         let for_disk: Vec<&Event> = events().map(Arc::as_ref).filter(|event| needs_disk(event)).collect();
         if !for_disk.is_empty() || (last >= self.reserved && events().next().is_some()) {
             // It is topped up early, so that writes to memory can go on for long if the disk fills.
-            let reserved = (last + BLOCK / 2 >= self.reserved).then_some(last + BLOCK);
-            let result = self.database.commit(&for_disk, reserved);
+            let reserved = if last + BLOCK / 2 < self.reserved { self.reserved } else { last + BLOCK };
+            let result = self.database.commit(&for_disk, Versions { committed: last, reserved });
             if let (Err(error), false) = (&result, self.is_failing) {
                 tracing::warn!("{error}");
             }
             self.is_failing = result.is_err();
             result?;
-            self.reserved = reserved.unwrap_or(self.reserved);
+            self.reserved = reserved;
         }
         let (mut state, now) = (self.state.write(), Instant::now());
         events().for_each(|event| state.publish(event.clone(), now));

@@ -90,6 +90,26 @@ async fn a_log_without_its_database_is_not_taken_for_a_new_store() {
 }
 
 #[tokio::test]
+async fn a_log_that_has_lost_acknowledged_writes_is_refused_until_the_loss_is_accepted() {
+    let (directory, store) = fresh();
+    for count in 0..10 {
+        set(&store, key("a"), count, Disk).await;
+    }
+    let harms: [fn(&Path); 3] = [
+        |log| fs::remove_file(log).unwrap(),
+        |log| edit(log, |bytes| bytes[20_000] ^= 1),
+        |log| edit(log, |bytes| bytes.truncate(bytes.len() - 1)),
+    ];
+    for harm in harms {
+        let copy = crash_copy(directory.path());
+        harm(&copy.path().join("store.db-wal"));
+        assert!(refusal(copy.path()).contains("to 11 are missing"));
+        fs::write(copy.path().join("store.db-last"), [0xff; 16]).unwrap();
+        assert_ne!(data(&Store::open(copy.path()).unwrap(), "a"), 9);
+    }
+}
+
+#[tokio::test]
 async fn files_are_private_and_have_one_user() {
     let top = tempdir().unwrap();
     let directory = top.path().join("data/store");
@@ -98,7 +118,7 @@ async fn files_are_private_and_have_one_user() {
     backup(&directory, &directory.join("copy")).unwrap();
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     let modes: Vec<_> = fs::read_dir(&directory).unwrap().map(|entry| mode(&entry.unwrap().path())).collect();
-    assert_eq!((mode(&directory), modes), (0o700, vec![0o600; 4]));
+    assert_eq!((mode(&directory), modes), (0o700, vec![0o600; 5]));
 
     assert!(matches!(Store::open(&directory), Err(OpenError::InUse(_))));
     assert!(matches!(restore(&directory.join("copy"), &directory), Err(OpenError::InUse(_))));

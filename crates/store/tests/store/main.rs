@@ -35,11 +35,9 @@ fn data(store: &Store, name: &str) -> Value {
     store.get(&key(name)).map_or(Value::Null, |object| object.value()["data"].take())
 }
 
-/// Each file's content, but for the log's index, which SQLite makes anew whenever it opens the log.
 fn files(directory: &Path) -> BTreeMap<String, Vec<u8>> {
     let entries = std::fs::read_dir(directory).unwrap().map(Result::unwrap);
-    let all = entries.map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap()));
-    all.filter(|(name, _)| !name.ends_with("-shm")).collect()
+    entries.map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap())).collect()
 }
 
 /// What a kill would leave of an open store that is not being written to.

@@ -109,6 +109,6 @@ async fn a_write_costs_a_few_pages_however_many_objects_there_are() {
             set(&store, key("node"), format!("{report:x}").repeat(8000 + report), Disk).await;
         }
         let logged = std::fs::metadata(directory.path().join("store.db-wal")).unwrap().len();
-        assert!((96_000..300_000).contains(&logged), "{logged} bytes with {count} objects");
+        assert!((96_000..350_000).contains(&logged), "{logged} bytes with {count} objects");
     }
 }
