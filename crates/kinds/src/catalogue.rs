@@ -4,6 +4,10 @@ use minke_model::Kind;
 use minke_model::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 
 use crate::declared::Declared;
+use crate::{
+    accounts, admission, api_services, autoscaling, budgets, certificates, classes, devices, endpoints, events,
+    flow_control, leases, limits, namespaces, networking, nodes, rbac, services, storage, unstored,
+};
 
 const CREATE: &[Verb] = &[Create];
 const STATUS: &[&str] = &["status"];
@@ -17,40 +21,42 @@ const NO_RANGES: &str = "consult it: Services get their addresses from the range
 const NO_SCALING: &str = "scale anything by it";
 const NO_VOLUMES: &str = "provision, bind or mount persistent volumes";
 
+const USE_SLICES: &str = "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice";
+
 pub(crate) fn kinds() -> Vec<Kind> {
     let mut all = Vec::new();
     let mut add = |api_version, entries: &[Entry]| all.extend(entries.iter().map(|entry| entry.kind(api_version)));
     add(
         "v1",
         &[
-            namespaced("Binding", "bindings", &Declared::PLAIN).verbs(CREATE),
-            global("ComponentStatus", "componentstatuses", &Declared::PLAIN).short("cs").verbs(&[Get, List]),
-            namespaced("Endpoints", "endpoints", &Declared::PLAIN).short("ep"),
-            namespaced("Event", "events", &Declared::PLAIN).short("ev"),
-            namespaced("LimitRange", "limitranges", &Declared::PLAIN).short("limits"),
-            global("Namespace", "namespaces", &Declared::PLAIN)
+            namespaced("Binding", "bindings", &unstored::BINDING).verbs(CREATE),
+            global("ComponentStatus", "componentstatuses", &unstored::COMPONENT_STATUS).short("cs").verbs(&[Get, List]),
+            namespaced("Endpoints", "endpoints", &endpoints::RULES).short("ep").deprecated(USE_SLICES),
+            namespaced("Event", "events", &events::CORE).short("ev"),
+            namespaced("LimitRange", "limitranges", &limits::RANGE).short("limits"),
+            global("Namespace", "namespaces", &namespaces::RULES)
                 .short("ns")
                 .with(&["finalize", "status"])
                 .verbs(&[Create, Delete, Get, List, Patch, Update, Watch]),
-            global("Node", "nodes", &Declared::PLAIN).short("no").with(&["proxy", "status"]),
-            namespaced("PersistentVolumeClaim", "persistentvolumeclaims", &Declared::PLAIN)
+            global("Node", "nodes", &nodes::RULES).short("no").with(&["proxy", "status"]),
+            namespaced("PersistentVolumeClaim", "persistentvolumeclaims", &storage::CLAIM)
                 .short("pvc")
                 .with(STATUS)
                 .idle(NO_VOLUMES),
-            global("PersistentVolume", "persistentvolumes", &Declared::PLAIN).short("pv").with(STATUS).idle(NO_VOLUMES),
-            namespaced("ResourceQuota", "resourcequotas", &Declared::PLAIN)
+            global("PersistentVolume", "persistentvolumes", &storage::VOLUME).short("pv").with(STATUS).idle(NO_VOLUMES),
+            namespaced("ResourceQuota", "resourcequotas", &limits::QUOTA)
                 .short("quota")
                 .with(STATUS)
                 .idle("enforce it"),
-            namespaced("ServiceAccount", "serviceaccounts", &Declared::PLAIN).short("sa").with(&["token"]),
-            namespaced("Service", "services", &Declared::PLAIN).short("svc").category("all").with(&["proxy", "status"]),
+            namespaced("ServiceAccount", "serviceaccounts", &accounts::RULES).short("sa").with(&["token"]),
+            namespaced("Service", "services", &services::RULES).short("svc").category("all").with(&["proxy", "status"]),
         ],
     );
     add(
         "apiregistration.k8s.io/v1",
-        &[global("APIService", "apiservices", &Declared::PLAIN).category(EXTENSIONS).with(STATUS)],
+        &[global("APIService", "apiservices", &api_services::RULES).category(EXTENSIONS).with(STATUS)],
     );
-    add("events.k8s.io/v1", &[namespaced("Event", "events", &Declared::PLAIN).short("ev").view_of("v1", "events")]);
+    add("events.k8s.io/v1", &[namespaced("Event", "events", &events::VIEW).short("ev").view_of("v1", "events")]);
     add(
         "authentication.k8s.io/v1",
         &[
@@ -69,7 +75,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
     );
     add(
         "autoscaling/v2",
-        &[namespaced("HorizontalPodAutoscaler", "horizontalpodautoscalers", &Declared::PLAIN)
+        &[namespaced("HorizontalPodAutoscaler", "horizontalpodautoscalers", &autoscaling::V2)
             .short("hpa")
             .category("all")
             .with(STATUS)
@@ -77,7 +83,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
     );
     add(
         "autoscaling/v1",
-        &[namespaced("HorizontalPodAutoscaler", "horizontalpodautoscalers", &Declared::PLAIN)
+        &[namespaced("HorizontalPodAutoscaler", "horizontalpodautoscalers", &autoscaling::V1)
             .short("hpa")
             .category("all")
             .with(STATUS)
@@ -86,7 +92,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
     );
     add(
         "certificates.k8s.io/v1",
-        &[global("CertificateSigningRequest", "certificatesigningrequests", &Declared::PLAIN)
+        &[global("CertificateSigningRequest", "certificatesigningrequests", &certificates::RULES)
             .short("csr")
             .with(&["approval", "status"])
             .idle("approve or sign it")],
@@ -94,71 +100,73 @@ pub(crate) fn kinds() -> Vec<Kind> {
     add(
         "networking.k8s.io/v1",
         &[
-            global("IngressClass", "ingressclasses", &Declared::PLAIN),
-            namespaced("Ingress", "ingresses", &Declared::PLAIN).short("ing").with(STATUS),
-            global("IPAddress", "ipaddresses", &Declared::PLAIN).short("ip").idle(NO_RANGES),
-            namespaced("NetworkPolicy", "networkpolicies", &Declared::PLAIN).short("netpol").idle("enforce it"),
-            global("ServiceCIDR", "servicecidrs", &Declared::PLAIN).with(STATUS).idle(NO_RANGES),
+            global("IngressClass", "ingressclasses", &networking::INGRESS_CLASS),
+            namespaced("Ingress", "ingresses", &networking::INGRESS).short("ing").with(STATUS),
+            global("IPAddress", "ipaddresses", &networking::IP_ADDRESS).short("ip").idle(NO_RANGES),
+            namespaced("NetworkPolicy", "networkpolicies", &networking::POLICY).short("netpol").idle("enforce it"),
+            global("ServiceCIDR", "servicecidrs", &networking::SERVICE_CIDR).with(STATUS).idle(NO_RANGES),
         ],
     );
     add(
         "policy/v1",
-        &[namespaced("PodDisruptionBudget", "poddisruptionbudgets", &Declared::PLAIN).short("pdb").with(STATUS)],
+        &[namespaced("PodDisruptionBudget", "poddisruptionbudgets", &budgets::RULES).short("pdb").with(STATUS)],
     );
     add(
         "rbac.authorization.k8s.io/v1",
         &[
-            global("ClusterRoleBinding", "clusterrolebindings", &Declared::PLAIN),
-            global("ClusterRole", "clusterroles", &Declared::PLAIN),
-            namespaced("RoleBinding", "rolebindings", &Declared::PLAIN),
-            namespaced("Role", "roles", &Declared::PLAIN),
+            global("ClusterRoleBinding", "clusterrolebindings", &rbac::BINDING),
+            global("ClusterRole", "clusterroles", &rbac::ROLE),
+            namespaced("RoleBinding", "rolebindings", &rbac::BINDING),
+            namespaced("Role", "roles", &rbac::ROLE),
         ],
     );
     add(
         "storage.k8s.io/v1",
         &[
-            global("CSIDriver", "csidrivers", &Declared::PLAIN).idle(NO_CSI),
-            global("CSINode", "csinodes", &Declared::PLAIN),
-            namespaced("CSIStorageCapacity", "csistoragecapacities", &Declared::PLAIN).idle(NO_CSI),
-            global("StorageClass", "storageclasses", &Declared::PLAIN).short("sc").idle(NO_VOLUMES),
-            global("VolumeAttachment", "volumeattachments", &Declared::PLAIN).with(STATUS).idle(NO_CSI),
-            global("VolumeAttributesClass", "volumeattributesclasses", &Declared::PLAIN).short("vac").idle(NO_CSI),
+            global("CSIDriver", "csidrivers", &storage::DRIVER).idle(NO_CSI),
+            global("CSINode", "csinodes", &storage::NODE),
+            namespaced("CSIStorageCapacity", "csistoragecapacities", &storage::CAPACITY).idle(NO_CSI),
+            global("StorageClass", "storageclasses", &storage::CLASS).short("sc").idle(NO_VOLUMES),
+            global("VolumeAttachment", "volumeattachments", &storage::ATTACHMENT).with(STATUS).idle(NO_CSI),
+            global("VolumeAttributesClass", "volumeattributesclasses", &storage::ATTRIBUTES_CLASS)
+                .short("vac")
+                .idle(NO_CSI),
         ],
     );
     add(
         "admissionregistration.k8s.io/v1",
         &[
-            global("MutatingWebhookConfiguration", "mutatingwebhookconfigurations", &Declared::PLAIN)
+            global("MutatingWebhookConfiguration", "mutatingwebhookconfigurations", &admission::MUTATING)
                 .category(EXTENSIONS),
-            global("ValidatingAdmissionPolicy", "validatingadmissionpolicies", &Declared::PLAIN)
+            global("ValidatingAdmissionPolicy", "validatingadmissionpolicies", &admission::POLICY)
                 .category(EXTENSIONS)
                 .with(STATUS)
                 .idle("enforce it"),
-            global("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", &Declared::PLAIN)
+            global("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", &admission::POLICY_BINDING)
                 .category(EXTENSIONS)
                 .idle("enforce it"),
-            global("ValidatingWebhookConfiguration", "validatingwebhookconfigurations", &Declared::PLAIN)
+            global("ValidatingWebhookConfiguration", "validatingwebhookconfigurations", &admission::VALIDATING)
                 .category(EXTENSIONS),
         ],
     );
-    add("scheduling.k8s.io/v1", &[global("PriorityClass", "priorityclasses", &Declared::PLAIN).short("pc")]);
-    add("coordination.k8s.io/v1", &[namespaced("Lease", "leases", &Declared::PLAIN)]);
-    add("node.k8s.io/v1", &[global("RuntimeClass", "runtimeclasses", &Declared::PLAIN)]);
-    add("discovery.k8s.io/v1", &[namespaced("EndpointSlice", "endpointslices", &Declared::PLAIN)]);
+    add("scheduling.k8s.io/v1", &[global("PriorityClass", "priorityclasses", &classes::PRIORITY).short("pc")]);
+    add("coordination.k8s.io/v1", &[namespaced("Lease", "leases", &leases::RULES)]);
+    add("node.k8s.io/v1", &[global("RuntimeClass", "runtimeclasses", &classes::RUNTIME)]);
+    add("discovery.k8s.io/v1", &[namespaced("EndpointSlice", "endpointslices", &endpoints::SLICE)]);
     add(
         "resource.k8s.io/v1",
         &[
-            global("DeviceClass", "deviceclasses", &Declared::PLAIN).idle(NO_DEVICES),
-            namespaced("ResourceClaim", "resourceclaims", &Declared::PLAIN).with(STATUS).idle(NO_DEVICES),
-            namespaced("ResourceClaimTemplate", "resourceclaimtemplates", &Declared::PLAIN).idle(NO_DEVICES),
-            global("ResourceSlice", "resourceslices", &Declared::PLAIN).idle(NO_DEVICES),
+            global("DeviceClass", "deviceclasses", &devices::CLASS).idle(NO_DEVICES),
+            namespaced("ResourceClaim", "resourceclaims", &devices::CLAIM).with(STATUS).idle(NO_DEVICES),
+            namespaced("ResourceClaimTemplate", "resourceclaimtemplates", &devices::CLAIM_TEMPLATE).idle(NO_DEVICES),
+            global("ResourceSlice", "resourceslices", &devices::SLICE).idle(NO_DEVICES),
         ],
     );
     add(
         "flowcontrol.apiserver.k8s.io/v1",
         &[
-            global("FlowSchema", "flowschemas", &Declared::PLAIN).with(STATUS).idle(NO_QUEUES),
-            global("PriorityLevelConfiguration", "prioritylevelconfigurations", &Declared::PLAIN)
+            global("FlowSchema", "flowschemas", &flow_control::SCHEMA).with(STATUS).idle(NO_QUEUES),
+            global("PriorityLevelConfiguration", "prioritylevelconfigurations", &flow_control::PRIORITY_LEVEL)
                 .with(STATUS)
                 .idle(NO_QUEUES),
         ],
@@ -180,10 +188,11 @@ struct Entry {
     stored: Option<(&'static str, &'static str)>,
     /// What minke does not do with it.
     undone: Option<&'static str>,
+    deprecation: Option<&'static str>,
 }
 
 fn namespaced(kind: &'static str, plural: &'static str, rules: &'static Declared) -> Entry {
-    let (short_name, category, stored, undone) = (None, None, None, None);
+    let (short_name, category, stored, undone, deprecation) = (None, None, None, None, None);
     Entry {
         kind,
         plural,
@@ -195,6 +204,7 @@ fn namespaced(kind: &'static str, plural: &'static str, rules: &'static Declared
         subresources: &[],
         stored,
         undone,
+        deprecation,
     }
 }
 
@@ -227,14 +237,19 @@ impl Entry {
         Self { undone: Some(undone), ..self }
     }
 
+    fn deprecated(self, warning: &'static str) -> Self {
+        Self { deprecation: Some(warning), ..self }
+    }
+
     fn kind(&self, api_version: &str) -> Kind {
+        let idle = self.undone.map(|undone| format!("minke stores this {}, but does not {undone}", self.kind));
         let mut kind = Kind {
             is_namespaced: self.is_namespaced,
             verbs: self.verbs,
             short_names: self.short_name.into_iter().map(String::from).collect(),
             categories: self.category.into_iter().map(String::from).collect(),
             subresources: self.subresources.into(),
-            warning: self.undone.map(|undone| format!("minke stores this {}, but does not {undone}", self.kind)),
+            warning: idle.or(self.deprecation.map(String::from)),
             ..Kind::new(api_version, self.kind, self.plural, self.rules)
         };
         if let Some((api_version, resource)) = self.stored {

@@ -1,123 +1,12 @@
-//! Checks that many kinds share.
+//! Checks that many kinds share. Those that pods also need are `schema`'s.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
-use std::ops::RangeInclusive;
 
-use minke_model::formats::{self, Format};
-use minke_model::{At, FaultKind, Json};
-use minke_schema::Quantity;
-use serde_json::Value;
-
-pub(crate) const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
-pub(crate) const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;
-pub(crate) const PORTS: RangeInclusive<i64> = 1..=65535;
-pub(crate) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
-
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-
-/// More of what [`At`] has.
-pub trait Checks<'a> {
-    /// Whether it is absent or the empty string.
-    fn is_blank(&self) -> bool;
-    /// This text is there, and has the format.
-    fn needs(&self, format: Format);
-    /// This text has the format, unless it is blank.
-    fn may_be(&self, format: Format);
-    /// This text is there, and is one of `allowed`.
-    fn needs_one_of(&self, allowed: &[&str]);
-    /// This text is one of `allowed`, unless it is absent.
-    fn may_be_one_of(&self, allowed: &[&str]);
-    /// Some text other than the value has the format, such as a key of this map.
-    fn has_text(&self, text: &str, format: Format);
-    /// Whether this text is short enough.
-    fn at_most_bytes(&self, most: usize) -> bool;
-    /// Whether this list or map is short enough.
-    fn at_most_items(&self, most: usize) -> bool;
-    /// This text differs from all those `seen`, which it joins.
-    fn unique(&self, seen: &mut BTreeSet<&'a str>);
-    /// This is absent.
-    fn unwanted(&self, why: impl Display);
-    /// This quantity, if it is set, is 0 or more.
-    fn not_negative(&self);
-}
-
-impl<'a> Checks<'a> for At<'a> {
-    fn is_blank(&self) -> bool {
-        self.is_null() || self.value == ""
-    }
-
-    fn needs(&self, format: Format) {
-        if self.require() {
-            self.conforms(format);
-        }
-    }
-
-    fn may_be(&self, format: Format) {
-        if !self.is_blank() {
-            self.conforms(format);
-        }
-    }
-
-    fn needs_one_of(&self, allowed: &[&str]) {
-        if self.require() {
-            self.one_of(allowed);
-        }
-    }
-
-    fn may_be_one_of(&self, allowed: &[&str]) {
-        if !self.is_null() {
-            self.one_of(allowed);
-        }
-    }
-
-    fn has_text(&self, text: &str, format: Format) {
-        if let Err(requirement) = format(text) {
-            self.holding(&text.into()).invalid(requirement);
-        }
-    }
-
-    fn at_most_bytes(&self, most: usize) -> bool {
-        let fits = self.text().len() <= most;
-        if !fits {
-            self.raise(FaultKind::TooLong, format_args!("may not be more than {most} bytes"));
-        }
-        fits
-    }
-
-    fn at_most_items(&self, most: usize) -> bool {
-        let count = self.as_object().map_or(self.items().len(), |map| map.len());
-        if count > most {
-            self.raise(FaultKind::TooMany, format_args!("{count}: must have at most {most} items"));
-        }
-        count <= most
-    }
-
-    fn unique(&self, seen: &mut BTreeSet<&'a str>) {
-        if !seen.insert(self.value.text()) {
-            self.duplicate();
-        }
-    }
-
-    fn unwanted(&self, why: impl Display) {
-        if !self.is_null() {
-            self.forbidden(why);
-        }
-    }
-
-    fn not_negative(&self) {
-        self.check(quantity(self) >= Quantity::ZERO, "must be greater than or equal to 0");
-    }
-}
-
-/// Zero if it is absent.
-pub(crate) fn quantity(value: &Value) -> Quantity {
-    value.text().parse().unwrap_or_default()
-}
-
-pub(crate) fn rule(holds: bool, requirement: &'static str) -> Result<(), &'static str> {
-    if holds { Ok(()) } else { Err(requirement) }
-}
+use minke_model::{At, formats};
+pub use minke_schema::validation::{Checks, annotations, labels};
+pub(crate) use minke_schema::validation::{
+    NOT_NEGATIVE, PORTS, POSITIVE, PROTOCOLS, label_value_or_empty, quantity, rule,
+};
 
 /// The loosest name that can be part of a URL's path.
 pub fn path_segment(text: &str) -> Result<(), &'static str> {
@@ -131,23 +20,24 @@ pub fn dns_1035_label(text: &str) -> Result<(), &'static str> {
     rule(text.starts_with(|first: char| first.is_ascii_lowercase()), "must start with a letter")
 }
 
-pub(crate) fn label_value_or_empty(text: &str) -> Result<(), &'static str> {
-    if text.is_empty() { Ok(()) } else { formats::label_value(text) }
+/// A domain name of at least two labels, with or without the final dot.
+pub(crate) fn full_domain(text: &str) -> Result<(), &'static str> {
+    let domain = text.strip_suffix('.').unwrap_or(text);
+    formats::dns_subdomain(domain)?;
+    domain.split('.').try_for_each(formats::dns_label)?;
+    rule(domain.contains('.'), "must have at least two labels")
 }
 
-/// A map of labels. Its faults are the map's own, not its entries'.
-pub fn labels(map: &At) {
-    for (key, value) in map.entries() {
-        map.has_text(key, formats::qualified_name);
-        map.has_text(value.text(), label_value_or_empty);
-    }
+/// Such as `example.com/ingress/edge`.
+pub(crate) fn path_with_domain(text: &str) -> Result<(), &'static str> {
+    let (domain, path) = text.split_once('/').unwrap_or_default();
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:".contains(&byte);
+    let is_sound = formats::dns_subdomain(domain).is_ok() && !path.is_empty() && path.bytes().all(is_allowed);
+    rule(is_sound, "must be a domain and a path, as in example.com/name")
 }
 
-pub fn annotations(map: &At) {
-    map.entries().for_each(|(key, _)| map.has_text(key, formats::annotation_key));
-    if map.entries().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
-        map.raise(FaultKind::TooLong, format_args!("may not be more than {MAX_ANNOTATION_BYTES} bytes"));
-    }
+pub(crate) fn port_or_name(port: &At) {
+    if port.is_string() { port.conforms(formats::port_name) } else { port.within(PORTS) }
 }
 
 /// The `conditions` of a status, where they are of the standard type that has `observedGeneration`.

@@ -1,17 +1,22 @@
 //! A kind's [`Rules`] as a constant: it names only what differs from [`Declared::PLAIN`].
 
 use minke_model::formats::{self, Format};
-use minke_model::{At, Column, Json, Rules, Write, time};
+use minke_model::{At, Column, Findings, Json, Rules, Write, time};
 use serde_json::Value;
 
-/// Each field is the method of [`Rules`] with the same name.
+use crate::edits;
+
+/// A field with no comment is the method of [`Rules`] with the same name.
 pub(crate) struct Declared {
     pub default: fn(&mut Value),
+    /// Feature gates that are off, each with the dotted path of a field that needs it. A `*` is every item of a list.
+    pub gated: &'static [(&'static str, &'static str)],
     pub prepare: fn(&mut Value, Write),
     pub validate: fn(&At, Write),
     pub name_format: Format,
-    /// The top-level fields whose change makes a new generation. With none, it has no generation.
+    /// The fields whose change makes a new generation, as dotted paths. With none, it has no generation.
     pub generation: &'static [&'static str],
+    pub is_created_with_status: bool,
     pub is_created_by_update: bool,
     pub needs_version_to_update: bool,
     pub returns_deleted: bool,
@@ -24,10 +29,12 @@ pub(crate) struct Declared {
 impl Declared {
     pub(crate) const PLAIN: Self = Self {
         default: |_| {},
+        gated: &[],
         prepare: |_, _| {},
         validate: |_, _| {},
         name_format: formats::dns_subdomain,
         generation: &[],
+        is_created_with_status: false,
         is_created_by_update: false,
         needs_version_to_update: false,
         returns_deleted: false,
@@ -71,6 +78,17 @@ impl Rules for &'static Declared {
         (self.default)(object);
     }
 
+    fn drop_gated(&self, object: &mut Value, findings: &Findings) {
+        for (gate, path) in self.gated {
+            let (parents, field) = path.rsplit_once('.').unwrap_or(("", path));
+            edits::visit(object, parents, &mut |parent| {
+                if !parent.remove(field).is_null() {
+                    findings.warn(format_args!("{path}: dropped, since the feature gate {gate} is off"));
+                }
+            });
+        }
+    }
+
     fn prepare(&self, object: &mut Value, write: Write) {
         (self.prepare)(object, write);
     }
@@ -88,7 +106,11 @@ impl Rules for &'static Declared {
     }
 
     fn is_new_generation(&self, object: &Value, old: &Value) -> bool {
-        self.generation.iter().any(|field| object[field] != old[field])
+        self.generation.iter().any(|path| edits::below(object, path) != edits::below(old, path))
+    }
+
+    fn is_created_with_status(&self) -> bool {
+        self.is_created_with_status
     }
 
     fn is_created_by_update(&self) -> bool {

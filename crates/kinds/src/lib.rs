@@ -2,17 +2,41 @@
 //!
 //! | Module | Has |
 //! |---|---|
-//! | `catalogue` | what discovery says of each kind |
+//! | `catalogue` | what discovery says of each kind, and which of them nothing acts on |
 //! | `declared` | a kind's rules as a constant |
-//! | `metadata`, `checks`, `selectors` | the checks that kinds share |
+//! | `metadata`, `checks`, `addresses`, `amounts`, `webhook_client` | the checks that kinds share |
+//! | `edits`, `cells` | what their defaults and their tables share |
 //! | `services` | Services, and the addresses and ports that they hold |
+//! | the rest | each the rules of the kinds that it is named for |
 
+mod accounts;
+mod addresses;
+mod admission;
+mod amounts;
+mod api_services;
+mod autoscaling;
+mod budgets;
 mod catalogue;
+mod cells;
+mod certificates;
 mod checks;
+mod classes;
 mod declared;
+mod devices;
+mod edits;
+mod endpoints;
+mod events;
+mod flow_control;
+mod leases;
+mod limits;
 mod metadata;
-mod selectors;
+mod namespaces;
+mod networking;
+mod nodes;
+mod rbac;
 mod services;
+mod storage;
+mod unstored;
 mod webhook_client;
 
 use minke_model::Kind;
