@@ -8,6 +8,7 @@
 //! | `kind`, `schema` | a served resource, and the rules that it adds to the common ones |
 //! | `attempt` | who is trying what |
 //! | `selector` | label and field selectors |
+//! | `placement` | whether a pod belongs on a node |
 //! | `pod` | a pod's containers, and the objects that it names |
 
 mod attempt;
@@ -15,6 +16,7 @@ mod findings;
 pub mod formats;
 mod json;
 mod kind;
+pub mod placement;
 pub mod pod;
 mod schema;
 mod selector;

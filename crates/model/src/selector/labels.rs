@@ -35,8 +35,12 @@ impl LabelSelector {
     /// caller for whom it means nothing must ask first. An expression that makes no sense matches nothing.
     pub fn of(selector: &Value) -> Self {
         let Self(mut all) = Self::of_labels(&selector["matchLabels"]);
-        all.extend(selector["matchExpressions"].items().iter().map(Requirement::of));
+        all.extend(Self::of_expressions(&selector["matchExpressions"]).0);
         Self(all)
+    }
+
+    pub(crate) fn of_expressions(expressions: &Value) -> Self {
+        Self(expressions.items().iter().map(Requirement::of).collect())
     }
 
     /// From a map of labels that must all be there.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Pod, Taint};
+use k8s_openapi::api::core::v1::{Pod, Taint};
+use minke_model::placement;
 use minke_schema::QosClass;
+use serde_json::json;
 
 use super::{Rejection, reject};
 use crate::is_static;
-use crate::pod::{PodExt, given};
+use crate::pod::PodExt;
 
 /// What a node's object says of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,10 +28,7 @@ impl Placement {
         let fails = |reason: &str, text: &str| reject(reason, format!("Predicate {reason} failed: node(s) {text}"));
         let spec = pod.spec();
         let affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
-        let required = affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref());
-        if spec.node_selector.iter().flatten().any(|(key, value)| self.labels.get(key) != Some(value))
-            || required.is_some_and(|selector| !selector.node_selector_terms.iter().any(|term| self.meets(term)))
-        {
+        if !placement::selects(&json!(spec.node_selector), &json!(affinity), &self.name, &json!(self.labels)) {
             return fails("NodeAffinity", "didn't match Pod's node affinity/selector");
         }
         if !is_static(pod) && self.taints.iter().any(|taint| taint.effect == "NoExecute" && !tolerates(pod, taint)) {
@@ -37,40 +36,10 @@ impl Placement {
         }
         Ok(())
     }
-
-    /// A term that asks for nothing is met by no node.
-    fn meets(&self, term: &NodeSelectorTerm) -> bool {
-        let of_labels = term.match_expressions.iter().flatten().map(|each| (each, self.labels.get(&each.key)));
-        let of_fields = term.match_fields.iter().flatten();
-        let of_fields = of_fields.map(|each| (each, (each.key == "metadata.name").then_some(&self.name)));
-        let mut all = of_labels.chain(of_fields).peekable();
-        all.peek().is_some() && all.all(|(requirement, value)| holds(requirement, value))
-    }
-}
-
-fn holds(requirement: &NodeSelectorRequirement, value: Option<&String>) -> bool {
-    let listed = requirement.values.as_deref().unwrap_or_default();
-    let order = || Some(value?.parse::<i64>().ok()?.cmp(&listed.first()?.parse().ok()?));
-    match requirement.operator.as_str() {
-        "In" => value.is_some_and(|value| listed.contains(value)),
-        "NotIn" => value.is_none_or(|value| !listed.contains(value)),
-        "Exists" => value.is_some(),
-        "DoesNotExist" => value.is_none(),
-        "Gt" => order().is_some_and(|order| order.is_gt()),
-        "Lt" => order().is_some_and(|order| order.is_lt()),
-        _ => false,
-    }
 }
 
 fn tolerates(pod: &Pod, taint: &Taint) -> bool {
-    pod.spec().tolerations.iter().flatten().any(|toleration| {
-        given(&toleration.effect).is_none_or(|effect| effect == taint.effect)
-            && given(&toleration.key).is_none_or(|key| key == taint.key)
-            && match given(&toleration.operator) {
-                None | Some("Equal") => given(&toleration.value) == given(&taint.value),
-                Some(operator) => operator == "Exists",
-            }
-    })
+    placement::toleration(&json!(pod.spec().tolerations), &json!(taint)).is_some()
 }
 
 /// Whether it is admitted while the node is short of memory.

@@ -1,0 +1,33 @@
+//! Whether a pod belongs on a node, by the node's labels and taints. The scheduler and the node must agree on it.
+
+use serde_json::Value;
+
+use crate::{Json, LabelSelector};
+
+/// Whether a pod's `nodeSelector` and `nodeAffinity` allow the node with this name and these labels.
+pub fn selects(selector: &Value, affinity: &Value, name: &str, labels: &Value) -> bool {
+    let required = &affinity["requiredDuringSchedulingIgnoredDuringExecution"];
+    LabelSelector::of_labels(selector).matches(labels)
+        && (required.is_null() || required["nodeSelectorTerms"].items().iter().any(|term| meets(term, name, labels)))
+}
+
+/// A term that asks for nothing is met by no node.
+pub fn meets(term: &Value, name: &str, labels: &Value) -> bool {
+    let [of_labels, of_fields] = ["matchExpressions", "matchFields"].map(|it| LabelSelector::of_expressions(&term[it]));
+    !(of_labels.is_empty() && of_fields.is_empty())
+        && of_labels.matches(labels)
+        && of_fields.matches_with(|field| (field == "metadata.name").then_some(name))
+}
+
+/// The first of a pod's tolerations that covers the taint.
+pub fn toleration<'a>(tolerations: &'a Value, taint: &Value) -> Option<&'a Value> {
+    tolerations.items().iter().find(|toleration| {
+        let covers = |field: &str| ["", taint[field].text()].contains(&toleration[field].text());
+        covers("effect")
+            && covers("key")
+            && match toleration["operator"].text() {
+                "" | "Equal" => toleration["value"].text() == taint["value"].text(),
+                operator => operator == "Exists",
+            }
+    })
+}
