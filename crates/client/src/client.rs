@@ -50,6 +50,11 @@ impl Error {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 
+    /// Whether the server says that this object does not exist, and not only that it does not serve the path.
+    pub fn is_not_found(&self, name: &str) -> bool {
+        matches!(self, Self::Refused { code: 404, message, .. } if message.ends_with(&format!("{name:?} not found")))
+    }
+
     /// How long the server has asked to be left alone.
     pub fn retry_after(&self) -> Duration {
         if let Self::Refused { retry_after, .. } = self { *retry_after } else { Duration::ZERO }

@@ -84,6 +84,11 @@ impl Watch {
 }
 
 impl<T> Watch<T> {
+    /// The resource version that it has come to.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     pub async fn next(&mut self) -> Change<T> {
         loop {
             if !self.pause.is_zero() {

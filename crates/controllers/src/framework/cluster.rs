@@ -1,0 +1,141 @@
+//! The caches that controllers share. A field that is not named here reads as absent.
+
+use std::sync::Arc;
+
+use minke_client::Client;
+
+use super::events::{self, Recorder, Sender};
+use super::{Cache, Resource};
+
+const POD: &[&str] = &[
+    "metadata.labels",
+    "metadata.creationTimestamp",
+    "metadata.generation",
+    "spec.affinity",
+    "spec.containers.name",
+    "spec.containers.ports",
+    "spec.containers.resources.requests",
+    "spec.hostname",
+    "spec.initContainers.name",
+    "spec.initContainers.ports",
+    "spec.initContainers.resources.requests",
+    "spec.initContainers.restartPolicy",
+    "spec.nodeName",
+    "spec.nodeSelector",
+    "spec.overhead",
+    "spec.preemptionPolicy",
+    "spec.priority",
+    "spec.resourceClaims",
+    "spec.resources.requests",
+    "spec.schedulerName",
+    "spec.schedulingGates",
+    "spec.subdomain",
+    "spec.tolerations",
+    "spec.topologySpreadConstraints",
+    "spec.volumes.ephemeral.volumeClaimTemplate.spec.accessModes",
+    "spec.volumes.name",
+    "spec.volumes.persistentVolumeClaim",
+    "status.conditions",
+    "status.containerStatuses.allocatedResources",
+    "status.containerStatuses.name",
+    "status.containerStatuses.resources.requests",
+    "status.initContainerStatuses.allocatedResources",
+    "status.initContainerStatuses.name",
+    "status.initContainerStatuses.resources.requests",
+    "status.nominatedNodeName",
+    "status.phase",
+    "status.podIP",
+    "status.podIPs",
+    "status.reason",
+    "status.startTime",
+];
+const NODE: &[&str] = &["metadata.labels", "spec", "status.allocatable", "status.conditions"];
+const SERVICE: &[&str] = &[
+    "metadata.labels",
+    "spec.clusterIP",
+    "spec.ipFamilies",
+    "spec.ports",
+    "spec.publishNotReadyAddresses",
+    "spec.selector",
+    "spec.trafficDistribution",
+    "spec.type",
+];
+const ENDPOINTS: &[&str] = &["metadata.annotations", "metadata.labels", "subsets"];
+const SLICE: &[&str] = &["metadata.labels", "addressType", "endpoints", "ports"];
+const CLAIM: &[&str] = &["spec.accessModes", "spec.volumeName", "status.phase"];
+const EVENT: &[&str] = &["metadata.creationTimestamp", "lastTimestamp", "series.lastObservedTime"];
+const ROLE: &[&str] = &["metadata.labels", "aggregationRule", "rules"];
+const BUDGET: &[&str] = &["metadata.generation", "spec", "status"];
+
+pub(crate) struct Cluster {
+    pub client: Client,
+    pub recorder: Recorder,
+    pub accounts: Arc<Cache>,
+    pub budgets: Arc<Cache>,
+    pub claims: Arc<Cache>,
+    pub cluster_roles: Arc<Cache>,
+    pub definitions: Arc<Cache>,
+    pub endpoints: Arc<Cache>,
+    pub events: Arc<Cache>,
+    pub leases: Arc<Cache>,
+    pub namespaces: Arc<Cache>,
+    pub nodes: Arc<Cache>,
+    pub pods: Arc<Cache>,
+    /// The ConfigMaps that hold the cluster's root certificate, and no others.
+    pub root_certificates: Arc<Cache>,
+    pub services: Arc<Cache>,
+    pub slices: Arc<Cache>,
+    /// Which token Secrets there are, and nothing of what they hold.
+    pub token_secrets: Arc<Cache>,
+    pub volumes: Arc<Cache>,
+    all: Vec<Arc<Cache>>,
+}
+
+impl Cluster {
+    pub(crate) const ROOT_CERTIFICATE: &str = "kube-root-ca.crt";
+
+    pub(crate) fn new(client: Client) -> (Arc<Self>, Sender) {
+        let (recorder, sender) = events::open(client.clone());
+        let global = |api_version: &str, kind: &str, plural: &str, fields: &[&'static str]| {
+            Cache::new(&client, Resource::global(api_version, kind, plural), fields)
+        };
+        let namespaced = |api_version: &str, kind: &str, plural: &str, fields: &[&'static str]| {
+            Cache::new(&client, Resource::namespaced(api_version, kind, plural), fields)
+        };
+        let mut all = Vec::new();
+        let mut add = |cache| {
+            let cache = Arc::new(cache);
+            all.push(Arc::clone(&cache));
+            cache
+        };
+        let maps = namespaced("v1", "ConfigMap", "configmaps", &["data"]);
+        let secrets = namespaced("v1", "Secret", "secrets", &[]);
+        let definitions = "customresourcedefinitions";
+        let cluster = Self {
+            accounts: add(namespaced("v1", "ServiceAccount", "serviceaccounts", &[])),
+            budgets: add(namespaced("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", BUDGET)),
+            claims: add(namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims", CLAIM)),
+            cluster_roles: add(global("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", ROLE)),
+            definitions: add(global("apiextensions.k8s.io/v1", "CustomResourceDefinition", definitions, &[])),
+            endpoints: add(namespaced("v1", "Endpoints", "endpoints", ENDPOINTS)),
+            events: add(namespaced("v1", "Event", "events", EVENT)),
+            leases: add(namespaced("coordination.k8s.io/v1", "Lease", "leases", &[])),
+            namespaces: add(global("v1", "Namespace", "namespaces", &["metadata.labels"])),
+            nodes: add(global("v1", "Node", "nodes", NODE)),
+            pods: add(namespaced("v1", "Pod", "pods", POD)),
+            root_certificates: add(maps.only("metadata.name", Self::ROOT_CERTIFICATE)),
+            services: add(namespaced("v1", "Service", "services", SERVICE)),
+            slices: add(namespaced("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", SLICE)),
+            token_secrets: add(secrets.only("type", "kubernetes.io/service-account-token")),
+            volumes: add(global("v1", "PersistentVolume", "persistentvolumes", &["spec.nodeAffinity"])),
+            client,
+            recorder,
+            all,
+        };
+        (Arc::new(cluster), sender)
+    }
+
+    pub(crate) fn caches(&self) -> &[Arc<Cache>] {
+        &self.all
+    }
+}

@@ -1,0 +1,181 @@
+//! Empties a deleted namespace, says what is left in it, and lets it go.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use futures_util::future::{join, join_all};
+use jiff::Timestamp;
+use minke_client::Error;
+use minke_model::Json;
+use serde_json::{Value, json};
+
+use super::purge::{ANOTHER_LOOK, GATHERING, Remains};
+use crate::framework::conditions::{self, Condition};
+use crate::framework::{Cache, Change, Cluster, Controller, Inventory, Key, Next, Outcome, Queue, Resource, together};
+
+const FINALIZER: &str = "kubernetes";
+
+struct Namespaces {
+    cluster: Arc<Cluster>,
+    inventory: Arc<Inventory>,
+    queue: Queue,
+}
+
+pub(crate) async fn run(cluster: Arc<Cluster>, inventory: Arc<Inventory>) {
+    let this = Arc::new(Namespaces { cluster, inventory, queue: Queue::new("delete the namespace") });
+    let namespaces = &this.cluster.namespaces;
+    namespaces.listed().await;
+    namespaces.on_change(&this, |this, change| {
+        if change.new.is_none_or(|new| new.is_deleting()) {
+            this.queue.add(change.key());
+        }
+    });
+    let take = |opened: &[Arc<Cache>], _: &[Arc<Cache>]| {
+        for cache in opened.iter().filter(|cache| cache.resource.is_namespaced) {
+            cache.on_change(&this, Namespaces::see_content);
+        }
+    };
+    join(this.inventory.follow(&take), this.queue.work(&*this, &[])).await;
+}
+
+#[async_trait]
+impl Controller for Namespaces {
+    async fn sync(&self, key: &Key) -> Outcome {
+        let Cluster { client, namespaces, .. } = &*self.cluster;
+        match namespaces.get(key) {
+            Some(known) if known.is_deleting() => {}
+            Some(_) => return Ok(Next::Rest),
+            None => return self.remove_strays(key).await.map(|()| Next::Rest),
+        }
+        let is_held = |live: &Value| live.is_deleting() && live["spec"]["finalizers"].texts().any(|it| it == FINALIZER);
+        let Some(mut namespace) = namespaces.read(key).await?.filter(is_held) else { return Ok(Next::Rest) };
+        let progress = self.empty(key.name()).await;
+        let failure = progress.undiscovered.as_ref().or(progress.undeleted.first());
+        let is_done = failure.is_none() && progress.remains.is_empty();
+        // One that goes at once needs no report.
+        if !(is_done && namespace["status"]["conditions"].items().is_empty()) {
+            let conditions = progress.conditions(&namespace, Timestamp::now());
+            if conditions != namespace["status"]["conditions"] {
+                *namespace.at("status").at("conditions") = conditions;
+                namespace = client.put(&(namespaces.resource.path(key) + "/status"), &namespace).await?;
+            }
+        }
+        if !is_done {
+            return failure.cloned().map_or(Ok(Next::After(ANOTHER_LOOK)), Err);
+        }
+        let others = json!(Vec::from_iter(namespace["spec"]["finalizers"].texts().filter(|each| *each != FINALIZER)));
+        namespace.at("spec").put("finalizers", others);
+        client.put(&(namespaces.resource.path(key) + "/finalize"), &namespace).await.map(|_| Next::Rest)
+    }
+}
+
+impl Namespaces {
+    fn see_content(&self, change: Change) {
+        let key = Key::global(change.key().namespace());
+        if self.cluster.namespaces.get(&key).is_none_or(|namespace| namespace.is_deleting()) {
+            self.queue.add_after(&key, GATHERING);
+        }
+    }
+
+    /// Pods go first, so that none runs on without its policies and its configuration.
+    async fn empty(&self, namespace: &str) -> Progress {
+        let (Cluster { client, pods, .. }, mut progress) = (&*self.cluster, Progress::default());
+        progress.undeleted.extend(progress.remains.purge(client, &pods.resource, namespace).await.err());
+        if !progress.remains.is_empty() || !progress.undeleted.is_empty() {
+            return progress;
+        }
+        let mut served = match Resource::discover(client).await {
+            Ok(served) => served,
+            Err(error) => return Progress { undiscovered: Some(error), ..progress },
+        };
+        served.retain(|resource| resource.is_namespaced);
+        let mut purges = Vec::new();
+        for resource in &served {
+            purges.push(async move {
+                let mut remains = Remains::default();
+                (remains.purge(client, resource, namespace).await, remains)
+            });
+        }
+        for (result, remains) in join_all(purges).await {
+            progress.undeleted.extend(result.err());
+            progress.remains.resources.extend(remains.resources);
+            for (finalizer, count) in remains.finalizers {
+                *progress.remains.finalizers.entry(finalizer).or_default() += count;
+            }
+        }
+        progress
+    }
+
+    /// An object that was admitted just before its namespace's deletion may be stored just after it.
+    async fn remove_strays(&self, key: &Key) -> Result<(), Error> {
+        let mut strays = Vec::new();
+        for cache in self.inventory.caches() {
+            strays.extend(cache.within(key.name(), |it| !it.is_deleting()).into_iter().map(|it| (cache.clone(), it)));
+        }
+        // Asked afterwards, so that none of them can belong to a new namespace of this name.
+        if strays.is_empty() || self.cluster.namespaces.read(key).await?.is_some() {
+            return Ok(());
+        }
+        let options = || json!({"propagationPolicy": "Background"});
+        together(strays.iter().map(|(cache, stray)| cache.delete(stray, options()).boxed()).collect()).await
+    }
+}
+
+#[derive(Default)]
+struct Progress {
+    undiscovered: Option<Error>,
+    undeleted: Vec<Error>,
+    remains: Remains,
+}
+
+impl Progress {
+    fn conditions(&self, namespace: &Value, now: Timestamp) -> Value {
+        let of = |kind, (reason, message), bad_reason, lead: &str, troubles: Vec<String>| {
+            let trouble = format!("{lead}: {}", troubles.join(", "));
+            match troubles.is_empty() {
+                true => Condition { kind, status: "False", reason, message }.of(namespace, now),
+                false => Condition { kind, status: "True", reason: bad_reason, message: &trouble }.of(namespace, now),
+            }
+        };
+        let Remains { resources, finalizers } = &self.remains;
+        let all = [
+            of(
+                "NamespaceDeletionDiscoveryFailure",
+                ("ResourcesDiscovered", "Every resource is known"),
+                "DiscoveryFailed",
+                "The API's resources cannot be discovered",
+                self.undiscovered.iter().map(Error::to_string).collect(),
+            ),
+            of(
+                "NamespaceDeletionGroupVersionParsingFailure",
+                ("ParsedGroupVersions", "Every version is known"),
+                "",
+                "",
+                vec![],
+            ),
+            of(
+                "NamespaceDeletionContentFailure",
+                ("ContentDeleted", "No deletion has failed"),
+                "ContentDeletionFailed",
+                "Some content cannot be deleted",
+                self.undeleted.iter().map(Error::to_string).collect(),
+            ),
+            of(
+                "NamespaceContentRemaining",
+                ("ContentRemoved", "No content is left"),
+                "SomeResourcesRemain",
+                "Some resources are remaining",
+                resources.iter().map(|(name, count)| format!("{name} has {count} resource instances")).collect(),
+            ),
+            of(
+                "NamespaceFinalizersRemaining",
+                ("ContentHasNoFinalizers", "No finalizer holds any content"),
+                "SomeFinalizersRemain",
+                "Some content in the namespace has finalizers remaining",
+                finalizers.iter().map(|(name, count)| format!("{name} in {count} resource instances")).collect(),
+            ),
+        ];
+        conditions::with(namespace, all)
+    }
+}

@@ -1,0 +1,48 @@
+//! What several controllers ask of a pod, or do to one.
+
+use jiff::Timestamp;
+use minke_client::Error;
+use minke_model::Json;
+use serde_json::{Value, json};
+
+use crate::framework::conditions::Condition;
+use crate::framework::{Cache, Object, found};
+
+/// Empty if it is not bound.
+pub(crate) fn node_of(pod: &Value) -> &str {
+    pod["spec"]["nodeName"].text()
+}
+
+pub(crate) fn is_finished(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
+}
+
+/// The reference to the owner that manages it.
+pub(crate) fn controller_of(object: &Value) -> Option<&Value> {
+    object["metadata"]["ownerReferences"].items().iter().find(|owner| owner["controller"] == true)
+}
+
+/// Those that run for as long as the pod does: its sidecars and its apps.
+pub(crate) fn lasting_containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    let sidecars = pod["spec"]["initContainers"].items().iter().filter(|each| each["restartPolicy"] == "Always");
+    pod["spec"]["containers"].items().iter().chain(sidecars)
+}
+
+/// A pod's conditions also say which generation of it they are about.
+pub(crate) fn condition(pod: &Value, condition: Condition) -> Value {
+    let mut entry = condition.of(pod, Timestamp::now());
+    entry.put("observedGeneration", pod["metadata"]["generation"].clone());
+    entry
+}
+
+/// The condition by which a pod's owner learns that its end is no fault of its own.
+pub(crate) fn disruption(pod: &Value, reason: &str, message: &str) -> Value {
+    condition(pod, Condition { kind: "DisruptionTarget", status: "True", reason, message })
+}
+
+/// Says why, and then deletes it gracefully.
+pub(crate) async fn disrupt(pods: &Cache, object: &Object, reason: &str, message: &str) -> Result<(), Error> {
+    let pod = object.value();
+    found(pods.patch_status(&pod, json!({"conditions": [disruption(&pod, reason, message)]})).await)?;
+    pods.delete(object, Value::Null).await
+}
