@@ -50,7 +50,7 @@ const COLUMNS: &[Shown] = &[
 fn default(scaler: &mut Value) {
     let spec = scaler.at("spec");
     spec.or_set("minReplicas", 1);
-    spec.or_set("metrics", vec![cpu_metric(USUAL_CPU_PERCENT.into())]);
+    spec.or_set("metrics", vec![cpu_metric(USUAL_CPU_PERCENT)]);
     edits::visit(spec, "behavior", &mut |behavior| {
         let policy = |kind, value| json!({"type": kind, "value": value, "periodSeconds": 15});
         behavior.at("scaleUp").or_set("stabilizationWindowSeconds", 0);
@@ -60,7 +60,7 @@ fn default(scaler: &mut Value) {
     });
 }
 
-fn cpu_metric(percent: Value) -> Value {
+fn cpu_metric(percent: i64) -> Value {
     let target = json!({"type": "Utilization", "averageUtilization": percent});
     json!({"type": "Resource", "resource": {"name": "cpu", "target": target}})
 }

@@ -102,14 +102,13 @@ fn claim_spec(spec: &At) {
     if !["requests", "constraints"].iter().all(|list| devices.field(list).at_most_items(MAX_ITEMS)) {
         return;
     }
-    // With the name of each alternative, as `request/alternative`.
     let mut known = BTreeSet::new();
     for request in named(&devices, "requests") {
         let name = request.value["name"].text();
-        known.insert(name.to_owned());
+        known.insert((name, None));
         request.set("exactly").inspect(wanted_devices);
         for alternative in named(&request, "firstAvailable") {
-            known.insert(format!("{name}/{}", alternative["name"].text()));
+            known.insert((name, alternative.value["name"].as_str()));
             wanted_devices(&alternative);
         }
         match ["exactly", "firstAvailable"].map(|way| request[way].is_null()) {
@@ -118,7 +117,9 @@ fn claim_spec(spec: &At) {
         }
     }
     for name in devices.each("constraints").chain(devices.each("config")).flat_map(|entry| entry.each("requests")) {
-        name.check(known.contains(name.text()), "must name a request of this claim");
+        let mut parts = name.value.text().splitn(2, '/');
+        let is_known = known.contains(&(parts.next().unwrap_or_default(), parts.next()));
+        name.check(is_known, "must be a request of this claim, or request/alternative");
     }
     devices.each("constraints").for_each(|constraint| _ = constraint.field("matchAttribute").require());
     configurations(&devices);

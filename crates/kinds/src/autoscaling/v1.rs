@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use minke_fields::{Struct, normalize};
 use minke_model::{Json, Write};
 use serde_json::{Value, json};
 
@@ -85,29 +86,34 @@ fn to_served(scaler: &mut Value) {
 
 fn to_stored(scaler: &mut Value) {
     let [metrics, behavior, current, conditions] = take_annotations(scaler);
+    let all = |list: &Value, side| list.items().iter().map(|metric| nested(metric, side)).collect();
+
     let spec = scaler.at("spec");
-    let cpu = Some(spec.remove(TARGET_CPU)).filter(|percent| !percent.is_null()).map(cpu_metric);
-    spec.put("metrics", metrics.items().iter().map(|metric| nested(metric, "target")).chain(cpu).collect());
-    spec.put("behavior", recased(&behavior, char::to_ascii_lowercase, 4));
+    spec.put("metrics", checked("spec", "metrics", all(&metrics, "target")));
+    spec.put("behavior", checked("spec", "behavior", recased(&behavior, char::to_ascii_lowercase, 4)));
+    if let Some(percent) = spec.remove(TARGET_CPU).as_i64() {
+        spec.at("metrics").push(cpu_metric(percent));
+    }
 
     let status = scaler.at("status");
-    let cpu = status.remove(CURRENT_CPU).as_i64().map(|percent| {
-        json!([{"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": percent}}}])
-    });
-    let current = current.as_array().map(|all| all.iter().map(|metric| nested(metric, "current")).collect());
-    status.put("currentMetrics", current.or(cpu).into());
-    status.put("conditions", conditions);
-
-    // An annotation can hold anything, so what came from one is dropped if it has not the types that v2 needs.
-    let mut checked = scaler.clone();
-    let form = minke_fields::Struct::of("autoscaling/v2", "HorizontalPodAutoscaler");
-    if form.is_some_and(|form| minke_fields::normalize(form, &mut checked).is_ok()) {
-        *scaler = checked;
-    } else {
-        edits::restore(scaler.at("spec"), &Value::Null, &["metrics", "behavior"]);
-        edits::restore(scaler.at("status"), &Value::Null, &["currentMetrics", "conditions"]);
+    status.put("conditions", checked("status", "conditions", conditions));
+    *status.at("currentMetrics") = checked("status", "currentMetrics", all(&current, "current"));
+    if let Some(percent) = status.remove(CURRENT_CPU).as_i64() {
+        let cpu = json!({"name": "cpu", "current": {"averageUtilization": percent}});
+        status.or_set("currentMetrics", json!([{"type": "Resource", "resource": cpu}]));
+    }
+    if status["currentReplicas"] == 0 {
+        status.remove("currentReplicas");
     }
     super::default(scaler);
+}
+
+/// A field of v2 in normal form. An annotation can hold anything, so this is null if the value does not fit.
+fn checked(part: &str, field: &str, value: Value) -> Value {
+    let mut scaler = json!({part: {field: value}});
+    let form = Struct::of("autoscaling/v2", "HorizontalPodAutoscaler");
+    let fits = form.is_some_and(|form| normalize(form, &mut scaler).is_ok());
+    if fits { scaler.at(part).remove(field) } else { Value::Null }
 }
 
 /// The dotted path of each field of a metric's source in v2, and its name in v1. `side` is `target` or `current`.
