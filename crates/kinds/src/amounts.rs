@@ -1,6 +1,7 @@
 //! The names of resources, and amounts of them.
 
 use minke_model::{At, formats};
+use serde_json::Value;
 
 use crate::checks::{Checks, quantity, rule};
 
@@ -63,5 +64,26 @@ pub(crate) fn amount(name: &str, amount: &At) {
     amount.not_negative();
     if COUNTED.contains(&name) || is_extended(name) {
         amount.check(quantity(amount).milli_value() % 1000 == 0, "must be an integer");
+    }
+}
+
+/// Whether two parts of objects are equal, where an amount may be written in another way: `1Ki` is `1024`.
+pub(crate) fn is_same(a: &Value, b: &Value) -> bool {
+    is_same_field(a, b, false)
+}
+
+fn is_same_field(a: &Value, b: &Value, holds_amounts: bool) -> bool {
+    let is_same_entry = |((name, a), (other, b)): ((&String, _), (&String, _))| {
+        let names_amounts = matches!(&**name, "divisor" | "limits" | "overhead" | "requests" | "sizeLimit");
+        name == other && is_same_field(a, b, holds_amounts || names_amounts)
+    };
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().zip(b).all(is_same_entry),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        // A label may have one of those names too, and is then no amount unless it reads as one.
+        (Value::String(_), Value::String(_)) if holds_amounts && a != b => {
+            !quantity(a).is_zero() && quantity(a) == quantity(b)
+        }
+        _ => a == b,
     }
 }

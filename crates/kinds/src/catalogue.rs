@@ -1,21 +1,36 @@
 //! What discovery says of each kind, and which of them nothing acts on.
 
-use minke_model::Kind;
 use minke_model::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
+use minke_model::{Kind, Scale};
 
 use crate::declared::Declared;
 use crate::{
-    accounts, admission, api_services, autoscaling, budgets, certificates, classes, devices, endpoints, events,
-    flow_control, leases, limits, namespaces, networking, nodes, rbac, services, storage, unstored,
+    accounts, admission, api_services, autoscaling, budgets, certificates, classes, data, devices, endpoints, events,
+    flow_control, leases, limits, namespaces, networking, nodes, pods, rbac, services, storage, unstored, workloads,
 };
 
 const CREATE: &[Verb] = &[Create];
 const STATUS: &[&str] = &["status"];
+const SCALE: &[&str] = &["scale", "status"];
+const OF_POD: &[&str] = &[
+    "attach",
+    "binding",
+    "ephemeralcontainers",
+    "eviction",
+    "exec",
+    "log",
+    "portforward",
+    "proxy",
+    "resize",
+    "status",
+];
 const EXTENSIONS: &str = "api-extensions";
 
 // Each of these ends the sentence "minke stores this kind, but does not".
 const NO_CSI: &str = "use CSI drivers";
 const NO_DEVICES: &str = "allocate devices";
+const NO_JOBS: &str = "make Jobs for it";
+const NO_PODS: &str = "make pods for it";
 const NO_QUEUES: &str = "queue requests by priority";
 const NO_RANGES: &str = "consult it: Services get their addresses from the range that it was started with";
 const NO_SCALING: &str = "scale anything by it";
@@ -31,6 +46,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
         &[
             namespaced("Binding", "bindings", &unstored::BINDING).verbs(CREATE),
             global("ComponentStatus", "componentstatuses", &unstored::COMPONENT_STATUS).short("cs").verbs(&[Get, List]),
+            namespaced("ConfigMap", "configmaps", &data::CONFIG_MAP).short("cm"),
             namespaced("Endpoints", "endpoints", &endpoints::RULES).short("ep").deprecated(USE_SLICES),
             namespaced("Event", "events", &events::CORE).short("ev"),
             namespaced("LimitRange", "limitranges", &limits::RANGE).short("limits"),
@@ -44,10 +60,14 @@ pub(crate) fn kinds() -> Vec<Kind> {
                 .with(STATUS)
                 .idle(NO_VOLUMES),
             global("PersistentVolume", "persistentvolumes", &storage::VOLUME).short("pv").with(STATUS).idle(NO_VOLUMES),
+            namespaced("Pod", "pods", &pods::POD).short("po").category("all").with(OF_POD),
+            namespaced("PodTemplate", "podtemplates", &workloads::POD_TEMPLATE),
+            workload("ReplicationController", "replicationcontrollers", &workloads::REPLICATION_CONTROLLER).short("rc"),
             namespaced("ResourceQuota", "resourcequotas", &limits::QUOTA)
                 .short("quota")
                 .with(STATUS)
                 .idle("enforce it"),
+            namespaced("Secret", "secrets", &data::SECRET),
             namespaced("ServiceAccount", "serviceaccounts", &accounts::RULES).short("sa").with(&["token"]),
             namespaced("Service", "services", &services::RULES).short("svc").category("all").with(&["proxy", "status"]),
         ],
@@ -55,6 +75,23 @@ pub(crate) fn kinds() -> Vec<Kind> {
     add(
         "apiregistration.k8s.io/v1",
         &[global("APIService", "apiservices", &api_services::RULES).category(EXTENSIONS).with(STATUS)],
+    );
+    add(
+        "apps/v1",
+        &[
+            namespaced("ControllerRevision", "controllerrevisions", &workloads::CONTROLLER_REVISION),
+            workload("DaemonSet", "daemonsets", &workloads::DAEMON_SET).short("ds").with(STATUS),
+            workload("Deployment", "deployments", &workloads::DEPLOYMENT).short("deploy"),
+            workload("ReplicaSet", "replicasets", &workloads::REPLICA_SET).short("rs"),
+            workload("StatefulSet", "statefulsets", &workloads::STATEFUL_SET).short("sts"),
+        ],
+    );
+    add(
+        "batch/v1",
+        &[
+            workload("CronJob", "cronjobs", &workloads::CRON_JOB).short("cj").with(STATUS).idle(NO_JOBS),
+            workload("Job", "jobs", &workloads::JOB).with(STATUS),
+        ],
     );
     add("events.k8s.io/v1", &[namespaced("Event", "events", &events::VIEW).short("ev").view_of("v1", "events")]);
     add(
@@ -212,6 +249,10 @@ fn global(kind: &'static str, plural: &'static str, rules: &'static Declared) ->
     Entry { is_namespaced: false, ..namespaced(kind, plural, rules) }
 }
 
+fn workload(kind: &'static str, plural: &'static str, rules: &'static Declared) -> Entry {
+    namespaced(kind, plural, rules).category("all").with(SCALE).idle(NO_PODS)
+}
+
 impl Entry {
     fn verbs(self, verbs: &'static [Verb]) -> Self {
         Self { verbs, ..self }
@@ -249,6 +290,11 @@ impl Entry {
             short_names: self.short_name.into_iter().map(String::from).collect(),
             categories: self.category.into_iter().map(String::from).collect(),
             subresources: self.subresources.into(),
+            scale: self.subresources.contains(&"scale").then(|| Scale {
+                wanted: ".spec.replicas".into(),
+                actual: ".status.replicas".into(),
+                selector: ".spec.selector".into(),
+            }),
             warning: idle.or(self.deprecation.map(String::from)),
             ..Kind::new(api_version, self.kind, self.plural, self.rules)
         };

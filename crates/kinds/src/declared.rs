@@ -4,13 +4,15 @@ use minke_model::formats::{self, Format};
 use minke_model::{At, Column, Findings, Json, Rules, Write, time};
 use serde_json::Value;
 
-use crate::edits;
+use crate::{amounts, edits, pods};
 
 /// A field with no comment is the method of [`Rules`] with the same name.
 pub(crate) struct Declared {
     pub default: fn(&mut Value),
     /// Feature gates that are off, each with the dotted path of a field that needs it. A `*` is every item of a list.
     pub gated: &'static [(&'static str, &'static str)],
+    /// The dotted path of its pod template, which has gated fields of its own. Empty for a pod.
+    pub template: Option<&'static str>,
     pub prepare: fn(&mut Value, Write),
     pub validate: fn(&At, Write),
     pub name_format: Format,
@@ -20,6 +22,7 @@ pub(crate) struct Declared {
     pub is_created_by_update: bool,
     pub needs_version_to_update: bool,
     pub returns_deleted: bool,
+    pub grace: fn(&Value, Option<i64>) -> Option<i64>,
     pub selected: fn(&Value, &str) -> Option<String>,
     pub to_served: fn(&mut Value),
     pub to_stored: fn(&mut Value),
@@ -30,6 +33,7 @@ impl Declared {
     pub(crate) const PLAIN: Self = Self {
         default: |_| {},
         gated: &[],
+        template: None,
         prepare: |_, _| {},
         validate: |_, _| {},
         name_format: formats::dns_subdomain,
@@ -38,6 +42,7 @@ impl Declared {
         is_created_by_update: false,
         needs_version_to_update: false,
         returns_deleted: false,
+        grace: |_, _| None,
         selected: |_, _| None,
         to_served: |_| {},
         to_stored: |_| {},
@@ -79,11 +84,21 @@ impl Rules for &'static Declared {
     }
 
     fn drop_gated(&self, object: &mut Value, findings: &Findings) {
+        let warn = |path: &str, gate: &str| {
+            findings.warn(format_args!("{path}: dropped, since the feature gate {gate} is off"))
+        };
         for (gate, path) in self.gated {
             let (parents, field) = path.rsplit_once('.').unwrap_or(("", path));
             edits::visit(object, parents, &mut |parent| {
                 if !parent.remove(field).is_null() {
-                    findings.warn(format_args!("{path}: dropped, since the feature gate {gate} is off"));
+                    warn(path, gate);
+                }
+            });
+        }
+        if let Some(path) = self.template {
+            edits::visit(object, path, &mut |template| {
+                for gated in pods::template::drop_gated(template) {
+                    warn(format!("{path}.spec.{}", gated.path).trim_start_matches('.'), gated.gate);
                 }
             });
         }
@@ -106,7 +121,7 @@ impl Rules for &'static Declared {
     }
 
     fn is_new_generation(&self, object: &Value, old: &Value) -> bool {
-        self.generation.iter().any(|path| edits::below(object, path) != edits::below(old, path))
+        self.generation.iter().any(|path| !amounts::is_same(edits::below(object, path), edits::below(old, path)))
     }
 
     fn is_created_with_status(&self) -> bool {
@@ -123,6 +138,10 @@ impl Rules for &'static Declared {
 
     fn returns_deleted(&self) -> bool {
         self.returns_deleted
+    }
+
+    fn grace(&self, object: &Value, asked: Option<i64>) -> Option<i64> {
+        (self.grace)(object, asked)
     }
 
     fn selected(&self, object: &Value, field: &str) -> Option<String> {

@@ -1,4 +1,4 @@
-//! The built-in kinds: their defaults, validation and columns. It does no I/O.
+//! The built-in kinds: their defaults, validation and columns. Its only I/O is to look a time zone up.
 //!
 //! | Module | Has |
 //! |---|---|
@@ -7,6 +7,7 @@
 //! | `metadata`, `checks`, `addresses`, `amounts`, `webhook_client` | the checks that kinds share |
 //! | `edits`, `cells` | what their defaults and their tables share |
 //! | `services` | Services, and the addresses and ports that they hold |
+//! | `pods`, `workloads`, `data` | pods, the kinds that make them, and ConfigMaps and Secrets; files share their rules, so most are in `schema` |
 //! | the rest | each the rules of the kinds that it is named for |
 
 mod accounts;
@@ -21,6 +22,7 @@ mod cells;
 mod certificates;
 mod checks;
 mod classes;
+mod data;
 mod declared;
 mod devices;
 mod edits;
@@ -33,11 +35,13 @@ mod metadata;
 mod namespaces;
 mod networking;
 mod nodes;
+mod pods;
 mod rbac;
 mod services;
 mod storage;
 mod unstored;
 mod webhook_client;
+mod workloads;
 
 use minke_model::Kind;
 

@@ -1,0 +1,22 @@
+# ConfigMaps and Secrets.
+- {post: &maps /api/v1/namespaces/$NS/configmaps, body: {metadata: {name: a}, data: {a: b, .c: ""}, binaryData: {d: AAEC}}}
+- {get: /api/v1/namespaces/$NS/configmaps/a, accept: table, ignore: ["rows.*.cells.2"]}
+- {post: *maps, body: {metadata: {name: b}, data: {a/b: c, ..d: e, f: g}, binaryData: {f: AAEC, "": AAEC}}}
+- {merge: &map /api/v1/namespaces/$NS/configmaps/a, body: {immutable: true, data: {a: c}}}
+- {merge: *map, body: {metadata: {labels: {a: b}}}}
+- {merge: *map, body: {immutable: false, data: {a: d}, binaryData: null}}
+
+- {post: &secrets /api/v1/namespaces/$NS/secrets, body: {metadata: {name: a}, data: {a: eA==, b: eA==}, stringData: {a: é, c: ""}}}
+- {get: "/api/v1/namespaces/$NS/secrets?fieldSelector=type=Opaque", accept: table, ignore: ["rows.*.cells.3"]}
+- {merge: &secret /api/v1/namespaces/$NS/secrets/a, body: {immutable: true, stringData: {d: e}}}
+- {merge: *secret, body: {type: other, immutable: null, stringData: {d: f}}}
+- {post: *secrets, body: {metadata: {name: b}, stringData: {a b: c}}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/tls}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/basic-auth}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/ssh-auth, stringData: {ssh-privatekey: ""}}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/dockercfg}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "[]"}}}
+- {post: *secrets, body: {metadata: {name: b}, type: kubernetes.io/service-account-token}}
+- {post: *secrets, body: {metadata: {name: c}, type: kubernetes.io/tls, stringData: {tls.crt: "", tls.key: ""}}}
+- {post: *secrets, body: {metadata: {name: d}, type: kubernetes.io/basic-auth, stringData: {password: ""}}}
+- {post: *secrets, body: {metadata: {name: e}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: " {}"}}}
