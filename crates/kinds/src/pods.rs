@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 pub(crate) use update::free_placement;
 
+use crate::checks::label_value_or_empty;
 use crate::declared::Declared;
 
 pub(crate) static POD: Declared = Declared {
@@ -66,7 +67,9 @@ fn begin(pod: &mut Value) {
 
 /// Each key in `matchLabelKeys` or `mismatchLabelKeys` becomes an expression, with the value that this pod has for it.
 fn select_own_labels(pod: &mut Value) {
-    let labels = pod["metadata"]["labels"].clone();
+    // One that is invalid will be refused, and may be too long to copy for each key.
+    let labels = pod["metadata"]["labels"].entries().filter(|(_, value)| label_value_or_empty(value.text()).is_ok());
+    let labels: Value = labels.map(|(key, value)| (key, value.clone())).collect();
     let extend = |term: &mut Value| {
         for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
             for key in term[list].clone().texts().filter(|key| !labels[key].is_null()) {

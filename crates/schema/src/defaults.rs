@@ -127,7 +127,7 @@ fn field_selector(owner: &mut Value) {
 /// Copies each AppArmor annotation of a new pod to its container's field, which leaves the node one place to look.
 pub fn app_armor_from_annotations(pod: &mut Value) {
     let annotations = pod["metadata"]["annotations"].entries();
-    let named: Map<_, _> = annotations
+    let mut named: Map<_, _> = annotations
         .filter_map(|(key, value)| {
             Some((key.strip_prefix(APPARMOR_ANNOTATION)?.into(), app_armor_profile(value.text())?))
         })
@@ -139,9 +139,9 @@ pub fn app_armor_from_annotations(pod: &mut Value) {
     for list in CONTAINER_LISTS {
         for container in pod.at("spec").items_mut(list) {
             let is_valid = |local: &str| !local.is_empty() && local.trim() == local;
-            let profile = named.get(container["name"].text());
+            let profile = named.remove(container["name"].text());
             if let Some(profile) = profile.filter(|profile| profile["localhostProfile"].as_str().is_none_or(is_valid)) {
-                container.at("securityContext").or_set("appArmorProfile", profile.clone());
+                container.at("securityContext").or_set("appArmorProfile", profile);
             }
         }
     }

@@ -84,9 +84,9 @@ fn addresses(status: &At, list: &str) {
     let mut families = BTreeSet::new();
     for entry in status.each(list) {
         entry.field("ip").reported_at(&entry).conforms(legacy_ip_address);
-        status
-            .field(list)
-            .check(families.insert(entry["ip"].text().contains(':')), "may have one address of each family");
+        if !families.insert(entry["ip"].text().contains(':')) {
+            status.field(list).wrong("may have one address of each family");
+        }
     }
 }
 

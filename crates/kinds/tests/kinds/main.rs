@@ -1,6 +1,7 @@
 //! What a comparison with upstream cannot show. That is in the `api` crate's differential test.
 
 mod allocations;
+mod pods;
 mod views;
 
 use minke_model::Kind;

@@ -69,7 +69,8 @@ pub(super) fn match_fields(annotations: &Value, spec: &At) {
     };
     let context = spec.field("securityContext");
     agree(POD_SECCOMP, context.field("seccompProfile"), seccomp_profile);
-    for container in containers(spec) {
+    let mut names = BTreeSet::new();
+    for container in containers(spec).filter(|container| names.insert(container.value["name"].text())) {
         let (name, own) = (container["name"].text(), container.field("securityContext"));
         agree(&[CONTAINER_SECCOMP, name].concat(), own.field("seccompProfile"), seccomp_profile);
         if spec["os"]["name"] != "windows" {

@@ -12,7 +12,8 @@ use super::{annotations, container, labels, mounts, network, resources, scheduli
 pub fn pod(pod: &At, is_new: bool) {
     let at = pod.field("spec");
     pod_annotations(pod);
-    spec(&at, pod.name());
+    // A name that is too long is refused anyway, and would be copied for each volume.
+    spec(&at, if pod.name().len() <= 253 { pod.name() } else { "" });
     containers(&at).for_each(|container| container.field("image").may_be(unpadded));
     if is_new {
         at.field("ephemeralContainers").unwanted("can only be added to a pod that already runs");
