@@ -57,9 +57,8 @@ impl Rules for Definition {
 
     fn validate(&self, definition: &At, write: Write) {
         let (spec, status) = (definition.field("spec"), definition.field("status"));
-        names::check(&status.field("acceptedNames"));
         if write.subresource == "status" {
-            return;
+            return names::check(&status.field("acceptedNames"));
         }
         let (group, names) = (spec.field("group"), spec.field("names"));
         group.needs(|text| formats::dns_subdomain(text).and(has_dot(text)));

@@ -40,7 +40,7 @@ fn node(at: &At, is_root: bool) {
         kind.required("must not be empty");
     }
     kind.check(!is_root || kind.is_null() || *kind == "object", "must be object at the root");
-    if *kind == "array" && at.get("items").is_none() {
+    if *kind == "array" && !at["items"].is_object() {
         at.field("items").required("must be specified");
     }
     for other in [PRESERVE, EMBEDDED].into_iter().filter(|other| is_int_or_string && at[*other] == true) {
@@ -93,7 +93,8 @@ fn judge(part: &At, exempt: &[&Value]) {
         return;
     }
     check_pattern(part);
-    for (keyword, _) in part.entries().filter(|(it, _)| it.starts_with("x-kubernetes-") || STRUCTURAL.contains(it)) {
+    let is_structural = |keyword: &str| keyword.starts_with("x-kubernetes-") || STRUCTURAL.contains(&keyword);
+    for (keyword, _) in part.entries().filter(|(keyword, value)| is_structural(keyword) && **value != false) {
         part.field(keyword).forbidden("must not be in allOf, anyOf, oneOf or not, to be structural");
     }
     for (name, property) in part.each_entry("properties") {

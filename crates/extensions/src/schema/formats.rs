@@ -1,6 +1,6 @@
 //! The formats of strings that upstream checks. Where it is lenient so are these, since objects rely on that.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::Ipv6Addr;
 
 use minke_model::formats;
 
@@ -32,8 +32,6 @@ fn test_of(format: &str) -> Option<fn(&str) -> bool> {
         "isbn" => |text| is_isbn(text, 10) || is_isbn(text, 13),
         "isbn10" => |text| is_isbn(text, 10),
         "isbn13" => |text| is_isbn(text, 13),
-        "k8slongname" => |text| formats::dns_subdomain(text).is_ok(),
-        "k8sshortname" => |text| formats::dns_label(text).is_ok(),
         "mac" => is_mac,
         "password" => |_| true,
         "rgbcolor" => is_rgb,
@@ -142,8 +140,10 @@ fn duration(text: &str) -> Option<i64> {
 
 fn is_email(text: &str) -> bool {
     let word = r#"[^\s()<>\[\]:;@\\,."]+"#;
-    let address = format!(r#"({word}(\.{word})*|"([^"\\]|\\.)+")@({word}(\.{word})*|\[[^\[\]\s]+\])"#);
-    fits(&format!(r"\s*({address}(\s*\(.*\))?|[^<>@]*<{address}>)\s*"), text)
+    let address = format!(
+        r#"({word}(\.{word})*|"([^"\\]|\\.)+")@({word}(\.{word})*|\[(\d+(\.\d+){{3}}|[[:xdigit:]]*:[[:xdigit:]:.]+)\])"#
+    );
+    fits(&format!(r#"\s*({address}(\s*\(.*\))?|([^<>@,:;"]|"[^"]*")*<{address}>)\s*"#), text)
 }
 
 fn is_hostname(text: &str) -> bool {
@@ -199,7 +199,9 @@ pub(crate) fn is_uri(text: &str) -> bool {
 fn is_authority(text: &str) -> bool {
     let host = text.rsplit('@').next().unwrap_or_default();
     let port = match host.strip_prefix('[').map(|rest| rest.rsplit_once(']')) {
-        Some(Some((address, port))) if address.parse::<Ipv4Addr>().is_err() => port,
+        Some(Some((address, port))) if address.split('%').next().is_some_and(|it| it.parse::<Ipv6Addr>().is_ok()) => {
+            port
+        }
         Some(_) => return false,
         None => host.rfind(':').map_or("", |start| &host[start..]),
     };

@@ -1,11 +1,13 @@
 //! Applies the CEL rules in a schema.
 
+use std::collections::HashMap;
+
 use minke_model::{FaultKind, Json};
 use serde_json::Value;
 
 use super::faults::NOWHERE;
 use super::keywords::type_of;
-use super::{Faults, Path, Place, RULES, of_field};
+use super::{Faults, LIST_TYPE, Path, Place, RULES, identity, of_field};
 use crate::cel::{self, Budget, Failure, Scope};
 
 /// Rules are written for values of the right shape and size, so they do not run after one of these.
@@ -44,6 +46,23 @@ pub(crate) fn field_path<'a>(mut schema: &'a Value, mut text: &str) -> Option<(S
     Some((shown, schema))
 }
 
+/// The old value, with its sets and keyed lists in the order of the new one's, since their order means nothing to `==`.
+fn aligned(schema: &Value, old: &Value, new: &Value) -> Value {
+    match old {
+        Value::Object(_) => old.entries().map(|(it, old)| (it, aligned(of_field(schema, it), old, &new[it]))).collect(),
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().collect();
+            if matches!(schema[LIST_TYPE].text(), "set" | "map") && items.len() == new.items().len() {
+                let places: HashMap<_, _> =
+                    new.items().iter().map(|item| identity(schema, item)).zip(0_usize..).collect();
+                items.sort_by_cached_key(|item| places.get(&identity(schema, item)).copied());
+            }
+            items.iter().enumerate().map(|(index, item)| aligned(&schema["items"], item, &new[index])).collect()
+        }
+        _ => old.clone(),
+    }
+}
+
 struct Walk<'a> {
     faults: &'a mut Faults,
     budget: Budget,
@@ -58,13 +77,15 @@ impl Walk<'_> {
         }
         let is_settled = is_settled || place.is_unchanged();
         if let Some(rules) = place.schema.get(RULES) {
-            let typed = |value| cel::typed(place.schema, value, matches!(path, Path::Root));
+            let typed = |value: &Value| cel::typed(place.schema, value, matches!(path, Path::Root));
             let budget = self.budget;
             let mut scope = Scope::new(&budget);
             scope.bind("self", typed(place.value));
             for rule in rules.items() {
                 let is_transition = cel::mentions(rule["rule"].text(), "oldSelf");
-                let old = || place.old.filter(|old| !old.is_null()).map(typed);
+                let old = || {
+                    place.old.filter(|old| !old.is_null()).map(|old| typed(&aligned(place.schema, old, place.value)))
+                };
                 if is_transition && rule["optionalOldSelf"] == true {
                     scope.bind("oldSelf", cel::optional(old()));
                 } else if is_transition {
