@@ -1,0 +1,11 @@
+//! Custom resources, and webhooks against servers on loopback. The API's differential test has the definitions' rules.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail it")]
+
+mod admission;
+mod conversion;
+mod mock;
+mod reaching;
+mod resources;
+#[cfg(feature = "cel")]
+mod rules;
+mod world;
