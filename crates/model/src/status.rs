@@ -14,11 +14,13 @@ pub struct Status {
     pub message: String,
     /// Null if there are none.
     pub details: Box<Value>,
+    /// With an expired page of a list, the token that goes on from there at the newest version.
+    pub continuation: Option<Box<str>>,
 }
 
 impl Status {
     pub fn new(code: u16, reason: &str, message: impl Display) -> Self {
-        Self { code, reason: reason.into(), message: message.to_string(), details: Box::default() }
+        Self { code, reason: reason.into(), message: message.to_string(), details: Box::default(), continuation: None }
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -104,6 +106,7 @@ impl Status {
             "status": "Failure", "message": self.message, "code": self.code,
         });
         status.put("reason", Some(&*self.reason).filter(|reason| !reason.is_empty()).into());
+        status.at("metadata").put("continue", self.continuation.as_deref().into());
         status.put("details", (*self.details).clone());
         status
     }

@@ -67,14 +67,18 @@ impl Client {
         self.seat.promote();
     }
 
-    /// Once the response has upgraded the connection, joins it to `outbound`. The tunnel holds the connection's seat.
+    /// `tunnel` is run once the response has upgraded the connection, and holds the connection's seat.
+    pub fn continue_with(&self, tunnel: BoxFuture<'static, ()>) {
+        *self.tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(tunnel);
+    }
+
+    /// Continues by passing bytes to and from `outbound`.
     pub fn relay(&self, inbound: OnUpgrade, outbound: Upgraded) {
-        let tunnel = Box::pin(async {
+        self.continue_with(Box::pin(async {
             if let Ok(inbound) = inbound.await {
                 relay(TokioIo::new(inbound), TokioIo::new(outbound)).await;
             }
-        });
-        *self.tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(tunnel);
+        }));
     }
 }
 
