@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use futures_util::future::{join, join_all};
+use futures_util::future::join;
 use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
@@ -85,26 +85,11 @@ impl Namespaces {
         if !progress.remains.is_empty() || !progress.undeleted.is_empty() {
             return progress;
         }
-        let mut served = match Resource::discover(client).await {
-            Ok(served) => served,
-            Err(error) => return Progress { undiscovered: Some(error), ..progress },
-        };
-        served.retain(|resource| resource.is_namespaced);
-        let mut purges = Vec::new();
-        for resource in &served {
-            purges.push(async move {
-                let mut remains = Remains::default();
-                (remains.purge(client, resource, namespace).await, remains)
-            });
+        let served = Resource::discover(client).await;
+        for resource in served.iter().flatten().filter(|resource| resource.is_namespaced) {
+            progress.undeleted.extend(progress.remains.purge(client, resource, namespace).await.err());
         }
-        for (result, remains) in join_all(purges).await {
-            progress.undeleted.extend(result.err());
-            progress.remains.resources.extend(remains.resources);
-            for (finalizer, count) in remains.finalizers {
-                *progress.remains.finalizers.entry(finalizer).or_default() += count;
-            }
-        }
-        progress
+        Progress { undiscovered: served.err(), ..progress }
     }
 
     /// An object that was admitted just before its namespace's deletion may be stored just after it.
