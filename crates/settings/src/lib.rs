@@ -38,8 +38,24 @@ pub enum Invocation {
     Version,
 }
 
+/// For a node that is part of a larger command. Settings go by the names in the table.
+#[derive(Default)]
+pub struct Presets {
+    /// In place of the kubelet's defaults, each as a flag would give it.
+    pub defaults: Vec<(&'static str, String)>,
+    /// Those that keep their defaults whatever is given, each with the reason.
+    pub fixed: Vec<(&'static str, &'static str)>,
+}
+
 /// Reads the flags, which come without the program's name, and the files that they name.
 pub fn load(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Invocation, Problems> {
+    load_over(Presets::default(), arguments)
+}
+
+pub fn load_over(
+    presets: Presets,
+    arguments: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Result<Invocation, Problems> {
     let command_line = CommandLine::parse(arguments.into_iter().map(Into::into));
     if command_line.is_on("help") {
         return Ok(Invocation::Help);
@@ -48,7 +64,9 @@ pub fn load(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<
         return Ok(Invocation::Version);
     }
     let mut values = Values::default();
+    presets.defaults.iter().for_each(|(name, text)| values.preset(name, text));
     sources::gather(command_line, &mut values);
+    presets.fixed.iter().for_each(|(name, reason)| values.fix(name, reason));
     // Checks of one setting against another would only echo a value that could not be read.
     values.check()?;
     review::review(&mut values);

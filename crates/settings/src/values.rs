@@ -20,6 +20,8 @@ pub(crate) enum Source {
 pub(crate) struct Values {
     /// By the row's name. What is absent has its default.
     given: BTreeMap<&'static str, (Value, Source)>,
+    /// Defaults that take the place of the table's.
+    presets: BTreeMap<&'static str, Value>,
     /// Where each entry of a map was written, as `name[key]`: several files can add to one map.
     entries: BTreeMap<String, Source>,
     pub(crate) problems: Vec<Problem>,
@@ -31,9 +33,31 @@ pub(crate) struct Values {
 impl Values {
     /// Null if it has neither a value nor a default.
     pub(crate) fn get(&self, name: &str) -> Value {
+        self.given.get(name).map_or_else(|| self.default_of(name), |(value, _)| value.clone())
+    }
+
+    pub(crate) fn default_of(&self, name: &str) -> Value {
         let row = table::by_name(name);
         debug_assert!(row.is_some(), "{name} is not in the table");
-        self.given.get(name).map(|(value, _)| value.clone()).or_else(|| row.map(Row::default_value)).unwrap_or_default()
+        self.presets.get(name).cloned().or_else(|| row.map(Row::default_value)).unwrap_or_default()
+    }
+
+    pub(crate) fn preset(&mut self, name: &'static str, text: &str) {
+        match table::by_name(name).map_or(Err("there is no such setting".into()), |row| row.kind.read_flag(text)) {
+            Ok(value) => drop(self.presets.insert(name, value)),
+            Err(cause) => self.error(name, cause),
+        }
+    }
+
+    pub(crate) fn drop_preset(&mut self, name: &str) {
+        self.presets.remove(name);
+    }
+
+    /// Puts a setting back to its default, and warns if that changes it.
+    pub(crate) fn fix(&mut self, name: &str, reason: &str) {
+        let changed = table::by_name(name).filter(|_| self.get(name) != self.default_of(name));
+        self.without_effect.extend(changed.map(|row| format!("{} ({reason})", self.written_name(row))));
+        self.unset(name);
     }
 
     pub(crate) fn is_given(&self, name: &str) -> bool {
@@ -63,9 +87,11 @@ impl Values {
         self.given.remove(name);
     }
 
-    /// Changes a default.
+    /// Changes a default of the table's.
     pub(crate) fn derive(&mut self, name: &'static str, value: impl Into<Value>) {
-        self.given.entry(name).or_insert((value.into(), Source::Derived));
+        if !self.presets.contains_key(name) {
+            self.given.entry(name).or_insert((value.into(), Source::Derived));
+        }
     }
 
     /// The setting as the user wrote it: its flag, or its field.

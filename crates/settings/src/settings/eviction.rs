@@ -7,8 +7,8 @@ use std::time::Duration;
 use minke_schema::{Quantity, nearest};
 
 use super::resources::amount;
+use crate::duration;
 use crate::values::{Source, Values};
-use crate::{duration, table};
 
 const SIGNALS: [&str; 9] = [
     "memory.available",
@@ -94,7 +94,7 @@ impl Eviction {
 
 fn add_default_thresholds(values: &mut Values) {
     let given = values.get("evictionHard");
-    let mut missing = table::by_name("evictionHard").map(table::Row::default_value).unwrap_or_default();
+    let mut missing = values.default_of("evictionHard");
     missing.as_object_mut().into_iter().for_each(|all| all.retain(|signal, _| given.get(signal).is_none()));
     values.merge("evictionHard", missing, Source::Derived);
 }

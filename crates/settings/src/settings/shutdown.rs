@@ -20,6 +20,12 @@ pub struct ShutdownStage {
 
 pub(super) fn stages(values: &mut Values) -> Vec<ShutdownStage> {
     let mut periods = by_priority(values);
+    // Preset periods give way to whatever they would clash with.
+    if !periods.is_empty() || values.get("featureGates")["GracefulNodeShutdown"] == false {
+        [WHOLE, CRITICAL].into_iter().for_each(|name| values.drop_preset(name));
+    } else if values.is_given(WHOLE) {
+        values.drop_preset(CRITICAL);
+    }
     let (whole, critical) = (period(values, WHOLE), period(values, CRITICAL));
     if !periods.is_empty() {
         let is_alone = whole.is_zero() && critical.is_zero();

@@ -102,8 +102,8 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         no_effect("userNamespaces.idsPerPod", "", Integer(0, 1 << 32), "", "minke refuses pods that ask for a user namespace"),
         no_effect("volumePluginDir", "volume-plugin-dir", Path, "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "minke refuses pods with FlexVolumes"),
         no_effect("--experimental-mounter-path", "", Path, "", "minke makes its mounts by system calls"),
-        honoured("shutdownGracePeriod", "", Duration, "0s", "how long pods get to stop when the machine shuts down; with 0s, a shutdown is not delayed"),
-        honoured("shutdownGracePeriodCriticalPods", "", Duration, "0s", "the last part of that time, which is kept for critical pods"),
+        honoured("shutdownGracePeriod", "", Duration, "0s", "how long pods get to stop when the machine shuts down; with 0s, a shutdown is not delayed").zero_counts(),
+        honoured("shutdownGracePeriodCriticalPods", "", Duration, "0s", "the last part of that time, which is kept for critical pods").zero_counts(),
         honoured("shutdownGracePeriodByPodPriority", "", Stages, "", "in place of those two, a time for each range of priorities"),
     ]),
     ("Network", &[

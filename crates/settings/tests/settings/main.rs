@@ -4,24 +4,29 @@
 mod errors;
 mod files;
 mod flags;
+mod presets;
 mod shutdown;
 mod treatments;
 
 use std::fs;
 
-use minke_settings::{Invocation, Settings, load};
+use minke_settings::{Invocation, Presets, Settings, load, load_over};
 
 const HEAD: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 
 /// Loads flags, with these files in a directory that `@` stands for, in the flags and in the errors.
 fn outcome(flags: &str, files: &[(&str, &[u8])]) -> Result<Settings, String> {
+    outcome_over(Presets::default(), flags, files)
+}
+
+fn outcome_over(presets: Presets, flags: &str, files: &[(&str, &[u8])]) -> Result<Settings, String> {
     let directory = tempfile::tempdir().unwrap();
     let place = directory.path().to_str().unwrap();
     for (name, content) in files {
         let path = directory.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
     }
-    match load(flags.split_whitespace().map(|word| word.replace('@', place))) {
+    match load_over(presets, flags.split_whitespace().map(|word| word.replace('@', place))) {
         Ok(Invocation::Run(mut settings)) => {
             settings.warnings.iter_mut().for_each(|warning| *warning = warning.replace(place, "@"));
             Ok(*settings)
