@@ -25,6 +25,7 @@ type Published = BTreeMap<u32, (Ipv4Addr, Vec<HostPort>)>;
 pub(crate) struct Firewall {
     table: String,
     forwarding: Forwarding,
+    home: OnceLock<Ipv4Addr>,
     /// The interfaces that forward only for pods' sake, or why there is no table.
     installed: OnceLock<Result<Vec<u32>>>,
     wanted: Mutex<Published>,
@@ -37,6 +38,7 @@ impl Firewall {
         Self {
             table: owner.label.clone(),
             forwarding: Forwarding::new(owner, shared_dir),
+            home: OnceLock::new(),
             installed: OnceLock::new(),
             wanted: Mutex::default(),
             applied: Mutex::default(),
@@ -49,12 +51,17 @@ impl Firewall {
             let guarded = self.forwarding.needed()?;
             let inherited = lock(&self.wanted).clone();
             // The guard comes first, so that the machine is never an open router.
-            nft::run(&rules::render(&self.table, &guarded, &inherited))?;
+            nft::run(&rules::render(&self.table, self.home.get(), &guarded, &inherited))?;
             *lock(&self.applied) = inherited;
             self.forwarding.claim(&guarded)?;
             Ok(guarded)
         };
         self.installed.get_or_init(install).as_deref()
+    }
+
+    /// Before `install`: makes it keep other machines from this address.
+    pub(crate) fn guard_home(&self, address: Ipv4Addr) {
+        self.home.get_or_init(|| address);
     }
 
     /// Before `install`: makes it keep a port that an earlier process opened, so that the port is never closed.
@@ -97,7 +104,7 @@ impl Firewall {
         let mut applied = lock(&self.applied);
         let wanted = lock(&self.wanted).clone();
         if *applied != wanted {
-            nft::run(&rules::render(&self.table, guarded, &wanted))?;
+            nft::run(&rules::render(&self.table, self.home.get(), guarded, &wanted))?;
             *applied = wanted;
         }
         drop(applied);

@@ -6,8 +6,10 @@ use ipnet::Ipv4Net;
 use netlink_packet_route::AddressFamily;
 use netlink_packet_route::address::{AddressHeader, AddressMessage, AddressScope};
 use netlink_packet_route::route::{RouteAddress, RouteAttribute, RouteHeader, RouteMessage, RouteType};
+use rustix::io::Errno;
 
 use crate::error::{Result, Step};
+use crate::home;
 use crate::links::GATEWAY;
 use crate::links::query::Link;
 use crate::netlink::{Attributes, Batch, Socket};
@@ -28,6 +30,7 @@ const SHORTEST_NETWORK_PREFIX: u8 = 8;
 
 struct Route {
     kind: RouteType,
+    is_home: bool,
     destination: Ipv4Net,
     link: Option<u32>,
     source: Option<Ipv4Addr>,
@@ -45,6 +48,7 @@ impl Route {
         let attributes = Attributes::after(&header, body);
         Some(Self {
             kind: header.kind,
+            is_home: header.kind == RouteType::Local && header.protocol == home::MARK,
             destination: Ipv4Net::new(attributes.address(RTA_DST)?, header.destination_prefix_length).ok()?,
             link: attributes.number(RTA_OIF),
             source: attributes.address(RTA_PREFSRC),
@@ -82,11 +86,17 @@ pub(crate) fn uplink_mtu(socket: &Socket) -> u32 {
     uplink.map_or(DEFAULT_MTU, |link| link.mtu.min(VETH_MAX_MTU))
 }
 
-/// A network that the machine already routes and that overlaps `range`, with the name of its link.
-pub(crate) fn clash_with(range: Ipv4Net) -> Option<(Ipv4Net, String)> {
+pub(crate) fn home_addresses(socket: &Socket) -> Result<Vec<Ipv4Addr>, Errno> {
+    let read = |body: &[u8]| Route::read(body).filter(|route| route.is_home).map(|route| route.destination.addr());
+    socket.dump(RTM_GETROUTE, &Route::request(), read)
+}
+
+/// A network that the machine already routes, or an address of its own, that overlaps `range`, with the name of its link.
+pub fn clash_with(range: Ipv4Net) -> Option<(Ipv4Net, String)> {
     let socket = Socket::route().ok()?;
     let overlaps = |route: &Route| {
-        route.kind == RouteType::Unicast
+        matches!(route.kind, RouteType::Unicast | RouteType::Local)
+            && !route.is_home
             && route.destination.prefix_len() >= SHORTEST_NETWORK_PREFIX
             && (range.contains(&route.destination) || route.destination.contains(&range))
     };

@@ -6,6 +6,7 @@
 
 mod error;
 mod firewall;
+mod home;
 mod host;
 mod links;
 mod netlink;
@@ -14,7 +15,8 @@ mod owner;
 mod ports;
 
 pub use error::{Error, Result};
-pub use host::host_address;
+pub use home::set_home_address;
+pub use host::{clash_with, host_address};
 pub use ipnet::Ipv4Net;
 pub use links::{GATEWAY, raise_loopback};
 pub use network::{Attachment, Config, DEFAULT_RANGE, Network};

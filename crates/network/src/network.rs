@@ -90,6 +90,17 @@ impl Network {
         }))
     }
 
+    /// Gives the machine its [home address](crate::set_home_address), which only pods and the machine itself may reach.
+    /// It must come before any other call.
+    pub fn set_home(&self, address: Ipv4Addr) -> Result<()> {
+        self.0.firewall.guard_home(address);
+        crate::set_home_address(Some(address))
+    }
+
+    pub fn range(&self) -> Ipv4Net {
+        lock(&self.0.addresses).range()
+    }
+
     /// Pods that are attached keep their addresses: each has a route of its own, and no rule names the range.
     pub fn set_range(&self, range: Ipv4Net) {
         let mut addresses = lock(&self.0.addresses);

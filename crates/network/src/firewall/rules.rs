@@ -3,14 +3,16 @@
 //! The general rules match every instance's links and are the same in every table, so tables never disagree.
 
 use std::fmt::Write;
+use std::net::Ipv4Addr;
 
 use super::Published;
 use crate::links::PREFIX;
 
 /// A script that makes the table, or replaces its rules, in one transaction.
-pub(super) fn render(table: &str, guarded: &[u32], published: &Published) -> String {
+pub(super) fn render(table: &str, home: Option<&Ipv4Addr>, guarded: &[u32], published: &Published) -> String {
     let pods = format!("\"{PREFIX}*\"");
     let guards: String = guarded.iter().map(|index| format!("iif {index} drop\n")).collect();
+    let home = home.map(|home| format!("ip daddr {home} iif != lo iifname != {pods} drop")).unwrap_or_default();
     let mut script = format!(
         "add table ip {table}
         flush table ip {table}
@@ -20,6 +22,7 @@ pub(super) fn render(table: &str, guarded: &[u32], published: &Published) -> Str
                 type filter hook prerouting priority -300
                 iifname {pods} ip daddr 127.0.0.0/8 drop
                 iifname {pods} fib saddr . iif oif missing drop
+                {home}
             }}
             chain forward {{
                 type filter hook forward priority 0

@@ -60,7 +60,8 @@ impl Own {
             self.network.set_range(range);
         }
         let why = if self.follows_the_node { "minke's own network has one IPv4 range" } else { "--pod-cidr is set" };
-        for range in node_ranges.iter().filter(|range| Some(**range) != chosen.map(IpNet::V4)) {
+        let in_use = IpNet::V4(self.network.range());
+        for range in node_ranges.iter().filter(|range| !in_use.contains(*range)) {
             tracing::warn!("the node's podCIDR {range} has no effect: {why}");
         }
     }
