@@ -17,6 +17,7 @@
 
 mod images;
 mod isolation;
+mod kube;
 mod logind;
 mod netns;
 mod samples;
@@ -27,6 +28,7 @@ mod waiting;
 
 pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
 pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program, try_isolated_program};
+pub use kube::{Connection, Kube, TlsStream};
 pub use logind::{Bus, Logind, LogindState};
 pub use netns::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS};
 pub use samples::assert_sample_survives;
