@@ -23,6 +23,12 @@ has "${CC:-cc}" || die "no C compiler was found; install gcc or clang (on Debian
 # Runs a cargo subcommand on this workspace, from any directory.
 workspace() { "$CARGO" "$1" --manifest-path "$root/Cargo.toml" --locked "${@:2}"; }
 
+# Builds it, and prints its path, wherever cargo's settings put it. Standard input is left for the caller.
+release_binary() {
+    workspace build --release --package minke --bin minke --message-format json-render-diagnostics </dev/null |
+        sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -77,7 +83,7 @@ unpack_programs() (
 
 need_test_tools() {
     need nft:nftables iptables:iptables ip:iproute2 unshare:util-linux busybox:busybox-static crun:crun runc:runc ps:procps
-    need dbus-daemon:dbus-daemon
+    need dbus-daemon:dbus-daemon curl:curl
     has docker-registry || unpack_programs docker-registry /usr/bin /usr/local/bin as_root
     has containerd || unpack_programs containerd /usr/bin /usr/local/bin as_root
     [[ -x /usr/lib/cni/bridge ]] || unpack_programs containernetworking-plugins /usr/lib/cni /usr/lib/cni as_root

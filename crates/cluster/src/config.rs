@@ -31,8 +31,9 @@ pub struct Config {
     pub max_images: usize,
     pub event_rate: Rate,
     pub static_pods: Option<StaticPods>,
-    /// Where a tmpfs is mounted, for what a restarted node needs while the API is away.
-    pub checkpoint: PathBuf,
+    /// Where a tmpfs is mounted, for what a restarted node needs while the API is away. A node that has the API in
+    /// its own process needs none.
+    pub checkpoint: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +52,8 @@ pub struct Registration {
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
     pub provider_id: Option<String>,
+    /// Otherwise a controller may give it one.
+    pub pod_cidr: Option<String>,
     /// A cloud's controller finishes the object, and owns its addresses.
     pub external_cloud: bool,
     /// The addresses that such a controller must keep.

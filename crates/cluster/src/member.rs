@@ -40,9 +40,10 @@ pub struct Member {
 impl Member {
     /// Call it within a tokio runtime. `on_started` is told how long each new pod took to be Running.
     pub fn new(config: Config, client: Option<Client>, on_started: impl Fn(Duration) + Send + Sync + 'static) -> Self {
-        let checkpoint = match client {
-            Some(_) => Checkpoint::open(&config.checkpoint),
-            None => Checkpoint::open_if_mounted(&config.checkpoint),
+        let checkpoint = match (&config.checkpoint, &client) {
+            (Some(path), Some(_)) => Checkpoint::open(path),
+            (Some(path), None) => Checkpoint::open_if_mounted(path),
+            (None, _) => Checkpoint::default(),
         };
         let kept = KeptPods::new(checkpoint.clone());
         let reports = Arc::new(Reports::new(&config, client.as_ref(), kept, Box::new(on_started)));

@@ -26,5 +26,6 @@ pub use image::{Config, Image};
 pub use progress::Progress;
 pub use reference::Reference;
 pub use registry::Mirror;
+pub use registry::user::User;
 pub use store::{Lease, Removed, Store};
 pub use view::MergedView;

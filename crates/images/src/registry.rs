@@ -10,7 +10,7 @@ mod retry;
 mod sources;
 mod tls;
 mod transport;
-mod user;
+pub(crate) mod user;
 
 use bytes::Bytes;
 use reqwest::header::{ACCEPT, CONTENT_RANGE, HeaderMap, HeaderValue, RANGE};

@@ -38,6 +38,8 @@ const CLAIMS: &str = "claims";
 const INDEX: &str = "index.json";
 /// Room for the next index. Nothing reads it.
 const RESERVE: &str = "reserve";
+/// The index first, so that it never names what is gone.
+const OWN_NAMES: [&str; 6] = [INDEX, RESERVE, RECORDS, LAYERS, CLAIMS, STAGING];
 
 /// The shortest prefix of an id that `find` takes: long enough that no short name in a pod is one by chance.
 const MIN_PREFIX_TO_FIND: usize = 12;
@@ -84,6 +86,21 @@ impl Store {
 
     pub(crate) fn mirrors(&self) -> &[Mirror] {
         &self.mirrors
+    }
+
+    /// Removes the store, which nothing may be using. Files that are not its own stay, and then so does the directory.
+    pub fn destroy(self) -> Result<()> {
+        if ![INDEX, STAGING].iter().any(|name| self.root.join(name).exists()) {
+            return Ok(());
+        }
+        for path in OWN_NAMES.map(|name| self.root.join(name)) {
+            match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed.doing("remove", &path)?,
+            }
+        }
+        let _ = fs::remove_dir(&self.root);
+        Ok(())
     }
 
     pub fn directory(&self) -> &Path {

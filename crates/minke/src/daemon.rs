@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::logging::{LogFormat, start_logging};
-pub(crate) use self::memory::{frugal_runtime, give_memory_back};
-pub(crate) use self::socket::Socket;
+pub(crate) use self::memory::{frugal_runtime, give_memory_back, serving_runtime};
+pub(crate) use self::socket::{Socket, remove_if_stale};
 
 /// Tells systemd, if that started minke with `Type=notify`.
 pub(crate) fn notify_ready() {

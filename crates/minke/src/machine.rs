@@ -1,6 +1,9 @@
 //! What every command needs of the machine: root, and a place for its files.
 
-use std::path::PathBuf;
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -8,13 +11,19 @@ use minke_images::Store;
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::CapabilitySet;
 
+use crate::layout::Layout;
+
 /// Shared by every minke on the machine, as its addresses and cgroups are, so it is not a setting.
 pub(crate) const STATE_DIRECTORY: &str = "/run/minke";
+pub(crate) const DEFAULT_DATA_DIRECTORY: &str = "/var/lib/minke";
+/// A process that was killed as it started a program leaves its locks with the child, until that has executed.
+const LOCK_TRIES: u32 = 100;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Args)]
 pub(crate) struct Directories {
-    /// Where images, and what containers write, are kept
-    #[arg(long, global = true, env = "MINKE_DATA_DIR", value_name = "DIR", default_value = "/var/lib/minke")]
+    /// Where the cluster, images, and what containers write are kept
+    #[arg(long, global = true, env = "MINKE_DATA_DIR", value_name = "DIR", default_value = DEFAULT_DATA_DIRECTORY)]
     data_dir: PathBuf,
 }
 
@@ -23,8 +32,12 @@ impl Directories {
         std::path::absolute(&self.data_dir).context("finding the data directory")
     }
 
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        self.data().map(Layout::at)
+    }
+
     pub(crate) fn store(&self) -> Result<Store> {
-        Ok(Store::open(self.data()?.join("images"))?)
+        Ok(Store::open(self.layout()?.images())?)
     }
 }
 
@@ -55,7 +68,31 @@ pub(crate) fn allow_many_open_files() {
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
-fn quote_for_shell(word: String) -> String {
+/// Makes a directory for root alone if there is none, and locks it. `None` if another process has it.
+pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
+    for _ in 0..LOCK_TRIES {
+        make_private_directory(path)?;
+        let directory = File::open(path).with_context(|| format!("opening {}", path.display()))?;
+        match directory.try_lock() {
+            // Its last holder has removed it.
+            Ok(()) if directory.metadata().is_ok_and(|found| found.nlink() == 0) => {}
+            Ok(()) => return Ok(Some(directory)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
+            Err(error) => return Err(error).with_context(|| format!("locking {}", path.display())),
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn make_private_directory(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| format!("making {}", path.display()))
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().trim().to_lowercase()
+}
+
+pub(crate) fn quote_for_shell(word: String) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "%+,-./:=@_".contains(c));
     if plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -1,14 +1,23 @@
 //! The command line. It wires the other crates together, and is the only one that prints.
 
+mod api;
+mod backup;
+mod control_plane;
 mod daemon;
+mod down;
 mod image;
 mod interrupts;
+mod kubeconfig;
+mod layout;
 mod machine;
 mod node;
 mod pod_range;
+mod reset;
 mod run;
 mod runtime;
+mod status;
 mod terminal;
+mod up;
 mod why;
 
 use std::process::ExitCode;
@@ -22,7 +31,7 @@ const BAD_INPUT: u8 = 2;
 
 /// Kubernetes pods in one small binary.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  sudo minke run pod.yaml")]
+#[command(version, after_help = "Examples:\n  sudo minke up\n  sudo minke run pod.yaml")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -32,7 +41,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Up(Box<up::Options>),
+    /// Stop the cluster and its pods, gracefully. The next `minke up` brings them back
+    Down,
+    /// Tell whether the cluster is up. The exit status is 3 unless it is, and is ready
+    Status,
+    Kubeconfig(kubeconfig::Options),
+    Backup(backup::BackupOptions),
+    Restore(backup::RestoreOptions),
+    Reset(reset::Options),
     Run(run::Options),
+    Api(api::Options),
     Node(node::Arguments),
     Runtime(runtime::Options),
     Why(why::Options),
@@ -45,12 +64,20 @@ fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
     let Cli { command, directories } = Cli::parse();
     // A daemon has a log instead.
-    if matches!(command, Command::Run(_) | Command::Image(_)) {
+    if !matches!(command, Command::Up(_) | Command::Api(_) | Command::Node(_) | Command::Runtime(_)) {
         terminal::show_warnings();
     }
     // What minke makes for a pod has the same modes whoever started it.
     rustix::process::umask(0o022.into());
     let outcome = match command {
+        Command::Up(options) => up::run(&options, &directories),
+        Command::Down => down::run(&directories),
+        Command::Status => status::run(&directories),
+        Command::Kubeconfig(options) => kubeconfig::run(&options, &directories),
+        Command::Backup(options) => backup::back_up(&options, &directories),
+        Command::Restore(options) => backup::restore(&options, &directories),
+        Command::Reset(options) => reset::run(&options, &directories),
+        Command::Api(options) => api::run(&options, &directories),
         Command::Run(options) => run::run(&options, &directories),
         Command::Node(arguments) => node::run(arguments),
         Command::Why(options) => why::run(&options),

@@ -4,23 +4,27 @@ mod adapters;
 mod assembly;
 mod configs;
 mod host;
+mod remote;
 mod shutdown;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 use minke_cluster::Client;
-use minke_settings::{Invocation, Settings};
+use minke_settings::{Invocation, Problems, Settings};
+use minke_shutdown::Logind;
 
+pub(crate) use self::assembly::Assembly;
+pub(crate) use self::configs::{Configs, Embedding, LOG_LINKS, pods_cgroup};
+pub(crate) use self::host::{is_own_address, prepare};
 use crate::daemon::{self, LogFormat};
-use crate::machine::require_root;
-use crate::{BAD_INPUT, terminal};
+use crate::machine::{host_name, require_root};
+use crate::{BAD_INPUT, terminal, why};
 
 /// The Kubernetes that minke stands in for, as tools that compare versions expect it.
-const VERSION: &str = concat!("v1.34.0+minke.", env!("CARGO_PKG_VERSION"));
+pub(crate) const VERSION: &str = concat!("v1.34.0+minke.", env!("CARGO_PKG_VERSION"));
 
 /// Be a node of a Kubernetes cluster, with the kubelet's flags and configuration file
 #[derive(Args)]
@@ -31,18 +35,26 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<ExitCode> {
-    let text = match minke_settings::load(arguments.flags) {
-        Ok(Invocation::Run(settings)) => return start(&settings),
+    settings_of(minke_settings::load(arguments.flags)).map_or_else(Ok, |settings| start(&settings))
+}
+
+/// Without settings to run with, it prints what there is instead, and gives the exit status.
+pub(crate) fn settings_of(loaded: Result<Invocation, Problems>) -> Result<Box<Settings>, ExitCode> {
+    let text = match loaded {
+        Ok(Invocation::Run(settings)) => return Ok(settings),
         Ok(Invocation::Help) => minke_settings::help(),
         Ok(Invocation::Version) => format!("Kubernetes {VERSION}"),
         Err(problems) => {
             problems.to_string().lines().for_each(terminal::error);
-            return Ok(BAD_INPUT.into());
+            return Err(BAD_INPUT.into());
         }
     };
-    // Its reader may have seen enough.
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
-    Ok(ExitCode::SUCCESS)
+    terminal::print(text.trim_end());
+    Err(ExitCode::SUCCESS)
+}
+
+pub(crate) fn user_agent() -> String {
+    format!("kubelet/{VERSION} (minke)")
 }
 
 fn start(settings: &Settings) -> Result<ExitCode> {
@@ -60,8 +72,7 @@ fn start(settings: &Settings) -> Result<ExitCode> {
 async fn serve(settings: &Settings) -> Result<ExitCode> {
     let mut client = None;
     if let Some(api) = &settings.api {
-        let agent = format!("kubelet/{VERSION} (minke)");
-        match Client::from_kubeconfig(&api.kubeconfig, &agent, configs::rate(Some(api.rate))).await {
+        match Client::from_kubeconfig(&api.kubeconfig, &user_agent(), configs::rate(Some(api.rate))).await {
             Ok(made) => client = Some(made),
             Err(error) => {
                 terminal::error(error);
@@ -73,8 +84,19 @@ async fn serve(settings: &Settings) -> Result<ExitCode> {
     let termination = daemon::termination()?;
     let _lock = host::prepare(settings)?;
     tokio::select! {
-        failure = assembly::run(settings, client) => failure?,
+        failure = assemble(settings, client) => failure?,
         () = termination => tracing::info!("stopped; pods go on running"),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// It returns only if the node cannot start.
+async fn assemble(settings: &Settings, client: Option<Client>) -> Result<()> {
+    let why = why::Server::start();
+    let name = settings.node.name.clone().unwrap_or_else(host_name);
+    let addresses = host::addresses(settings, &name).await?;
+    let configs = Configs::new(settings, name, addresses, None)?;
+    let runtime = remote::connect(settings).await?;
+    let assembly = Assembly { configs, runtime, client, why, logind: Some(Logind::of_this_machine()) };
+    assembly.run(daemon::notify_ready, std::future::pending()).await
 }

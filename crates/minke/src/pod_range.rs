@@ -1,4 +1,4 @@
-//! The value of `--pod-cidr`.
+//! The value of `--pod-cidr`, or of another range.
 
 use std::net::Ipv4Addr;
 

@@ -13,8 +13,9 @@ use anyhow::Result;
 use clap::Args;
 use minke_network::{DEFAULT_RANGE, Ipv4Net};
 
+pub(crate) use self::instance::RUNS;
 use crate::BAD_INPUT;
-use crate::machine::{Directories, allow_many_open_files, require_root};
+use crate::machine::{Directories, allow_many_open_files, host_name, require_root};
 
 const AFTER_HELP: &str = "\
 Ctrl-C deletes the pods gracefully. After a second one, hooks get one more second, and containers two seconds
@@ -60,7 +61,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
-    let node_name = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+    let node_name = host_name();
     let paths = [&options.filename[..], &options.manifests].concat();
     let Some(input) = input::read(&paths, &node_name)? else { return Ok(BAD_INPUT.into()) };
     require_root("make namespaces, mounts and cgroups")?;

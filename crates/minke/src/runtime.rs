@@ -3,61 +3,56 @@
 mod handlers;
 mod options;
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use minke_cgroups::Hierarchies;
+use minke_images::Store;
 use minke_keeper::Spawner;
 use minke_runtime::{BuiltinRuntime, CniNetwork, OwnNetwork, PodNetwork};
 
 use self::options::NetworkKind;
-pub(crate) use self::options::Options;
+pub(crate) use self::options::{Abilities, Options};
 use crate::daemon::{self, Socket};
-use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, require_root};
+use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, require_root};
 
 /// Of its directories, links and firewall table. A run's name starts with `run-`, and only those are ever swept.
-const INSTANCE: &str = "runtime";
-/// Holds the keepers, and the pods that name no cgroup of their own.
+pub(crate) const INSTANCE: &str = "runtime";
 const CGROUP: &str = "/minke-runtime";
-/// A runtime that was killed as it started a program leaves its lock with the child, until that has executed.
-const LOCK_TRIES: u32 = 100;
-const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     options.check();
     require_root("make namespaces, mounts and cgroups")?;
     daemon::start_logging(options.verbosity, options.log_format);
     allow_many_open_files();
-    let config = config(options, directories)?;
-    let _lock = lock()?;
+    let (state, data) = (Path::new(STATE_DIRECTORY).join(INSTANCE), directories.data()?);
+    let setup = Setup {
+        abilities: &options.abilities,
+        state_directory: state.join("sandboxes"),
+        data_directory: data.join(INSTANCE),
+        cgroup: CGROUP,
+        images: directories.store()?,
+        network: network(options, data.join("network"))?,
+    };
+    let taken = || format!("another `minke runtime` is running: it holds {}", state.display());
+    let _lock = lock_directory(&state)?.with_context(taken)?;
     // Clients that come early wait in its backlog.
     let socket = Socket::bind(&options.socket)?;
     // One thread serves: the slow work has threads of its own.
     let runtime = daemon::frugal_runtime(&mut tokio::runtime::Builder::new_current_thread())?;
-    let outcome = runtime.block_on(serve(config, &socket));
+    let outcome = runtime.block_on(serve(setup, &socket));
     runtime.shutdown_background();
     outcome
 }
 
 /// Takes nothing down at its end: pods go on, and the next daemon adopts them.
-async fn serve(config: minke_runtime::Config, socket: &Socket) -> Result<()> {
+async fn serve(setup: Setup<'_>, socket: &Socket) -> Result<()> {
     let termination = daemon::termination()?;
-    let spawner = Spawner::start(Path::new("/proc/self/exe"), &format!("{CGROUP}/keepers"))
-        .context("starting the keepers' parent")?;
-    let store = config.store.clone();
-    let runtime = BuiltinRuntime::resume(config, spawner).await.context("adopting the pods of the last runtime")?;
-    // Only now are the layers of those pods held.
-    tokio::task::spawn_blocking(move || {
-        store.sweep().inspect_err(|error| tracing::warn!("cannot tidy the image store: {error}"))
-    });
+    let runtime = setup.resume().await?;
     let listener = socket.listener()?;
     tracing::info!("minke {} is serving CRI on {}", env!("CARGO_PKG_VERSION"), socket.path().display());
     daemon::notify_ready();
-    let runtime = Arc::new(runtime);
     tokio::select! {
         () = minke_cri_grpc::serve(listener, runtime.clone(), termination) => {}
         () = daemon::give_memory_back(|| runtime.departure()) => {}
@@ -66,40 +61,45 @@ async fn serve(config: minke_runtime::Config, socket: &Socket) -> Result<()> {
     Ok(())
 }
 
-fn state_directory() -> PathBuf {
-    Path::new(STATE_DIRECTORY).join(INSTANCE)
+/// The built-in runtime of a daemon whose pods outlive it.
+pub(crate) struct Setup<'a> {
+    pub abilities: &'a Abilities,
+    pub state_directory: PathBuf,
+    pub data_directory: PathBuf,
+    /// Holds the keepers, and the pods that name no cgroup of their own.
+    pub cgroup: &'a str,
+    pub images: Store,
+    pub network: PodNetwork,
 }
 
-fn lock() -> Result<File> {
-    let path = state_directory();
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
-    let directory = made.and_then(|()| File::open(&path)).with_context(|| format!("making {}", path.display()))?;
-    for _ in 0..LOCK_TRIES {
-        match directory.try_lock() {
-            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-            locked => return locked.map(|()| directory).with_context(|| format!("locking {}", path.display())),
-        }
+impl Setup<'_> {
+    /// Adopts the pods of the last such daemon, which the caller knows to have ended.
+    pub(crate) async fn resume(self) -> Result<Arc<BuiltinRuntime>> {
+        let Self { abilities, state_directory, data_directory, cgroup, images, network } = self;
+        let spawner = Spawner::start(Path::new("/proc/self/exe"), &format!("{cgroup}/keepers"))
+            .context("starting the keepers' parent")?;
+        let config = minke_runtime::Config {
+            state_directory,
+            data_directory,
+            cgroups: Hierarchies::discover()?,
+            default_cgroup_parent: cgroup.into(),
+            store: images.clone().with_mirrors(&abilities.registry_mirror),
+            network,
+            handlers: handlers::with_those_on_path(&abilities.runtime_handler),
+            max_unread_log_bytes: None,
+            host_image: abilities.host_image,
+            watch_pull: Box::new(|name| {
+                tracing::info!("pulling {name}");
+                Arc::new(())
+            }),
+        };
+        let runtime = BuiltinRuntime::resume(config, spawner).await.context("adopting the pods of the last runtime")?;
+        // Only now are the layers of those pods held.
+        tokio::task::spawn_blocking(move || {
+            images.sweep().inspect_err(|error| tracing::warn!("cannot tidy the image store: {error}"))
+        });
+        Ok(Arc::new(runtime))
     }
-    bail!("another `minke runtime` is running: it holds {}", path.display())
-}
-
-fn config(options: &Options, directories: &Directories) -> Result<minke_runtime::Config> {
-    let data = directories.data()?;
-    Ok(minke_runtime::Config {
-        state_directory: state_directory().join("sandboxes"),
-        data_directory: data.join(INSTANCE),
-        cgroups: Hierarchies::discover()?,
-        default_cgroup_parent: CGROUP.into(),
-        store: directories.store()?.with_mirrors(&options.registry_mirror),
-        network: network(options, data.join("network"))?,
-        handlers: handlers::with_those_on_path(&options.runtime_handler),
-        max_unread_log_bytes: None,
-        host_image: options.host_image,
-        watch_pull: Box::new(|name| {
-            tracing::info!("pulling {name}");
-            Arc::new(())
-        }),
-    })
 }
 
 fn network(options: &Options, data_directory: PathBuf) -> Result<PodNetwork> {

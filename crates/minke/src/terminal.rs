@@ -1,4 +1,4 @@
-//! minke's own voice, on standard error: notes, warnings, errors and progress bars.
+//! minke's own voice, on standard error: notes, warnings, errors, questions and progress bars.
 
 mod progress;
 
@@ -11,6 +11,22 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 pub(crate) use self::progress::{Transfers, without_bars};
+
+/// A command's result, on standard output and in one write.
+pub(crate) fn print(text: impl Display) {
+    // Its reader may have seen enough.
+    let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+}
+
+/// Whether the user answers yes. With no input, they do not.
+pub(crate) fn confirms(question: impl Display) -> bool {
+    say(&format!("{} [y/N] ", printable(&question.to_string())));
+    let mut answer = String::new();
+    if !matches!(std::io::stdin().read_line(&mut answer), Ok(1..)) {
+        say("\n");
+    }
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
 
 pub(crate) fn note(message: impl Display) {
     say(&note_line(message));
@@ -27,6 +43,11 @@ pub(crate) fn warning(message: impl Display) {
 
 pub(crate) fn error(message: impl Display) {
     say(&line(style("error:").red(), message));
+}
+
+/// A line of another minke's.
+pub(crate) fn relay(line: &str) {
+    say(&(printable(line) + "\n"));
 }
 
 fn line(label: StyledObject<&str>, message: impl Display) -> String {

@@ -16,7 +16,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use self::drawing::Look;
-use self::protocol::{Question, SOCKET, SOCKET_VARIABLE};
+pub(crate) use self::protocol::SOCKET;
+use self::protocol::{Question, SOCKET_VARIABLE};
 pub(crate) use self::server::Server;
 use crate::machine::require_root_user;
 use crate::{BAD_INPUT, terminal};

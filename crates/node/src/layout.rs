@@ -92,3 +92,29 @@ pub(crate) fn relative_log(container: &str, attempt: u32) -> String {
 pub fn sweep(root_dir: &Path) -> io::Result<()> {
     minke_volumes::remove_tree(&root_dir.join(PODS))
 }
+
+/// The same for their volumes alone.
+pub fn sweep_volumes(root_dir: &Path) -> io::Result<()> {
+    let mut roots = entries(&root_dir.join(PODS)).flat_map(|pod| [SUB_PATHS, VOLUMES].map(|name| pod.join(name)));
+    roots.try_for_each(|root| minke_volumes::remove_tree(&root))
+}
+
+/// Before a [`sweep`]: removes those pods' logs, and the links to them, from directories that others may share.
+pub fn sweep_logs(root_dir: &Path, pod_log_dir: &Path, log_link_dir: &Path) -> io::Result<()> {
+    let is_own = |directory: &Path| {
+        let uid = directory.file_name().and_then(|name| name.to_str()?.splitn(3, '_').nth(2));
+        uid.is_some_and(|uid| is_file_name(uid) && root_dir.join(PODS).join(uid).exists())
+    };
+    let leads_to_own = |link: &PathBuf| link.read_link().is_ok_and(|log| log.ancestors().nth(2).is_some_and(is_own));
+    let mut own = entries(log_link_dir).filter(leads_to_own).chain(entries(pod_log_dir).filter(|it| is_own(it)));
+    own.try_for_each(|path| minke_volumes::remove_tree(&path))
+}
+
+/// Has the next node go by a pod's status in the API, whatever the last one knew of it.
+pub fn forget(root_dir: &Path, uid: &str) -> io::Result<()> {
+    if is_file_name(uid) { minke_volumes::remove_tree(&root_dir.join(PODS).join(uid).join(RECORD)) } else { Ok(()) }
+}
+
+fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}

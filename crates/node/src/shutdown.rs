@@ -35,10 +35,16 @@ pub(crate) fn check(is_shutting_down: bool) -> Result<(), Rejection> {
 
 /// Whether a shutdown has rejected the pod, or has ended it where its restart policy would have it go on.
 pub fn is_cut_short_by_shutdown(view: &PodView) -> bool {
-    match (view.status.reason.as_deref(), view.pod.spec().restart_policy.as_deref()) {
-        (Some(REJECTED), _) => true,
-        (Some("Terminated"), Some("OnFailure")) => view.status.phase.as_deref() == Some("Failed"),
-        (Some("Terminated"), policy) => policy != Some("Never"),
+    let [reason, phase, policy] = [&view.status.reason, &view.status.phase, &view.pod.spec().restart_policy];
+    shows_cut_short([reason, phase, policy].map(|text| text.as_deref().unwrap_or_default()))
+}
+
+/// The same, by a pod's `status.reason`, `status.phase` and `spec.restartPolicy`.
+pub fn shows_cut_short([reason, phase, restart_policy]: [&str; 3]) -> bool {
+    match (reason, restart_policy) {
+        (REJECTED, _) => true,
+        ("Terminated", "OnFailure") => phase == "Failed",
+        ("Terminated", policy) => policy != "Never",
         _ => false,
     }
 }

@@ -22,6 +22,8 @@ pub struct Config {
 #[derive(Clone, Debug)]
 pub struct Https {
     pub address: SocketAddr,
+    /// Further addresses for the same port, which the machine need not have yet.
+    pub also_at: Vec<IpAddr>,
     pub certificate: Certificate,
     pub min_version: TlsVersion,
     /// By their IANA names. They restrict TLS 1.2 only, and none means all.

@@ -1,6 +1,6 @@
 //! Opens the ports, and takes each request from its target to its handler.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
@@ -45,11 +45,15 @@ impl Ports {
         let reviewer = backend.reviewer.clone();
         let routes = Arc::new(Routes::new(backend, &config.configz));
         let mut ports = Vec::new();
-        let mut open = |address, scope, tls, guard| {
+        let mut open = |address, also_at: &[IpAddr], scope, tls, guard| {
             let listener = Listener::bind(address).map_err(|cause| Error::Listen { address, cause })?;
             let address = listener.address;
-            let port = Port { tls, guard, scope, downloads: Downloads::new(), routes: routes.clone() };
-            ports.push((listener, Arc::new(port)));
+            let port = Arc::new(Port { tls, guard, scope, downloads: Downloads::new(), routes: routes.clone() });
+            for address in also_at.iter().map(|ip| SocketAddr::new(*ip, address.port())) {
+                let listener = Listener::bind_ahead(address).map_err(|cause| Error::Listen { address, cause })?;
+                ports.push((listener, port.clone()));
+            }
+            ports.push((listener, port));
             Ok::<_, Error>(address)
         };
 
@@ -58,10 +62,11 @@ impl Ports {
             let guard = Guard::new(&config.node_name, https, reviewer)?;
             let tls = tls::acceptor(&config.node_name, https)?;
             let scope = if config.debugging_handlers { Scope::All } else { Scope::ReadOnly };
-            addresses.https = Some(open(https.address, scope, Some(tls), Some(guard))?);
+            addresses.https = Some(open(https.address, &https.also_at, scope, Some(tls), Some(guard))?);
         }
-        addresses.healthz = config.healthz.map(|address| open(address, Scope::Health, None, None)).transpose()?;
-        addresses.read_only = config.read_only.map(|address| open(address, Scope::ReadOnly, None, None)).transpose()?;
+        addresses.healthz = config.healthz.map(|address| open(address, &[], Scope::Health, None, None)).transpose()?;
+        addresses.read_only =
+            config.read_only.map(|address| open(address, &[], Scope::ReadOnly, None, None)).transpose()?;
         Ok(Self { ports, addresses })
     }
 

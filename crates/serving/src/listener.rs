@@ -25,7 +25,16 @@ pub struct Listener {
 
 impl Listener {
     /// It must be called inside a tokio runtime.
-    pub fn bind(mut address: SocketAddr) -> io::Result<Self> {
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Self::open(address, false)
+    }
+
+    /// The same, at an address that the machine need not have yet.
+    pub fn bind_ahead(address: SocketAddr) -> io::Result<Self> {
+        Self::open(address, true)
+    }
+
+    fn open(mut address: SocketAddr, is_ahead: bool) -> io::Result<Self> {
         let is_everywhere = address.ip().is_unspecified();
         let socket = match (is_everywhere || address.is_ipv6()).then(TcpSocket::new_v6) {
             Some(Ok(socket)) if is_everywhere => {
@@ -40,6 +49,7 @@ impl Listener {
             socket => socket.unwrap_or_else(TcpSocket::new_v4)?,
         };
         socket.set_reuseaddr(true)?;
+        sockopt::set_ip_freebind(&socket, is_ahead)?;
         socket.bind(address)?;
         Ok(Self { address: socket.local_addr()?, socket: socket.listen(BACKLOG)? })
     }

@@ -19,5 +19,6 @@ mod steward;
 pub use logind::Logind;
 pub use node::{Node, Pod};
 pub use plan::{Plan, Stage};
+pub use sequence::shut_down;
 pub use source::{Delay, News, Source};
 pub use steward::Steward;

@@ -4,7 +4,7 @@ mod limit;
 mod manager;
 
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -13,6 +13,8 @@ use tokio::time::sleep;
 use self::manager::{Error, Manager};
 use crate::{Delay, News, Source};
 
+const BUS_VARIABLE: &str = "DBUS_SYSTEM_BUS_ADDRESS";
+const USUAL_BUS: &str = "/var/run/dbus/system_bus_socket";
 /// A bus or a logind that is not there is tried again after this, doubling up to the second.
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
@@ -26,12 +28,17 @@ pub struct Logind {
 
 impl Logind {
     pub fn of_this_machine() -> Self {
-        let usual = |_| "unix:path=/var/run/dbus/system_bus_socket".into();
         Self {
-            bus: std::env::var("DBUS_SYSTEM_BUS_ADDRESS").unwrap_or_else(usual),
+            bus: std::env::var(BUS_VARIABLE).unwrap_or_else(|_| format!("unix:path={USUAL_BUS}")),
             // The last by name wins, and Ubuntu's `unattended-upgrades-logind-maxdelay.conf` comes after any number.
             drop_in: "/etc/systemd/logind.conf.d/zz-minke.conf".into(),
         }
+    }
+
+    /// Whether the machine has a system bus, or systemd to start one.
+    pub fn is_likely() -> bool {
+        std::env::var_os(BUS_VARIABLE).is_some()
+            || [USUAL_BUS, "/run/systemd/system"].map(Path::new).iter().any(|it| it.exists())
     }
 
     /// Follows one logind over one connection, until either ends.

@@ -26,6 +26,10 @@ impl Plan {
         (!stages.is_empty()).then_some(Self { stages })
     }
 
+    pub fn all_at_once(period: Duration) -> Self {
+        Self { stages: vec![Stage { priority: 0, period }] }
+    }
+
     pub(crate) fn stages(&self) -> &[Stage] {
         &self.stages
     }

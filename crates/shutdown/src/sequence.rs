@@ -13,7 +13,8 @@ const INTERLUDE: Duration = Duration::from_secs(1);
 /// How long the machine waits after the last stage, for the pods that had to be killed and for the statuses.
 pub(crate) const AFTERMATH: Duration = Duration::from_secs(10);
 
-pub(crate) async fn shut_down(plan: Plan, node: &impl Node, delay: Option<Delay>) {
+/// The node must have been told that it is shutting down. `delay` is dropped as soon as the machine may go on.
+pub async fn shut_down(plan: Plan, node: &impl Node, delay: Option<Delay>) {
     let are_all_known = timeout(ROLL_CALL, node.all_pods_are_known()).await.is_ok();
     stop_in_stages(&plan, node).await;
     conclude(node).await;

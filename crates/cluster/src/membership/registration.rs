@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::NodeObject;
 use super::machine::ARCHITECTURE;
-use crate::Config;
 use crate::api::{Backoff, Client, Error};
+use crate::{Config, Registration};
 
 pub(crate) fn initial_placement(config: &Config) -> Placement {
     let mut labels = standard_labels(config);
@@ -68,7 +68,9 @@ async fn try_once(config: &Config, client: &Client, object: &NodeObject, status:
             }));
             annotations.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
             let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
-            let spec = json!({"taints": taints, "providerID": config.registration.provider_id});
+            let Registration { provider_id, pod_cidr, .. } = &config.registration;
+            let ranges = pod_cidr.as_ref().map(|range| [range]);
+            let spec = json!({"taints": taints, "providerID": provider_id, "podCIDR": pod_cidr, "podCIDRs": ranges});
             let node =
                 json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status});
             client.post("/api/v1/nodes", &node).await?

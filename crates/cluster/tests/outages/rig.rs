@@ -146,7 +146,7 @@ fn configs() -> (minke_node::Config, Config) {
         max_images: 0,
         event_rate: Rate::UNLIMITED,
         static_pods: Some(folder),
-        checkpoint: CHECKPOINT.into(),
+        checkpoint: Some(CHECKPOINT.into()),
     };
     (node, cluster)
 }

@@ -11,15 +11,16 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// Where in a home programs get installed. `sudo` has dropped these from `PATH`.
 const OWN_PROGRAMS: [&str; 4] = [".local/bin", "bin", "go/bin", "google-cloud-sdk/bin"];
 
-pub(super) struct User {
+pub struct User {
     name: String,
     uid: u32,
     gid: u32,
-    pub(super) home: PathBuf,
+    pub home: PathBuf,
 }
 
 impl User {
-    pub(super) async fn behind_sudo() -> Option<Self> {
+    /// `None` unless this is root, and somebody else has become that.
+    pub async fn behind_sudo() -> Option<Self> {
         let key = env::var("SUDO_USER").or_else(|_| env::var("SUDO_UID")).ok()?;
         if !rustix::process::geteuid().is_root() {
             return None;

@@ -50,7 +50,7 @@ impl Drop for Socket {
     }
 }
 
-fn remove_if_stale(path: &Path) -> Result<()> {
+pub(crate) fn remove_if_stale(path: &Path) -> Result<()> {
     let Ok(file) = path.symlink_metadata() else { return Ok(()) };
     if !file.file_type().is_socket() {
         bail!("something is there that is not a socket");

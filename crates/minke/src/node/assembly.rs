@@ -3,126 +3,115 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use minke_cgroups::{Cgroup, Hierarchies};
 use minke_cluster::{Client, Member};
-use minke_cri::{CgroupDriver, ErrorKind, Runtime};
+use minke_cri::Runtime;
 use minke_logs::Logs;
 use minke_node::{Node, Severity};
 use minke_port::{Backend, Ports, Reviewer};
 use minke_settings::Settings;
-use minke_shutdown::{Logind, Steward};
+use minke_shutdown::{Logind, Plan, Steward};
 use minke_throttle::Rate;
 use minke_upkeep::Upkeep;
 use minke_usage::{Pids, Tallies, Usage};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
+use super::VERSION;
 use super::adapters::{ApiReviewer, UsageReports};
 use super::configs::Configs;
+use super::remote::patiently;
 use super::shutdown::Stoppable;
-use super::{VERSION, host};
 use crate::{daemon, why};
 
-/// A runtime that is not there is tried again after this, doubling up to the second.
-const FIRST_RETRY: Duration = Duration::from_millis(10);
-const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// How long the port's clients wait for the node to learn of its pods, which it would otherwise deny having.
+const ROLL_CALL: Duration = Duration::from_secs(1);
 
-/// It returns only if the node cannot start.
-pub(super) async fn run(settings: &Settings, client: Option<Client>) -> Result<()> {
-    let why = why::Server::start();
-    let name = host::name(settings);
-    let addresses = host::addresses(settings, &name).await?;
-    let configs = Configs::new(settings, name.clone(), addresses)?;
-    let tallies = Arc::new(Tallies::default());
-    let runtime = tallies.metered(connect(settings).await?);
-    let abilities = patiently(|| runtime.status()).await.context("asking the container runtime how it is")?;
+/// What a node is made of.
+pub(crate) struct Assembly<'a> {
+    pub configs: Configs<'a>,
+    pub runtime: Arc<dyn Runtime>,
+    pub client: Option<Client>,
+    pub why: why::Server,
+    pub logind: Option<Logind>,
+}
 
-    let usage_config = configs.usage(Hierarchies::discover()?)?;
-    bound_pods(settings, &configs, &usage_config.pods_cgroup)?;
-    let counter = tallies.clone();
-    let member = Arc::new(Member::new(configs.cluster(), client.clone(), move |took| counter.pod_started(took)));
-    let node = Arc::new(Node::start(configs.node(&abilities), runtime.clone(), member.objects(), member.sink())?);
-    patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
-    why.answer_for(node.clone());
-    let usage = Arc::new(Usage::new(usage_config, node.clone(), runtime.clone(), tallies));
+impl Assembly<'_> {
+    /// It returns if the node cannot start, or once it has stopped its pods by the plan that `down` gives.
+    pub(crate) async fn run(self, on_started: impl FnOnce(), down: impl Future<Output = Plan>) -> Result<()> {
+        let Self { configs, runtime, client, why, logind } = self;
+        let (settings, tallies) = (configs.settings, Arc::new(Tallies::default()));
+        let runtime = tallies.metered(runtime);
+        let abilities = patiently(|| runtime.status()).await.context("asking the container runtime how it is")?;
 
-    let (logs, pulse, recorder) = (Logs::new(), member.clone(), member.clone());
-    // The port limits its reviews itself, and no stranger may use up the calls that pods need.
-    let reviewer = client.map(|client| Arc::new(ApiReviewer(client.aside(Rate::UNLIMITED))) as Arc<dyn Reviewer>);
-    let backend = Backend {
-        pods: node.clone(),
-        runtime: runtime.clone(),
-        logs: logs.clone(),
-        reviewer,
-        reports: Arc::new(UsageReports(usage.clone())),
-        sync_loop: Box::new(move || pulse.check_pulse()),
-    };
-    let mut tasks = JoinSet::new();
-    tasks.spawn(Ports::bind(configs.ports(), backend)?.serve());
-    if let Some(rotation) = configs.rotation() {
-        tasks.spawn(logs.rotate(rotation, runtime.clone()));
-    }
-    let upkeep = Upkeep::start(configs.upkeep()?, usage, move |warning| {
-        recorder.record(Severity::Warning, warning.reason, warning.message);
-    });
+        let usage_config = configs.usage(Hierarchies::discover()?)?;
+        bound_pods(settings, &configs, &usage_config.pods_cgroup)?;
+        let counter = tallies.clone();
+        let member = Arc::new(Member::new(configs.cluster(), client.clone(), move |took| counter.pod_started(took)));
+        let node = Arc::new(Node::start(configs.node(&abilities), runtime.clone(), member.objects(), member.sink())?);
+        patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
+        why.answer_for(node.clone());
+        let usage = Arc::new(Usage::new(usage_config, node.clone(), runtime.clone(), tallies));
 
-    let stoppable = Stoppable { node: &node, member: &member };
-    let steward = match configs.shutdown() {
-        Some(plan) => Some(Steward::start(plan, Logind::of_this_machine(), &stoppable).await),
-        None => None,
-    };
-    let shutdowns = async {
-        if let Some(steward) = steward {
-            steward.run().await;
+        let (logs, pulse, recorder) = (Logs::new(), member.clone(), member.clone());
+        // The port limits its reviews itself, and no stranger may use up the calls that pods need.
+        let reviewer = client.map(|client| Arc::new(ApiReviewer(client.aside(Rate::UNLIMITED))) as Arc<dyn Reviewer>);
+        let backend = Backend {
+            pods: node.clone(),
+            runtime: runtime.clone(),
+            logs: logs.clone(),
+            reviewer,
+            reports: Arc::new(UsageReports(usage.clone())),
+            sync_loop: Box::new(move || pulse.check_pulse()),
+        };
+        let mut tasks = JoinSet::new();
+        let (ports, roll) = (Ports::bind(configs.ports(), backend)?, member.clone());
+        tasks.spawn(async move {
+            let _ = timeout(ROLL_CALL, roll.all_pods_are_known()).await;
+            ports.serve().await;
+        });
+        if let Some(rotation) = configs.rotation() {
+            tasks.spawn(logs.rotate(rotation, runtime.clone()));
         }
-    };
+        let upkeep = Upkeep::start(configs.upkeep()?, usage, move |warning| {
+            recorder.record(Severity::Warning, warning.reason, warning.message);
+        });
 
-    tracing::info!("{VERSION} is the node {name} at {}, with the runtime {}", addresses.0, runtime.name());
-    if settings.cgroups.enforce_allocatable {
-        member.record(Severity::Normal, "NodeAllocatableEnforced", "Updated Node Allocatable limit across pods".into());
-    }
-    daemon::notify_ready();
-    let tidy = async {
-        member.all_pods_are_known().await;
-        upkeep.all_pods_are_known();
-    };
-    tokio::join!(
-        member.run(&node, &*runtime, upkeep.pressure()),
-        tidy,
-        shutdowns,
-        daemon::give_memory_back(|| node.departure())
-    );
-    Ok(())
-}
-
-async fn connect(settings: &Settings) -> Result<Arc<dyn Runtime>> {
-    let given = &settings.runtime;
-    let (socket, image_socket) = (given.socket.to_string_lossy(), given.image_socket.to_string_lossy());
-    let connected = patiently(|| minke_cri_grpc::Client::connect(&socket, &image_socket)).await;
-    let runtime = connected.with_context(|| format!("connecting to the container runtime at {socket}"))?;
-    // Making a sandbox takes in the network's set-up, so the node's own limit is the one that should strike.
-    let runtime = runtime.with_call_limit(given.request_timeout.saturating_mul(2));
-    ensure!(
-        runtime.cgroup_driver().await != Ok(CgroupDriver::Systemd),
-        "the container runtime uses the systemd cgroup driver, and minke has only cgroupfs: set the runtime to that",
-    );
-    Ok(Arc::new(runtime))
-}
-
-/// Waits for a runtime that is not there. At boot, the two start side by side.
-async fn patiently<T, Call: Future<Output = minke_cri::Result<T>>>(call: impl Fn() -> Call) -> minke_cri::Result<T> {
-    let mut wait = FIRST_RETRY;
-    loop {
-        match call().await {
-            Err(error) if error.kind == ErrorKind::Unavailable => {
-                if wait < LONGEST_RETRY && wait * 2 >= LONGEST_RETRY {
-                    tracing::warn!("waiting for the container runtime (containerRuntimeEndpoint): {error}");
-                }
-                tokio::time::sleep(wait).await;
-                wait = LONGEST_RETRY.min(wait * 2);
+        let stoppable = Stoppable { node: &node, member: &member };
+        let steward = match configs.shutdown().zip(logind) {
+            Some((plan, logind)) => Some(Steward::start(plan, logind, &stoppable).await),
+            None => None,
+        };
+        let shutdowns = async {
+            if let Some(steward) = steward {
+                steward.run().await;
             }
-            result => return result,
+        };
+
+        let (name, address) = (&configs.name, configs.addresses.0);
+        tracing::info!("{VERSION} is the node {name} at {address}, with the runtime {}", runtime.name());
+        if settings.cgroups.enforce_allocatable {
+            member.record(
+                Severity::Normal,
+                "NodeAllocatableEnforced",
+                "Updated Node Allocatable limit across pods".into(),
+            );
         }
+        on_started();
+        let tidy = async {
+            member.all_pods_are_known().await;
+            upkeep.all_pods_are_known();
+        };
+        let memory = daemon::give_memory_back(|| node.departure());
+        let life = async { tokio::join!(member.run(&node, &*runtime, upkeep.pressure()), tidy, shutdowns, memory) };
+        // In this order, so that a node that is started only to stop its pods admits no new one.
+        tokio::select! {
+            biased;
+            () = async { stoppable.go_down(down.await).await } => {}
+            _ = life => {}
+        }
+        Ok(())
     }
 }
 

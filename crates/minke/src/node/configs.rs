@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use minke_cluster::{Offer, Registration, StaticPods};
 use minke_cri::StatusResponse;
+use minke_network::Ipv4Net;
 use minke_node::{Backoff, Capacity, RuntimeFeatures, Surroundings};
 use minke_settings::{Amount, Authorization, Certificate, Settings};
 use minke_shutdown::{Plan, Stage};
@@ -14,7 +15,7 @@ use minke_upkeep::{EvictionPolicy, ImagePolicy, Threshold};
 
 use super::VERSION;
 
-const LOG_LINKS: &str = "/var/log/containers";
+pub(crate) const LOG_LINKS: &str = "/var/log/containers";
 
 pub(super) fn rate(given: Option<minke_settings::Rate>) -> Rate {
     given.map_or(Rate::UNLIMITED, |rate| Rate::per_second(rate.per_second, rate.burst))
@@ -28,10 +29,26 @@ fn login_files(root_dir: &Path) -> Vec<PathBuf> {
     newer.into_iter().chain([root_dir, &home, Path::new("/")].map(|it| it.join(".dockercfg"))).collect()
 }
 
-pub(super) struct Configs<'a> {
-    settings: &'a Settings,
-    name: String,
-    addresses: (IpAddr, Option<IpAddr>),
+/// The parent of all pods' cgroups.
+pub(crate) fn pods_cgroup(settings: &Settings) -> String {
+    format!("{}/kubepods", settings.cgroups.root.trim_end_matches('/'))
+}
+
+/// What a node that shares its process with the API is told besides its settings.
+pub(crate) struct Embedding {
+    pub pod_range: Ipv4Net,
+    /// The port's certificate and its key, unless the settings name some.
+    pub certificate: PathBuf,
+    /// One more address for the port.
+    pub also_at: Option<IpAddr>,
+    pub log_links: PathBuf,
+}
+
+pub(crate) struct Configs<'a> {
+    pub settings: &'a Settings,
+    pub name: String,
+    pub addresses: (IpAddr, Option<IpAddr>),
+    embedding: Option<Embedding>,
     pub capacity: Capacity,
     /// Less what is reserved.
     pub unreserved: Capacity,
@@ -40,7 +57,12 @@ pub(super) struct Configs<'a> {
 }
 
 impl<'a> Configs<'a> {
-    pub(super) fn new(settings: &'a Settings, name: String, addresses: (IpAddr, Option<IpAddr>)) -> Result<Self> {
+    pub(crate) fn new(
+        settings: &'a Settings,
+        name: String,
+        addresses: (IpAddr, Option<IpAddr>),
+        embedding: Option<Embedding>,
+    ) -> Result<Self> {
         let (capacity, reserved) = (Capacity::of_this_machine(&settings.root_dir), &settings.reserved);
         let unreserved = Capacity {
             milli_cpu: capacity.milli_cpu.saturating_sub(reserved.cpu.milli_value()),
@@ -68,12 +90,11 @@ impl<'a> Configs<'a> {
                 "systemReserved, kubeReserved and evictionHard come to more {resource} than the machine has"
             );
         }
-        Ok(Self { settings, name, addresses, capacity, unreserved, allocatable })
+        Ok(Self { settings, name, addresses, embedding, capacity, unreserved, allocatable })
     }
 
-    /// The parent of all pods' cgroups.
-    pub(super) fn pods_cgroup(&self) -> String {
-        format!("{}/kubepods", self.settings.cgroups.root.trim_end_matches('/'))
+    fn log_links(&self) -> PathBuf {
+        self.embedding.as_ref().map_or(LOG_LINKS.into(), |embedding| embedding.log_links.clone())
     }
 
     fn all_addresses(&self) -> Vec<IpAddr> {
@@ -97,13 +118,14 @@ impl<'a> Configs<'a> {
             surroundings: Surroundings::Cluster,
             second_address: self.addresses.1,
             pod_log_dir: self.settings.logs.directory.clone(),
-            log_link_dir: Some(LOG_LINKS.into()),
+            log_link_dir: Some(self.log_links()),
             seccomp_by_default: pods.seccomp_default,
-            cgroup_root: Some(self.pods_cgroup()),
+            cgroup_root: Some(pods_cgroup(self.settings)),
             qos_cgroups: cgroups.per_qos,
             cpu_period: cgroups.cpu_quota.then_some(cgroups.cpu_quota_period),
             oom_kills_container: cgroups.single_process_oom_kill != Some(true),
             cluster_dns: dns.cluster_servers.clone(),
+            expects_cluster_dns: self.embedding.is_none(),
             cluster_domain: dns.cluster_domain.clone().unwrap_or_default(),
             resolv_conf: dns.resolv_conf.clone().unwrap_or_default(),
             capacity: Capacity { storage_bytes, ..self.allocatable },
@@ -145,11 +167,12 @@ impl<'a> Configs<'a> {
                 labels: node.labels.clone(),
                 taints: node.taints.clone(),
                 provider_id: node.provider_id.clone(),
+                pod_cidr: self.embedding.as_ref().map(|embedding| embedding.pod_range.to_string()),
                 external_cloud: node.external_cloud_provider,
                 given_addresses: node.addresses.iter().copied().filter(|address| !address.is_unspecified()).collect(),
                 controller_attach_detach: node.controller_attach_detach,
             },
-            checkpoint: root_dir.join("minke-checkpoint"),
+            checkpoint: self.embedding.is_none().then(|| root_dir.join("minke-checkpoint")),
             pod_cidrs: node.pod_cidrs.iter().map(ToString::to_string).collect(),
             status_update_period: node.status_update_period,
             status_report_period: node.status_report_period,
@@ -164,9 +187,15 @@ impl<'a> Configs<'a> {
         let server = &self.settings.server;
         let https = server.https.clone().map(|https| minke_port::Https {
             address: https.address,
-            certificate: match https.certificate {
-                Certificate::Files { certificate, key } => minke_port::Certificate::Files { certificate, key },
-                Certificate::SelfSigned { directory } => {
+            also_at: (self.embedding.iter().filter_map(|embedding| embedding.also_at))
+                .filter(|address| !https.address.ip().is_unspecified() && *address != https.address.ip())
+                .collect(),
+            certificate: match (https.certificate, &self.embedding) {
+                (Certificate::Files { certificate, key }, _) => minke_port::Certificate::Files { certificate, key },
+                (_, Some(Embedding { certificate, .. })) => {
+                    minke_port::Certificate::Files { certificate: certificate.clone(), key: certificate.clone() }
+                }
+                (Certificate::SelfSigned { directory }, None) => {
                     minke_port::Certificate::SelfSigned { directory, addresses: self.all_addresses() }
                 }
             },
@@ -198,7 +227,7 @@ impl<'a> Configs<'a> {
         Ok(minke_usage::Config {
             node_name: self.name.clone(),
             root_dir: self.settings.root_dir.clone(),
-            pods_cgroup: cgroups.cgroup(&self.pods_cgroup())?,
+            pods_cgroup: cgroups.cgroup(&pods_cgroup(self.settings))?,
             cgroups,
             version: VERSION.into(),
             volume_stats_period: self.settings.eviction.volume_stats_period,
@@ -217,7 +246,7 @@ impl<'a> Configs<'a> {
         });
         Ok(minke_upkeep::Config {
             pod_log_dir: logs.directory.clone(),
-            log_link_dir: LOG_LINKS.into(),
+            log_link_dir: self.log_links(),
             eviction: EvictionPolicy {
                 thresholds: thresholds.collect::<Result<_>>()?,
                 max_pod_grace: eviction.max_pod_grace,

@@ -15,7 +15,7 @@ const LOOKUP_LIMIT: Duration = Duration::from_secs(2);
 const FAR_AWAY: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1);
 
 /// Returns a lock on the node's directory, since two nodes would each take the other's pods for orphans.
-pub(super) fn prepare(settings: &Settings) -> Result<File> {
+pub(crate) fn prepare(settings: &Settings) -> Result<File> {
     let (process, root) = (&settings.process, &settings.root_dir);
     let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() > 1);
     ensure!(!(process.fail_swap_on && has_swap), "swap is on: turn it off, or set failSwapOn to false");
@@ -44,26 +44,24 @@ pub(super) fn prepare(settings: &Settings) -> Result<File> {
     Ok(lock)
 }
 
-pub(super) fn name(settings: &Settings) -> String {
-    let of_machine = || rustix::system::uname().nodename().to_string_lossy().trim().to_lowercase();
-    settings.node.name.clone().unwrap_or_else(of_machine)
+pub(crate) fn is_own_address(address: &IpAddr) -> bool {
+    UdpSocket::bind((*address, 0)).is_ok()
 }
 
 /// The first is the primary one. Unless they are given, it is that of the node's name, or else of the default route.
 pub(super) async fn addresses(settings: &Settings, name: &str) -> Result<(IpAddr, Option<IpAddr>)> {
-    let is_own = |address: &IpAddr| UdpSocket::bind((*address, 0)).is_ok();
     let given = &settings.node.addresses;
     if let Some(first) = given.first().filter(|first| !first.is_unspecified()) {
         given
             .iter()
-            .filter(|it| !is_own(it))
+            .filter(|it| !is_own_address(it))
             .for_each(|it| tracing::warn!("--node-ip {it} is not an address of this machine"));
         return Ok((*first, given.get(1).copied()));
     }
     let wants_v6 = given.first().is_some_and(IpAddr::is_ipv6);
     let found = tokio::time::timeout(LOOKUP_LIMIT, tokio::net::lookup_host((name, 0))).await;
     let mut named = found.into_iter().flatten().flatten().map(|socket| socket.ip());
-    if let Some(address) = named.find(|it| it.is_ipv6() == wants_v6 && !it.is_loopback() && is_own(it)) {
+    if let Some(address) = named.find(|it| it.is_ipv6() == wants_v6 && !it.is_loopback() && is_own_address(it)) {
         return Ok((address, None));
     }
     let over_v6 = || {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use minke_cluster::Member;
 use minke_node::{Node, PodView, Pods, Severity, priority};
-use minke_shutdown::Pod;
+use minke_shutdown::{Node as _, Plan, Pod, shut_down};
 
 /// The reason of the Node's events.
 const REASON: &str = "Shutdown";
@@ -12,6 +12,14 @@ const REASON: &str = "Shutdown";
 pub(super) struct Stoppable<'a> {
     pub node: &'a Node,
     pub member: &'a Member,
+}
+
+impl Stoppable<'_> {
+    /// All that a shutdown of the machine would have done.
+    pub(super) async fn go_down(&self, plan: Plan) {
+        self.set_shutting_down(true);
+        shut_down(plan, self, None).await;
+    }
 }
 
 impl minke_shutdown::Node for Stoppable<'_> {

@@ -18,7 +18,7 @@ use crate::machine::STATE_DIRECTORY;
 use crate::terminal;
 
 /// Within both the state and the data directory.
-const RUNS: &str = "runs";
+pub(crate) const RUNS: &str = "runs";
 /// In an instance's state directory. A run with another data directory finds it by this link.
 const DATA_LINK: &str = "data";
 /// In an instance's state directory. The programs that the run starts, such as `nft`, inherit a lock on it: they

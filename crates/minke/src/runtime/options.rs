@@ -37,6 +37,19 @@ pub(crate) struct Options {
     /// With --network cni: where the plugins are [default: /opt/cni/bin,/usr/lib/cni]
     #[arg(long, value_name = "DIRS", value_delimiter = ',')]
     pub(super) cni_bin_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) abilities: Abilities,
+    /// How much to log: from 4, also each call that fails
+    #[arg(short, long, value_name = "LEVEL", default_value_t = 0)]
+    pub(super) verbosity: u32,
+    /// The form of the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t = LogFormat::Text)]
+    pub(super) log_format: LogFormat,
+}
+
+/// The flags that `minke up` has too.
+#[derive(Args)]
+pub(crate) struct Abilities {
     /// A mirror to try before a registry: docker.io unless one is named, and * for all. May be repeated
     #[arg(long, value_name = "[REGISTRY=]URL")]
     pub(super) registry_mirror: Vec<Mirror>,
@@ -46,12 +59,6 @@ pub(crate) struct Options {
     /// Turn on the built-in image, which shows pods this machine's /usr
     #[arg(long)]
     pub(super) host_image: bool,
-    /// How much to log: from 4, also each call that fails
-    #[arg(short, long, value_name = "LEVEL", default_value_t = 0)]
-    pub(super) verbosity: u32,
-    /// The form of the log, which goes to standard error
-    #[arg(long, value_name = "FORMAT", value_enum, default_value_t = LogFormat::Text)]
-    pub(super) log_format: LogFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

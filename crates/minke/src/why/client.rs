@@ -19,10 +19,10 @@ pub(super) async fn ask(socket: &Path, question: &Question) -> Result<Explanatio
     let bytes = match tokio::time::timeout(limit, exchange(socket, question)).await {
         Ok(Ok(bytes)) => bytes,
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
-            bail!("no `minke node` is running on this machine: there is no {place}")
+            bail!("no `minke up` or `minke node` is running here: there is no {place}")
         }
         Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => {
-            bail!("no `minke node` is running on this machine: nothing listens on {place}")
+            bail!("no `minke up` or `minke node` is running here: nothing listens on {place}")
         }
         Ok(Err(error)) => bail!("cannot ask the node at {place}: {error}"),
         Err(_) => bail!("the node at {place} did not answer within {limit:?}"),
@@ -102,7 +102,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let (path, question) = (directory.path().join("why.sock"), Question::parse("web", None).unwrap());
         let error = async || ask(&path, &question).await.unwrap_err().to_string();
-        assert!(error().await.starts_with("no `minke node` is running on this machine: there is no "));
+        assert!(error().await.starts_with("no `minke up` or `minke node` is running here: there is no "));
 
         let listener = UnixListener::bind(&path).unwrap();
         for (reply, expected) in [("", "hung up without an answer"), ("HTTP/1.1 400", "is not a node's answer")] {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use minke_node::explanation::{Explanation, VERSION};
 use serde::{Deserialize, Serialize};
 
-pub(super) const SOCKET: &str = "/run/minke/why.sock";
+pub(crate) const SOCKET: &str = "/run/minke/why.sock";
 /// Names another, for a machine with several nodes. Both ends read it.
 pub(super) const SOCKET_VARIABLE: &str = "MINKE_WHY_SOCKET";
 

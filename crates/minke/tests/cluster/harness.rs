@@ -11,9 +11,9 @@
 
 pub(crate) mod api;
 mod cluster;
-mod control_plane;
+pub(crate) mod control_plane;
 mod daemon;
-mod machine;
+pub(crate) mod machine;
 mod pki;
 mod pod;
 mod program;
@@ -21,8 +21,9 @@ mod runner;
 mod scene;
 mod stack;
 mod upgrade;
-mod worker;
+pub(crate) mod worker;
 
+pub(crate) use daemon::Daemon;
 pub(crate) use machine::{NODE, NODE_IP};
 pub(crate) use pki::{Authority, Identity};
 pub(crate) use pod::{Draft, IDLE, Pod, condition, merge};

@@ -6,3 +6,4 @@ mod behaviour;
 mod confinement;
 mod harness;
 mod runtime_daemon;
+mod up;

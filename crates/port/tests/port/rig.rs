@@ -38,6 +38,7 @@ impl Rig {
         let address = "127.0.0.1:0".parse().unwrap();
         let https = Https {
             address,
+            also_at: Vec::new(),
             certificate: Certificate::SelfSigned {
                 directory: directory.path().join("pki"),
                 addresses: vec![address.ip()],

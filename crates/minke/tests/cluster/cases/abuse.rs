@@ -15,7 +15,7 @@ pub(super) const CASES: &[Case] = &[
     // containerd keeps more of the output than gRPC will carry, and so fails the call.
     case!(an_exec_probe_may_write_hundreds_of_megabytes).needs(|stack| stack.minke_runtime, "minke's runtime"),
     case!(broken_and_endless_frames_end_only_their_own_session),
-    case!(clients_that_stall_or_vanish_hold_nothing_up),
+    case!(clients_that_stall_or_vanish_hold_nothing_up).needs_tools(),
 ];
 
 /// Far more than minke needs, and far less than any of these cases would have it hold.

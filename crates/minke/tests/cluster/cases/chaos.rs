@@ -30,13 +30,16 @@ use self::shapes::Shape;
 use crate::harness::{Case, Network, Scene, Session, api, case, wait_until};
 
 pub(super) const CASES: &[Case] = &[
-    case!(killing_the_daemons_at_random_is_harmless).alone().needs(
+    case!(killing_the_daemons_at_random_is_harmless).needs_parts_apart().alone().needs(
         // What containerd does when its caller dies is too much a matter of chance for every run of the tests.
         |stack| stack.minke_node && (stack.minke_runtime || env::var_os(SEED).is_some()),
         "minke's node and runtime, or `scripts/chaos`",
     ),
-    case!(every_count_shows_a_planted_fault).alone().needs_all_of_minke(),
-    case!(the_daemons_do_not_grow).alone().needs(|_| env::var_os(LEAK_PODS).is_some(), "`scripts/chaos --leaks`"),
+    case!(every_count_shows_a_planted_fault).needs_parts_apart().alone().needs_all_of_minke(),
+    case!(the_daemons_do_not_grow)
+        .needs_parts_apart()
+        .alone()
+        .needs(|_| env::var_os(LEAK_PODS).is_some(), "`scripts/chaos --leaks`"),
 ];
 
 const SEED: &str = "MINKE_TEST_CHAOS_SEED";

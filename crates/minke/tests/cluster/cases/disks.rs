@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::harness::{Case, IDLE, Scene, api, case, condition, wait_until};
 
 pub(super) const CASES: &[Case] =
-    &[case!(a_disk_that_takes_no_writes_is_named_and_costs_no_pod).alone().needs_minke_node()];
+    &[case!(a_disk_that_takes_no_writes_is_named_and_costs_no_pod).needs_parts_apart().alone().needs_minke_node()];
 
 const ROOT: &str = "/var/lib/kubelet";
 

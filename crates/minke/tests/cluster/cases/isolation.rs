@@ -14,7 +14,7 @@ pub(super) const CASES: &[Case] = &[
     case!(safe_and_allowed_sysctls_are_set_in_the_pod_alone),
     case!(a_pod_shares_only_the_host_namespaces_that_it_names),
     case!(mounts_propagate_as_asked),
-    case!(a_runtime_class_chooses_the_handler),
+    case!(a_runtime_class_chooses_the_handler).needs_tools(),
 ];
 
 /// Prints the memory limit and then the CPU quota, on either version of cgroups.
@@ -40,19 +40,20 @@ fn a_resize_changes_the_limits_of_a_running_container(scene: &Scene) {
 fn each_qos_class_has_its_cgroup(scene: &Scene) {
     let amounts = json!({"cpu": "200m", "memory": "32Mi"});
     let classes = [
-        ("guaranteed", json!({"limits": amounts}), "/kubepods"),
-        ("burstable", json!({"requests": {"memory": "16Mi"}}), "/kubepods/burstable"),
-        ("besteffort", json!({}), "/kubepods/besteffort"),
+        ("guaranteed", json!({"limits": amounts}), ""),
+        ("burstable", json!({"requests": {"memory": "16Mi"}}), "/burstable"),
+        ("besteffort", json!({}), "/besteffort"),
     ];
     let pods = classes.map(|(name, resources, parent)| {
         (scene.pod(name, IDLE).container(json!({"resources": resources})).create(), parent)
     });
+    let all = scene.cluster.stack.pods_cgroup();
     for (pod, parent) in &pods {
         assert_eq!(pod.until_ready()["status"]["qosClass"].as_str().unwrap().to_lowercase(), pod.name);
         let cgroups = fs::read_to_string(pod.until_process().join("cgroup")).unwrap();
-        assert!(cgroups.contains(&format!(":{parent}/pod{}/", pod.uid())), "{cgroups}");
+        assert!(cgroups.contains(&format!(":{all}{parent}/pod{}/", pod.uid())), "{cgroups}");
     }
-    let own = format!("kubepods/pod{}", pods[0].0.uid());
+    let own = format!(".{all}/pod{}", pods[0].0.uid());
     let limit = format!("cd /sys/fs/cgroup; cat {own}/memory.max || cat memory/{own}/memory.limit_in_bytes");
     assert_eq!(shell(&limit), "33554432\n");
 }

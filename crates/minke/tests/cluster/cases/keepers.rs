@@ -11,7 +11,7 @@ pub(super) const CASES: &[Case] = &[
     case!(a_keepers_death_is_its_sandboxs).needs_all_of_minke(),
     case!(a_pod_whose_keeper_hangs_says_so_and_can_be_deleted).needs_all_of_minke(),
     case!(a_pod_that_the_runtime_hangs_on_holds_up_no_other).alone().needs_minke_node(),
-    case!(a_damaged_record_restarts_only_what_it_describes).alone().needs_all_of_minke(),
+    case!(a_damaged_record_restarts_only_what_it_describes).needs_parts_apart().alone().needs_all_of_minke(),
 ];
 
 /// Its init container adds a line to the file `NAME.inits`.

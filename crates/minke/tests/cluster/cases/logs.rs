@@ -4,14 +4,14 @@ use std::fs;
 
 use minke_testbed::shell;
 
-use crate::harness::{Case, IDLE, Pod, Scene, Session, case, output_of, wait_until};
+use crate::harness::{Case, IDLE, Pod, Scene, Session, api, case, output_of, wait_until};
 
 pub(super) const CASES: &[Case] = &[
     case!(rotation_keeps_every_line_in_the_files),
-    case!(a_follower_loses_no_line_to_rotation).needs_minke_node(),
-    case!(logs_can_be_cut_by_count_time_and_size),
+    case!(a_follower_loses_no_line_to_rotation).needs_tools().needs_minke_node(),
+    case!(logs_can_be_cut_by_count_time_and_size).needs_tools(),
     case!(the_previous_run_has_its_own_log),
-    case!(a_follower_gets_new_lines_until_the_container_ends),
+    case!(a_follower_gets_new_lines_until_the_container_ends).needs_tools(),
 ];
 
 const BURSTS: usize = 2;
@@ -92,7 +92,7 @@ fn the_previous_run_has_its_own_log(scene: &Scene) {
     scene.write("end", "");
     pod.until_container("to run again", |main| main["restartCount"] == 1 && main["ready"] == true);
     assert_eq!(pod.until_logged("second"), "second\n");
-    assert_eq!(output_of(&mut scene.kubectl("logs a --previous")), "first\n");
+    assert_eq!(api::text(&pod.path("/log?previous=true")), "first\n");
 }
 
 fn a_follower_gets_new_lines_until_the_container_ends(scene: &Scene) {

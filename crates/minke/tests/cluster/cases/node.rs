@@ -10,7 +10,7 @@ pub(super) const CASES: &[Case] = &[
     case!(allocatable_is_capacity_less_what_is_reserved),
     case!(the_lease_is_renewed),
     case!(pulled_images_are_listed),
-    case!(until_there_is_a_network_only_host_network_pods_run).alone(),
+    case!(until_there_is_a_network_only_host_network_pods_run).needs_parts_apart().alone(),
 ];
 
 fn the_node_registers_with_its_labels_address_and_conditions(scene: &Scene) {

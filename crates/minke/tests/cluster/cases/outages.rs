@@ -9,8 +9,9 @@ use serde_json::json;
 use crate::harness::{Case, IDLE, KUBECONFIG, NODE_IP, Scene, api, case, wait_until};
 
 pub(super) const CASES: &[Case] = &[
-    case!(a_node_that_starts_with_no_api_restarts_containers).alone().needs_minke_node(),
+    case!(a_node_that_starts_with_no_api_restarts_containers).needs_parts_apart().alone().needs_minke_node(),
     case!(time_to_take_up_110_pods)
+        .needs_parts_apart()
         .alone()
         .needs(|_| env::var_os("MINKE_TEST_MEASURE").is_some(), "MINKE_TEST_MEASURE=1"),
 ];

@@ -11,7 +11,7 @@ pub(super) const CASES: &[Case] = &[
     case!(the_api_server_decides_who_may_do_what),
     case!(healthz_is_open_on_loopback_alone),
     case!(pods_and_configz_show_what_the_node_has),
-    case!(without_a_certificate_the_node_makes_its_own).alone(),
+    case!(without_a_certificate_the_node_makes_its_own).needs_parts_apart().alone(),
 ];
 
 /// The status of the answer, or 000 if there is none.
@@ -48,10 +48,11 @@ fn the_api_server_decides_who_may_do_what(scene: &Scene) {
         "subjects": [{"kind": "ServiceAccount", "namespace": scene.namespace, "name": "default"}],
     });
     api::create(&format!("{rbac}/clusterrolebindings"), binding);
-    let token = output_of(&mut scene.kubectl("create token default"));
-    wait_until("the grant to count", || with_token(scene, &token, "/metrics") == "200");
+    let request = api::create(&scene.path("serviceaccounts/default/token"), json!({"spec": {}}));
+    let token = request["status"]["token"].as_str().unwrap();
+    wait_until("the grant to count", || with_token(scene, token, "/metrics") == "200");
     for path in ["/pods", "/stats/summary", "/containerLogs/a/b/c", "/exec/a/b/c?command=id&output=1"] {
-        assert_eq!(with_token(scene, &token, path), "403", "{path}");
+        assert_eq!(with_token(scene, token, path), "403", "{path}");
     }
     assert_eq!(with_certificate(scene, &scene.cluster.authority.issue("guest", "guests"), "/metrics"), "403");
 }

@@ -1,7 +1,6 @@
 //! What the node takes away when room is short, and what it clears up.
 
 use std::fs;
-use std::path::Path;
 
 use minke_schema::Quantity;
 use minke_testbed::{Image, Layer, shell};
@@ -55,7 +54,8 @@ fn dead_containers_and_deleted_pods_leave_nothing(scene: &Scene) {
     wait_until("all but two runs to be removed", || fs::read_dir(&logs).unwrap().count() == 2);
     pod.delete(30);
     pod.until_gone();
-    let traces = "ls /var/lib/kubelet/pods; cat /proc/mounts; find /sys/fs/cgroup -name 'pod*' 2>&- || true";
+    let root = scene.cluster.stack.node_root().display();
+    let traces = &format!("ls {root}/pods; cat /proc/mounts; find /sys/fs/cgroup -name 'pod*' 2>&- || true");
     wait_until("its directory, mounts and cgroups to be gone", || !shell(traces).contains(&uid));
     // A kubelet leaves these for a sweep that comes once a minute.
     wait_until("its logs to be gone", || !scene.cluster.stack.minke_node || !logs.exists());
@@ -108,7 +108,7 @@ fn check_image_removal(scene: &Scene, mut settings: Value) {
     let once = scene.pod("once", "true").container(json!({"image": unused})).once();
     let running = scene.pod("running", IDLE).spec(json!({"priorityClassName": "system-node-critical"})).start();
     once.until_phase("Succeeded");
-    let directory = Path::new("/var/lib/kubelet/pods").join(once.uid());
+    let directory = scene.cluster.stack.node_root().join("pods").join(once.uid());
     once.delete(30);
     wait_until("the image's one user to be cleared away", || !directory.exists());
     // A kubelet's list of images can be half a minute old, so this looks at the disk.

@@ -4,8 +4,10 @@ use serde_json::json;
 
 use crate::harness::{Case, IDLE, Network, Pod, Scene, case, output_of, wait_until};
 
-pub(super) const CASES: &[Case] =
-    &[case!(pods_run_on_while_the_node_restarts).alone(), case!(pods_run_on_while_the_runtime_restarts).alone()];
+pub(super) const CASES: &[Case] = &[
+    case!(pods_run_on_while_the_node_restarts).needs_parts_apart().alone(),
+    case!(pods_run_on_while_the_runtime_restarts).needs_parts_apart().alone(),
+];
 
 /// One pod runs throughout, one ends during the outage, and one is deleted during it.
 fn check_outage(scene: &Scene, stop: impl Fn(), start: impl Fn()) {

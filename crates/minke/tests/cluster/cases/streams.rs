@@ -9,10 +9,10 @@ use serde_json::json;
 use crate::harness::{Case, IDLE, Scene, Session, case, output_of};
 
 pub(super) const CASES: &[Case] = &[
-    case!(exec_carries_three_streams_and_the_exit_code),
-    case!(a_terminal_has_the_clients_size_and_follows_it),
-    case!(attach_talks_to_the_main_process),
-    case!(port_forward_reaches_a_port_on_the_pods_loopback),
+    case!(exec_carries_three_streams_and_the_exit_code).needs_tools(),
+    case!(a_terminal_has_the_clients_size_and_follows_it).needs_tools(),
+    case!(attach_talks_to_the_main_process).needs_tools(),
+    case!(port_forward_reaches_a_port_on_the_pods_loopback).needs_tools(),
     case!(the_node_itself_speaks_websocket),
 ];
 

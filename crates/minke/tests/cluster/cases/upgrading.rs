@@ -13,6 +13,7 @@ use crate::harness::{
 };
 
 pub(super) const CASES: &[Case] = &[case!(pods_run_on_under_old_keepers_when_the_binary_is_replaced)
+    .needs_parts_apart()
     .alone()
     .needs(|stack| stack.minke_node && stack.minke_runtime, "minke's node and runtime")];
 

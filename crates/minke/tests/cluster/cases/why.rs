@@ -83,7 +83,7 @@ fn why_tells_what_the_runtime_kept_after_the_node_restarts(scene: &Scene) {
     let init = json!({"name": "init", "image": scene.cluster.image, "command": ["true"]});
     scene.pod("a", IDLE).spec(json!({"initContainers": [init]})).start();
     scene.cluster.kill_node();
-    assert_fails(&mut why(scene, "a"), "no `minke node` is running");
+    assert_fails(&mut why(scene, "a"), "`minke node` is running");
     scene.cluster.restart_node(json!({}));
     let told = until_told(scene, "a", "that it is taken up", |told| told["pod"]["stage"] == "active");
     let all = Vec::from_iter(told["timeline"].as_array().unwrap().iter().map(|entry| entry["kind"].as_str().unwrap()));

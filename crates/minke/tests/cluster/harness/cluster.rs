@@ -29,13 +29,12 @@ struct Part<T> {
 impl Cluster {
     pub(super) fn start(stack: Stack) -> Self {
         machine::prepare();
-        let authority = Authority::new("cluster");
-        let admin = authority.issue("admin", "system:masters");
+        let (authority, admin) = control_plane::configure(stack);
         let registry = Registry::start();
         let sandbox_image = registry.push("pause:1", &Image::busybox().config("Cmd", ["sleep", "inf"]));
         worker::configure(stack, &authority, &sandbox_image);
         let cluster = Self {
-            _control_plane: control_plane::start(&authority, &admin),
+            _control_plane: control_plane::start(stack, &authority),
             image: registry.push("busybox:1", &Image::busybox()),
             node: Mutex::new(Part { daemon: None, setup: json!({}) }),
             runtime: Mutex::new(Part { daemon: None, setup: Network::Usual }),
@@ -50,7 +49,7 @@ impl Cluster {
 
     /// Undoes what a case did to the node and the runtime, and waits until the node is empty and takes pods.
     pub(super) fn restore(&self) {
-        if !self.runtime.lock().unwrap().runs_with(&Network::Usual) {
+        if !self.stack.is_solo && !self.runtime.lock().unwrap().runs_with(&Network::Usual) {
             self.restart_runtime(Network::Usual);
         }
         if !self.node.lock().unwrap().runs_with(&json!({})) {
@@ -82,6 +81,7 @@ impl Cluster {
     }
 
     pub(crate) fn kill_runtime(&self) {
+        assert!(!self.stack.is_solo, "the case needs a runtime that is a process of its own");
         self.runtime.lock().unwrap().daemon = None;
     }
 

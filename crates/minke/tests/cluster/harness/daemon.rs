@@ -13,7 +13,7 @@ pub(crate) struct Daemon {
 }
 
 impl Daemon {
-    pub(super) fn start(name: &'static str, command: &mut Command) -> Self {
+    pub(crate) fn start(name: &'static str, command: &mut Command) -> Self {
         let log = File::options().create(true).append(true).open(log_path(name)).unwrap();
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).current_dir("/").process_group(0);
         Self { name, process: command.spawn().unwrap_or_else(|error| panic!("start {command:?}: {error}")) }
@@ -28,7 +28,7 @@ impl Daemon {
     }
 
     /// Fails if it has ended.
-    pub(super) fn pid(&mut self) -> u32 {
+    pub(crate) fn pid(&mut self) -> u32 {
         if let Some(status) = self.process.try_wait().unwrap() {
             panic!("the {} ended ({status}):\n{}", self.name, tail(self.name, ""));
         }

@@ -19,7 +19,7 @@ const MACHINE_WIDE_SETTINGS: [(&str, u32); 6] = [
     ("vm/panic_on_oom", 0),
 ];
 
-pub(super) fn prepare() {
+pub(crate) fn prepare() {
     Netns::outside();
     write("/etc/machine-id", "0123456789abcdef0123456789abcdef\n");
     // The real machine's own, if it is a node too.

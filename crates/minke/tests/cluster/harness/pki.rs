@@ -1,15 +1,20 @@
 //! Certificates and kubeconfigs.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use std::path::Path;
+
+use minke_pki::{Names, Pki};
+use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
-use super::NODE_IP;
 use super::machine::write;
+use super::{NODE, NODE_IP};
 
 const DIRECTORY: &str = "/etc/kubernetes/pki";
 
 pub(crate) struct Authority {
-    issuer: CertifiedIssuer<'static, KeyPair>,
+    issuer: Issuer<'static, KeyPair>,
     /// Its certificate's file.
     pub(crate) path: String,
 }
@@ -22,12 +27,23 @@ pub(crate) struct Identity {
 
 impl Authority {
     pub(crate) fn new(name: &str) -> Self {
-        let mut params = CertificateParams::default();
-        params.distinguished_name.push(DnType::CommonName, name);
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let (params, key) = (named(name), KeyPair::generate().unwrap());
+        let pem = params.self_signed(&key).unwrap().pem();
+        Self::of(name, &pem, Issuer::new(params, key))
+    }
+
+    /// The one that minke's API will find in its data directory.
+    pub(super) fn of_minke(name: &str) -> Self {
+        let data = Path::new("/var/lib/minke");
+        let names = Names { node_name: NODE.into(), hosts: vec![NODE.into()], server: String::new() };
+        let pki = Pki::open(data, names).unwrap();
+        let key = PrivatePkcs8KeyDer::from_pem_file(data.join(minke_pki::CA_KEY)).unwrap();
+        Self::of(name, pki.ca_pem(), Issuer::new(named("minke-ca"), KeyPair::try_from(&key).unwrap()))
+    }
+
+    fn of(name: &str, pem: &str, issuer: Issuer<'static, KeyPair>) -> Self {
         let path = format!("{DIRECTORY}/{name}.crt");
-        write(&path, issuer.pem());
+        write(&path, pem);
         Self { issuer, path }
     }
 
@@ -54,4 +70,12 @@ impl Authority {
         });
         write(path, format!("{kubeconfig:#}"));
     }
+}
+
+fn named(name: &str) -> CertificateParams {
+    let mut params = CertificateParams::default();
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{NODE, Scene, api, output_of, wait_for, wait_until};
+use super::{NODE, Scene, api, wait_for, wait_until};
 
 /// A script that does nothing, and ends when it is asked to.
 pub(crate) const IDLE: &str = "trap exit TERM; sleep inf & wait";
@@ -169,7 +169,7 @@ impl Pod<'_> {
 
     #[track_caller]
     pub(crate) fn exec(&self, script: &str) -> String {
-        output_of(self.scene.kubectl(&format!("exec {} -c main -- sh -c", self.name)).arg(script))
+        api::client().exec(&self.path(""), script)
     }
 
     pub(crate) fn delete(&self, grace_seconds: u32) {

@@ -18,6 +18,8 @@ pub(crate) struct Case {
     pub(crate) alone: bool,
     /// Which stacks it is for, and why only those.
     pub(crate) needs: (fn(Stack) -> bool, &'static str),
+    pub(crate) needs_tools: bool,
+    pub(crate) needs_parts_apart: bool,
 }
 
 macro_rules! case {
@@ -27,6 +29,8 @@ macro_rules! case {
             body: $body,
             alone: false,
             needs: (|_| true, ""),
+            needs_tools: false,
+            needs_parts_apart: false,
         }
     };
 }
@@ -53,6 +57,25 @@ impl Case {
     pub(crate) const fn needs_all_of_minke(self) -> Self {
         self.needs(|stack| stack.minke_node && stack.minke_runtime, "minke's node and runtime")
     }
+
+    pub(crate) const fn needs_tools(self) -> Self {
+        Self { needs_tools: true, ..self }
+    }
+
+    /// It uses the API while the node is away, or handles the runtime's process, or a kubelet's own files.
+    pub(crate) const fn needs_parts_apart(self) -> Self {
+        Self { needs_parts_apart: true, ..self }
+    }
+
+    /// What it needs and the stack lacks.
+    pub(crate) fn lack(&self, stack: Stack) -> Option<&'static str> {
+        let needs = [
+            (self.needs.0(stack), self.needs.1),
+            (!(self.needs_parts_apart && stack.is_solo), "each part in a process of its own"),
+            (!self.needs_tools || stack.has_tools, "kubectl or a recent crun, so scripts/test-cluster runs it"),
+        ];
+        needs.into_iter().find(|(is_met, _)| !is_met).map(|(_, what)| what)
+    }
 }
 
 thread_local! {
@@ -63,9 +86,10 @@ thread_local! {
 /// Ends the process with a failure unless every case passes.
 pub(crate) fn run(stack: Stack, cases: &[&Case]) {
     let started = Instant::now();
-    let (cases, skipped): (Vec<&Case>, Vec<_>) = cases.iter().partition(|case| case.needs.0(stack));
+    let skipped: Vec<_> = cases.iter().filter_map(|case| Some((case.name(), case.lack(stack)?))).collect();
+    let cases: Vec<_> = cases.iter().copied().filter(|case| case.lack(stack).is_none()).collect();
     println!("\nrunning {} cases on the stack {}", cases.len(), stack.name);
-    skipped.iter().for_each(|case| println!("skipped      {} (it needs {})", case.name(), case.needs.1));
+    skipped.iter().for_each(|(name, lack)| println!("skipped      {name} (it needs {lack})"));
 
     panic::set_hook(Box::new(|panic| FAILURE.set(panic.to_string())));
     let failed = attempt(|| run_all(&Cluster::start(stack), &cases)).unwrap_or_else(|failure| {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::daemon::Daemon;
 use super::machine::write;
 use super::stack::{minke, tool, tools};
-use super::{Authority, NODE, NODE_IP, Stack, merge};
+use super::{Authority, NODE, NODE_IP, Stack, control_plane, merge};
 
 pub(crate) const KUBECONFIG: &str = "/etc/kubernetes/node.conf";
 pub(crate) const MANIFESTS: &str = "/etc/kubernetes/manifests";
@@ -44,7 +44,7 @@ impl Network {
     }
 }
 
-pub(super) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str) {
+pub(crate) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str) {
     let identity = authority.issue(&format!("system:node:{NODE}"), "system:nodes");
     authority.write_kubeconfig(KUBECONFIG, &identity);
     fs::create_dir_all(MANIFESTS).unwrap();
@@ -53,7 +53,7 @@ pub(super) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str
         "authentication": {"x509": {"clientCAFile": authority.path}},
         "tlsCertFile": identity.certificate, "tlsPrivateKeyFile": identity.key,
         "staticPodPath": MANIFESTS, "clusterDomain": "cluster.test", "clusterDNS": [CLUSTER_DNS],
-        "maxPods": 200, "kubeReserved": {"cpu": "100m"}, "systemReserved": {"memory": "200Mi"},
+        "healthzPort": 10248, "maxPods": 200, "kubeReserved": {"cpu": "100m"}, "systemReserved": {"memory": "200Mi"},
         "allowedUnsafeSysctls": ["net.core.somaxconn"],
         "containerLogMaxSize": "64Ki", "containerLogMaxFiles": LOG_FILES,
         // Whatever the real machine is like, the node is to start, evict nothing and change nothing there.
@@ -68,7 +68,7 @@ pub(super) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str
     });
     write_config(CONFIG, config);
 
-    let crun = format!("{}/crun", tools());
+    let crun = tools().map_or("crun".into(), |tools| format!("{tools}/crun"));
     write(HANDLER_PROGRAM, format!("#!/bin/sh\necho \"$*\" >>{HANDLER_LOG}\nexec '{crun}' \"$@\"\n"));
     fs::set_permissions(HANDLER_PROGRAM, fs::Permissions::from_mode(0o755)).unwrap();
     let containerd = format!(
@@ -92,7 +92,7 @@ pub(super) fn start_runtime(stack: Stack, network: Network) -> Daemon {
     launch_runtime(stack, network).until("the runtime's socket", || UnixStream::connect(socket(stack)).is_ok())
 }
 
-pub(super) fn launch_runtime(stack: Stack, network: Network) -> Daemon {
+pub(crate) fn launch_runtime(stack: Stack, network: Network) -> Daemon {
     match network {
         Network::Usual if !stack.minke_runtime => Network::install_cni(),
         Network::Cni => Network::install_cni(),
@@ -111,11 +111,14 @@ pub(super) fn start_node(stack: Stack, changes: Value) -> Daemon {
     launch_node(stack, changes).until("the node's port", || TcpStream::connect((NODE_IP, 10250)).is_ok())
 }
 
-pub(super) fn launch_node(stack: Stack, changes: Value) -> Daemon {
+pub(crate) fn launch_node(stack: Stack, changes: Value) -> Daemon {
     write_config(&format!("{DROP_INS}/case.conf"), changes);
-    let mut command = node_command(stack);
-    command.args(["--config", CONFIG, "--config-dir", DROP_INS, "--kubeconfig", KUBECONFIG]);
-    command.args(["--node-ip", &NODE_IP.to_string(), "--node-labels=example.test/rack=7"]);
+    let mut command = if stack.is_solo { control_plane::minke_command("up") } else { node_command(stack) };
+    match stack.is_solo {
+        true => command.args([&format!("--runtime-handler={HANDLER}={HANDLER_PROGRAM}"), "--"]),
+        false => command.args(["--kubeconfig", KUBECONFIG, "--node-ip", &NODE_IP.to_string()]),
+    };
+    command.args(["--config", CONFIG, "--config-dir", DROP_INS, "--node-labels=example.test/rack=7"]);
     Daemon::start("node", &mut command)
 }
 

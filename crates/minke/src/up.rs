@@ -1,0 +1,116 @@
+//! `minke up`: the API, the controllers, the node and the runtime in one process.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `presets` | the node's settings, over defaults for a small machine |
+//! | `tenancy` | what a cluster occupies on the machine, and its removal |
+//! | `assembly` | starts the parts side by side, and runs them |
+//! | `revival` | sets the pods going again that a shutdown stopped |
+//! | `control` | the socket through which the other commands reach it |
+//! | `detach`, `greeting` | how it goes to the background, and what it says when it is ready |
+
+mod assembly;
+pub(crate) mod control;
+mod detach;
+mod greeting;
+mod presets;
+mod revival;
+pub(crate) mod tenancy;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use minke_settings::Settings;
+
+pub(crate) use self::assembly::stop_pods;
+use self::control::Server;
+pub(crate) use self::presets::load_settings;
+use self::tenancy::{Claim, Tenancy};
+use crate::daemon::{self, LogFormat};
+use crate::layout::Layout;
+use crate::machine::{Directories, allow_many_open_files, require_root};
+use crate::runtime::Abilities;
+use crate::{control_plane, node};
+
+const AFTER_HELP: &str = "\
+Pods outlive it: after Ctrl-C or a crash, the next `minke up` takes them over. `minke down` stops them.
+
+Examples:
+  sudo minke up
+  sudo minke up --detach && sudo minke kubeconfig --merge
+  sudo minke up --bind-address 0.0.0.0 --tls-san box.example -- --max-pods 200";
+
+/// Run a whole Kubernetes cluster of one node
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// Go to the background, and return once a pod can be created
+    #[arg(short, long)]
+    detach: bool,
+    #[command(flatten)]
+    cluster: control_plane::Options,
+    /// A KubeletConfiguration for the node
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    abilities: Abilities,
+    /// Flags of `minke node`
+    #[arg(last = true, value_name = "NODE FLAGS")]
+    node_flags: Vec<OsString>,
+}
+
+pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
+    let layout = directories.layout()?;
+    let settings = match node::settings_of(load_settings(options, &layout)) {
+        Ok(settings) => settings,
+        Err(code) => return Ok(code),
+    };
+    require_root("make namespaces, mounts and cgroups")?;
+    if let Some(pid) = control::running() {
+        bail!("`minke up` is running already, as process {pid}; `minke status` tells more");
+    }
+    let tenancy = Tenancy::of_this_process(&layout, &settings)?;
+    if options.detach && !detach::take_over_if_detached()? {
+        return detach::run(&layout);
+    }
+    let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
+    let (verbosity, format) = (options.cluster.verbosity, options.cluster.log_format.unwrap_or(format));
+    daemon::start_logging(verbosity.unwrap_or(settings.process.verbosity), format);
+    settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    allow_many_open_files();
+
+    let claim = Claim::take()?;
+    claim.refuse_pods_of_another(&layout)?;
+    let lock = layout.lock()?;
+    let threads = daemon::serving_runtime()?;
+    let outcome = threads.block_on(serve(options, &layout, &settings, &tenancy));
+    threads.shutdown_background();
+    // Whoever gets these next takes it that no thread of this process is still at work.
+    std::mem::forget((claim, lock));
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Takes nothing down at its end: pods go on, and the next `minke up` adopts them.
+async fn serve(options: &Options, layout: &Layout, settings: &Settings, tenancy: &Tenancy) -> Result<()> {
+    let termination = daemon::termination()?;
+    let server = Server::start(layout).context("opening the control socket")?;
+    let end = async {
+        tokio::select! {
+            () = termination => {}
+            () = server.asked_to_exit() => {}
+        }
+    };
+    tokio::select! {
+        outcome = assembly::serve(options, layout, settings, tenancy, &server) => {
+            outcome?;
+            tracing::info!("stopped, with all pods");
+            server.confirm_down().await;
+        }
+        () = end => tracing::info!("stopped; pods go on running until `minke down`"),
+    }
+    Ok(())
+}

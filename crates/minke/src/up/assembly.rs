@@ -1,0 +1,153 @@
+//! Starts the control plane and the runtime side by side, and then the node between them.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use minke_model::User;
+use minke_runtime::{BuiltinRuntime, PodNetwork};
+use minke_settings::Settings;
+use minke_shutdown::Logind;
+use tokio::sync::Notify;
+
+use super::control::{Cluster, Server, Stage};
+use super::tenancy::{self, Tenancy};
+use super::{Options, greeting, presets, revival};
+use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
+use crate::layout::Layout;
+use crate::node::{self, Assembly, Configs, Embedding};
+use crate::{daemon, runtime, why};
+
+/// By then the first pods have started, or the old ones have been taken up.
+const SETTLING: Duration = Duration::from_secs(2);
+
+struct Parts<'a> {
+    options: &'a Options,
+    layout: &'a Layout,
+    settings: &'a Settings,
+    charter: Charter,
+    reach: Reach<'a>,
+}
+
+/// It returns if the cluster fails, or once it has stopped its pods for `minke down`.
+pub(super) async fn serve(
+    options: &Options,
+    layout: &Layout,
+    settings: &Settings,
+    tenancy: &Tenancy,
+    server: &Server,
+) -> Result<()> {
+    let parts = Parts::new(options, layout, settings)?;
+    let (listeners, why) = (parts.reach.listen()?, why::Server::start());
+    tenancy.begin()?;
+    let control_plane = async {
+        let files = Files::open(layout, &parts.charter, &parts.reach).await?;
+        revival::revive(&files.store, layout).await;
+        let addresses = listeners.iter().map(|listener| listener.address).collect();
+        let mut plane = parts.control_plane(files).await?;
+        plane.serve(listeners);
+        server.answer_for(Cluster { store: plane.store.clone(), charter: parts.charter.clone(), addresses });
+        Ok(plane)
+    };
+    let (mut plane, runtime) = tokio::try_join!(control_plane, parts.runtime())?;
+    let assembly = Assembly { logind: logind(), ..parts.node(&plane, runtime, why)? };
+
+    let (store, started) = (plane.store.clone(), Notify::new());
+    let welcome = async {
+        server.reach(Stage::Node);
+        started.notified().await;
+        control_plane::node_is_ready(&store, &parts.charter.node_name).await;
+        server.reach(Stage::Namespace);
+        control_plane::takes_pods(&store).await;
+        server.reach(Stage::Ready);
+        greeting::greet(layout, &parts.charter.node_name, &parts.reach.url());
+        daemon::notify_ready();
+        tokio::time::sleep(SETTLING).await;
+        minke_keeper::release_free_memory();
+        std::future::pending().await
+    };
+    let down = async {
+        server.asked_to_go_down().await;
+        presets::plan_for_down(settings)
+    };
+    tokio::select! {
+        outcome = assembly.run(|| started.notify_one(), down) => outcome,
+        failure = plane.failure() => Err(failure),
+        never = welcome => never,
+    }
+}
+
+/// Stands in for a `minke up` that is not running, for as long as it takes to stop its pods. It opens no port.
+pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: Settings) -> Result<()> {
+    (settings.server.https, settings.server.healthz, settings.server.read_only) = (None, None, None);
+    let parts = Parts::new(options, layout, &settings)?;
+    let plane = parts.control_plane(Files::open(layout, &parts.charter, &parts.reach).await?).await?;
+    let assembly = parts.node(&plane, parts.runtime().await?, why::Server::start())?;
+    assembly.run(|| {}, async { presets::plan_for_down(&settings) }).await
+}
+
+impl<'a> Parts<'a> {
+    fn new(options: &'a Options, layout: &'a Layout, settings: &'a Settings) -> Result<Self> {
+        let charter = Charter::settle(layout, &options.cluster)?;
+        let home = charter.home_address();
+        // Pods could not reach a node at a loopback address.
+        let found = || minke_network::host_address().map(|found| if found.is_loopback() { home } else { found }.into());
+        let node_ip = options.cluster.node_ip.map_or_else(found, Ok)?;
+        let domain = settings.dns.cluster_domain.as_deref();
+        let reach = Reach { options: &options.cluster, endpoint: home.into(), node_ip, domain };
+        Ok(Self { options, layout, settings, charter, reach })
+    }
+
+    async fn control_plane(&self, files: Files) -> Result<ControlPlane> {
+        let bound = self.settings.server.https.as_ref().map(|https| https.address.ip());
+        let node_host = bound.filter(|address| !address.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
+        ControlPlane::start(files, &self.charter, &self.reach, Some(node_host)).await
+    }
+
+    async fn runtime(&self) -> Result<Arc<BuiltinRuntime>> {
+        crate::machine::make_private_directory(&self.layout.up())?;
+        let network = tenancy::network(self.charter.pod_range);
+        network.set_home(self.charter.home_address())?;
+        let setup = runtime::Setup {
+            abilities: &self.options.abilities,
+            state_directory: tenancy::sandboxes(),
+            data_directory: self.layout.containers(),
+            cgroup: tenancy::CGROUP,
+            images: minke_images::Store::open(self.layout.images())?,
+            network: PodNetwork::borrowed(network),
+        };
+        setup.resume().await
+    }
+
+    fn node(&self, plane: &ControlPlane, runtime: Arc<BuiltinRuntime>, why: why::Server) -> Result<Assembly<'a>> {
+        // The data directory's lock covers the node's.
+        node::prepare(self.settings)?;
+        let (name, address) = (&self.charter.node_name, self.reach.node_ip);
+        let hosts = [name.clone(), address.to_string(), IpAddr::from(Ipv4Addr::LOCALHOST).to_string()];
+        let [_, log_links] = self.layout.pod_logs();
+        let embedding = Embedding {
+            pod_range: self.charter.pod_range,
+            certificate: plane.pki.node_serving_file(hosts.into())?,
+            also_at: self.options.cluster.node_ip,
+            log_links,
+        };
+        let user = User::new(&format!("system:node:{name}"), "system:nodes");
+        Ok(Assembly {
+            configs: Configs::new(self.settings, name.clone(), (address, None), Some(embedding))?,
+            client: Some(plane.client(user, &node::user_agent())),
+            runtime,
+            why,
+            logind: None,
+        })
+    }
+}
+
+/// Where there is no sign of one, looking for it again and again would be all that an idle cluster did.
+fn logind() -> Option<Logind> {
+    if !Logind::is_likely() {
+        tracing::info!("this machine has no logind, so its shutdown will not wait for pods: run `minke down` first");
+        return None;
+    }
+    Some(Logind { drop_in: tenancy::LOGIND_DROP_IN.into(), ..Logind::of_this_machine() })
+}

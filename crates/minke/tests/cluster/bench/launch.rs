@@ -1,0 +1,53 @@
+//! From launch on an empty data directory until a first pod is Ready.
+
+use std::time::{Duration, Instant};
+
+use minke_testbed::{Image, Kube, Registry};
+use serde_json::{Value, json};
+
+use super::{Minke, percentile, poll};
+use crate::harness::{Daemon, Network, Stack, api, condition, control_plane, machine, worker};
+
+const RUNS: usize = 9;
+/// Long enough for the kernel to finish with one run before the next begins.
+const PAUSE: Duration = Duration::from_millis(500);
+
+pub(super) fn measure() {
+    machine::prepare();
+    let registry = Registry::start();
+    let image = registry.push("busybox:1", &Image::busybox().config("Cmd", ["sleep", "inf"]));
+    let mut times = [(); RUNS].map(|()| {
+        std::thread::sleep(PAUSE);
+        let began = Instant::now();
+        let minke = Minke::launch();
+        run_a_pod(&minke.client(), &image);
+        began.elapsed()
+    });
+
+    let stack = Stack::named("upstream");
+    let (authority, _) = control_plane::configure(stack);
+    // With the pod's image as the sandbox's too, upstream has no more to pull than minke.
+    worker::configure(stack, &authority, &image);
+    let commands = control_plane::upstream(&authority, "/var/lib/etcd");
+    std::thread::sleep(PAUSE);
+    let began = Instant::now();
+    let _control_plane = commands.map(|(name, mut command)| Daemon::start(name, &mut command));
+    let _worker = (worker::launch_runtime(stack, Network::Usual), worker::launch_node(stack, json!({})));
+    run_a_pod(api::client(), &image);
+    let upstream = began.elapsed().as_secs_f64() * 1e3;
+
+    let [least, median, most] = [0, 50, 100].map(|percent| percentile(&mut times, percent));
+    println!(
+        "launch to a first pod Ready: minke {median:.0} ms ({least:.0} to {most:.0}), upstream {upstream:.0} ms, {:.0} times that",
+        upstream / median,
+    );
+}
+
+/// An ordinary pod: it is scheduled, gets a token, and has its image pulled.
+fn run_a_pod(client: &Kube, image: &str) {
+    let pod = json!({"metadata": {"name": "first"}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    let pods = "/api/v1/namespaces/default/pods";
+    poll(|| client.request("POST", pods, &pod).is_ok_and(|(status, _)| status == 201));
+    let is_ready = |event: Value| condition(&event["object"], "Ready")["status"] == "True";
+    poll(|| client.connect().unwrap().watch(&format!("{pods}?watch=true")).any(is_ready));
+}
