@@ -46,7 +46,7 @@ async fn admit(server: &Arc<Server>, caller: Caller<'_>, request: Request, findi
     let Some(mut target) = Target::parse(request.method(), request.uri().path(), &query) else {
         let (verb, path) = (request.method().as_str().to_lowercase(), request.uri().path());
         server.access.authorize(&user, &Question { verb: &verb, path, ..Question::default() })?;
-        return pages::answer(server, &request, &query);
+        return pages::answer(server, &request.map(drop), &query).boxed().await;
     };
     authorize(server, &user, &target, &query)?;
 

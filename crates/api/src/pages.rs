@@ -6,20 +6,21 @@ use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, Request};
+use minke_model::Status;
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::call::method_not_allowed;
 use crate::reply::{self, Form, JSON, Reply, TEXT};
-use crate::request::{Query, Request, header};
+use crate::request::{Query, header};
 use crate::server::Server;
 
 /// The release whose API this is.
 const KUBERNETES: (u32, u32, u32) = (1, 34, 3);
 const HEALTH_PAGES: [&str; 3] = ["healthz", "livez", "readyz"];
 
-pub(crate) fn answer(server: &Server, request: &Request, query: &Query) -> Result<Reply> {
+pub(crate) async fn answer(server: &Server, request: &Request<()>, query: &Query) -> Result<Reply> {
     let path = request.uri().path();
     let steps: Vec<_> = path.trim_end_matches('/').split('/').skip(1).collect();
     let form = || Form::negotiate(request.headers(), query);
@@ -32,23 +33,13 @@ pub(crate) fn answer(server: &Server, request: &Request, query: &Query) -> Resul
             let body = discovery::all_at_once(&server.catalog.all(), steps[0] == "api").to_string();
             let mut hasher = DefaultHasher::new();
             body.hash(&mut hasher);
-            Some(cached(request, discovery::AGGREGATED, &format!("{:016X}", hasher.finish()), || body.into()))
+            let tag = format!("{:016X}", hasher.finish());
+            Some(cached(request, discovery::AGGREGATED, &tag, async { Ok(body.into()) }).await?)
         }
         ["api" | "apis", ..] => {
             discovery::page(server, &steps).map(|page| Ok(form()?.value(200, &page))).transpose()?
         }
-        ["openapi", ..] => {
-            let kinds = server.catalog.all();
-            let document = minke_openapi::document(path, header(request.headers(), ACCEPT), &kinds);
-            document.map(|document| {
-                let mut reply = cached(request, document.content_type, &document.etag, || document.body());
-                if query.get("hash") == Some(&document.etag) {
-                    let for_ever = HeaderValue::from_static("public, immutable, max-age=31536000");
-                    reply.headers_mut().insert(CACHE_CONTROL, for_ever);
-                }
-                reply
-            })
-        }
+        ["openapi", ..] => open_api(server, request, query).await?,
         _ => server.access.document(path).map(|(content_type, page)| reply::whole(200, content_type, page.to_string())),
     };
     match reply {
@@ -57,14 +48,32 @@ pub(crate) fn answer(server: &Server, request: &Request, query: &Query) -> Resul
     }
 }
 
-fn cached(request: &Request, content_type: &'static str, tag: &str, body: impl FnOnce() -> Vec<u8>) -> Reply {
+async fn open_api(server: &Server, request: &Request<()>, query: &Query) -> Result<Option<Reply>> {
+    let (path, accept) = (request.uri().path(), header(request.headers(), ACCEPT));
+    let Some(document) = minke_openapi::document(path, accept, &server.catalog.all()) else { return Ok(None) };
+    let (content_type, tag) = (document.content_type, document.etag.clone());
+    let body = async { tokio::task::spawn_blocking(move || document.body()).await.map_err(Status::internal) };
+    let mut reply = cached(request, content_type, &tag, body).await?;
+    if query.get("hash") == Some(&tag) {
+        reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, immutable, max-age=31536000"));
+    }
+    Ok(Some(reply))
+}
+
+/// The body is made only for a client that lacks it.
+async fn cached(
+    request: &Request<()>,
+    content_type: &'static str,
+    tag: &str,
+    body: impl Future<Output = Result<Vec<u8>>>,
+) -> Result<Reply> {
     let tag = format!("\"{tag}\"");
     let is_known = header(request.headers(), IF_NONE_MATCH) == tag;
-    let mut reply = if is_known { reply::whole(304, JSON, "") } else { reply::whole(200, content_type, body()) };
+    let mut reply = if is_known { reply::whole(304, JSON, "") } else { reply::whole(200, content_type, body.await?) };
     reply.headers_mut().extend(HeaderValue::try_from(tag).map(|tag| (ETAG, tag)));
     reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public"));
     reply.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));
-    reply
+    Ok(reply)
 }
 
 /// The server listens only once its store is open and its initial objects are there, so to answer is to be well.

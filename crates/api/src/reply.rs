@@ -7,7 +7,7 @@ mod websocket;
 mod yaml;
 
 use bytes::Bytes;
-pub(crate) use form::{Form, Shape, media_ranges};
+pub(crate) use form::{Form, media_ranges};
 use futures_util::{Stream, StreamExt};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderValue, Response, StatusCode};

@@ -8,7 +8,7 @@ mod target;
 
 pub(crate) use body::{Body, Document};
 use http::{HeaderMap, HeaderName};
-pub(crate) use options::{DeleteOptions, ListOptions, Strictness, WriteOptions, check_options};
+pub(crate) use options::{DeleteOptions, ListOptions, Strictness, WriteOptions};
 pub(crate) use query::Query;
 pub(crate) use target::Target;
 

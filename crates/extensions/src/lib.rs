@@ -9,7 +9,6 @@
 //! | `cel`, `pattern` | the two languages in a schema, whose programs a `memo` keeps |
 //! | `webhooks` | admission and conversion by calls to other servers, which `endpoint` finds |
 
-#[cfg_attr(not(feature = "cel"), path = "no_cel.rs")]
 mod cel;
 mod definition;
 mod endpoint;

@@ -58,7 +58,7 @@ pub fn apply(writer: &Writer, live: &Value, config: &Value, force: bool) -> Resu
     }
     managers.0.insert(id, share);
     managers.write_to(&mut object);
-    if writer.manager == KUBECTL {
+    if writer.manager == KUBECTL && writer.subresource.is_empty() {
         renew_last_applied(&mut object, config);
     }
     Ok(object)

@@ -1,16 +1,20 @@
 //! A blocking client of a Kubernetes API server, or of a node's port. It shares no code with the product's.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+mod connection;
+
+use std::io::{self, BufReader, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::*;
+use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, ConfigBuilder, RootCertStore, StreamOwned};
 use serde_json::Value;
 
+pub use self::connection::{Answer, Connection};
 use crate::patience;
 
 pub type TlsStream = StreamOwned<ClientConnection, TcpStream>;
@@ -32,17 +36,16 @@ pub struct Kube {
 
 impl Kube {
     /// The authority, and the client's certificate and key, are in PEM.
-    #[allow(deprecated, reason = "ring is the provider that minke is built with")]
     pub fn new(address: SocketAddr, [authority, certificate, key]: [Vec<u8>; 3]) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(&authority).expect("an authority")).expect("a usable authority");
         let chain = vec![CertificateDer::from_pem_slice(&certificate).expect("a certificate")];
-        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .expect("a version of TLS")
-            .with_root_certificates(roots)
-            .with_client_auth_cert(chain, PrivateKeyDer::from_pem_slice(&key).expect("a key"));
+        let tls =
+            trusting(&authority).with_client_auth_cert(chain, PrivateKeyDer::from_pem_slice(&key).expect("a key"));
         Self { address, name: address.ip().to_string(), tls: Arc::new(tls.expect("a usable key")) }
+    }
+
+    /// With no certificate of its own.
+    pub fn anonymous(address: SocketAddr, authority: &[u8]) -> Self {
+        Self { address, name: address.ip().to_string(), tls: Arc::new(trusting(authority).with_no_client_auth()) }
     }
 
     /// From the last entries of a kubeconfig such as minke writes.
@@ -147,66 +150,17 @@ impl Kube {
     }
 }
 
+fn trusting(authority: &[u8]) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authority).flatten());
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("a version of TLS")
+        .with_root_certificates(roots)
+}
+
 fn read<const N: usize>(stream: &mut TlsStream) -> [u8; N] {
     let mut bytes = [0; N];
     stream.read_exact(&mut bytes).expect("read from the server");
     bytes
-}
-
-/// HTTP/1.1, kept alive.
-pub struct Connection(BufReader<TlsStream>);
-
-impl Connection {
-    /// A PATCH is a strategic one. Returns the status and the body.
-    pub fn request(&mut self, method: &str, path: &str, body: &Value) -> io::Result<(u16, String)> {
-        let (status, length) = self.send(method, path, body)?;
-        let mut body = vec![0; length.unwrap_or(0)];
-        self.0.read_exact(&mut body)?;
-        while length.is_none() && self.read_chunk(&mut body)? {}
-        Ok((status, String::from_utf8_lossy(&body).into_owned()))
-    }
-
-    /// The events of a watch, which has begun when this returns.
-    #[track_caller]
-    pub fn watch(mut self, path: &str) -> impl Iterator<Item = Value> + use<> {
-        assert_eq!(self.send("GET", path, &Value::Null).expect("start a watch"), (200, None), "{path}");
-        let mut unread = Vec::new();
-        std::iter::from_fn(move || {
-            loop {
-                if let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
-                    return serde_json::from_slice(unread.drain(..=end).as_slice()).ok();
-                }
-                self.read_chunk(&mut unread).ok().filter(|is_open| *is_open)?;
-            }
-        })
-    }
-
-    /// Returns the status, and the body's length unless that comes in chunks.
-    fn send(&mut self, method: &str, path: &str, body: &Value) -> io::Result<(u16, Option<usize>)> {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let kind = if method == "PATCH" { "strategic-merge-patch+json" } else { "json" };
-        let head = format!("Host: test\r\nContent-Type: application/{kind}\r\nContent-Length: {}", body.len());
-        self.0.get_mut().write_all(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
-        let status = self.line()?.split(' ').nth(1).and_then(|code| code.parse().ok());
-        let (status, mut length) = (status.ok_or(ErrorKind::InvalidData)?, None);
-        while let Some((name, value)) = self.line()?.split_once(": ") {
-            length = length.or(value.parse().ok().filter(|_| name.eq_ignore_ascii_case("content-length")));
-        }
-        Ok((status, length))
-    }
-
-    /// Returns false after the last.
-    fn read_chunk(&mut self, body: &mut Vec<u8>) -> io::Result<bool> {
-        let length = u64::from_str_radix(&self.line()?, 16).map_err(io::Error::other)?;
-        (&mut self.0).take(length).read_to_end(body)?;
-        self.line().map(|_| length > 0)
-    }
-
-    fn line(&mut self) -> io::Result<String> {
-        let mut line = String::new();
-        match self.0.read_line(&mut line)? {
-            0 => Err(ErrorKind::UnexpectedEof.into()),
-            _ => Ok(line.trim_end().into()),
-        }
-    }
 }

@@ -28,7 +28,7 @@ mod waiting;
 
 pub use images::{Blob, Compression, Image, Layer, Registry, RegistryOptions};
 pub use isolation::{HOSTNAME, HOSTS, RESOLV_CONF, isolated, isolated_program, try_isolated_program};
-pub use kube::{Connection, Kube, TlsStream};
+pub use kube::{Answer, Connection, Kube, TlsStream};
 pub use logind::{Bus, Logind, LogindState};
 pub use netns::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS};
 pub use samples::assert_sample_survives;

@@ -1,8 +1,8 @@
 //! A kube-apiserver with its etcd, and nothing else, on loopback: the reference for minke's API.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::net::TcpListener;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -10,19 +10,20 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use tempfile::TempDir;
 
+use crate::Kube;
 use crate::waiting::{eventually, patience};
 
 /// It stops when it is dropped.
 pub struct Upstream {
-    pub url: String,
-    etcd_url: String,
+    address: SocketAddr,
+    etcd_port: u16,
     daemons: Vec<Child>,
     directory: TempDir,
 }
 
 impl Upstream {
-    /// A bearer token of `admin`, in `system:masters`.
-    pub const TOKEN: &str = "admin";
+    /// The header of a user in `system:masters`.
+    pub const AS_ADMIN: &str = "Authorization: Bearer admin";
 
     /// One of upstream's programs.
     pub fn tool(name: &str) -> PathBuf {
@@ -34,9 +35,8 @@ impl Upstream {
         let free = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").expect("find a free port"));
         let [port, store, peer] = free.map(|listener| listener.local_addr().expect("read a port").port());
         let directory = tempfile::tempdir().expect("make a directory");
-        let tokens = format!("{},admin,admin,system:masters\n", Self::TOKEN);
-        fs::write(directory.path().join("tokens"), tokens).expect("write the tokens");
-        let (url, etcd_url) = (format!("https://127.0.0.1:{port}"), format!("http://127.0.0.1:{store}"));
+        fs::write(directory.path().join("tokens"), "admin,admin,admin,system:masters\n").expect("write the tokens");
+        let (address, etcd_url) = (SocketAddr::from(([127, 0, 0, 1], port)), format!("http://127.0.0.1:{store}"));
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} \
              --listen-peer-urls=http://127.0.0.1:{peer}"
@@ -49,7 +49,7 @@ impl Upstream {
              --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=apiserver.key \
              --service-account-signing-key-file=apiserver.key"
         );
-        let mut upstream = Self { url, etcd_url, daemons: Vec::new(), directory };
+        let mut upstream = Self { address, etcd_port: store, daemons: Vec::new(), directory };
         upstream.launch("etcd", &etcd);
         upstream.launch("kube-apiserver", &api_server);
         let is_ready = eventually(|| upstream.call("GET", "/readyz", &[], b"").0 == 200);
@@ -58,37 +58,27 @@ impl Upstream {
         upstream
     }
 
-    /// The certificates that its own is checked against.
-    pub fn ca_file(&self) -> PathBuf {
-        self.directory.path().join("apiserver.crt")
+    /// It has no credentials: send [`Self::AS_ADMIN`].
+    pub fn client(&self) -> Kube {
+        Kube::anonymous(self.address, &fs::read(self.directory.path().join("apiserver.crt")).unwrap_or_default())
     }
 
     /// As `admin`. Returns the status code, which is 0 if there was no answer, and the body.
     pub fn call(&self, method: &str, path: &str, headers: &[&str], body: &[u8]) -> (u16, Vec<u8>) {
-        self.curl(method, &format!("{}{path}", self.url), headers, body)
+        let headers = [headers, &[Self::AS_ADMIN]].concat();
+        let answer = self.client().connect().and_then(|mut it| it.exchange(method, path, &headers, body));
+        answer.map(|answer| (answer.code, answer.body)).unwrap_or_default()
     }
 
     /// Puts a value in etcd, past all validation.
     pub fn store(&self, key: &str, value: &[u8]) {
-        let request = serde_json::json!({"key": STANDARD.encode(key), "value": STANDARD.encode(value)}).to_string();
-        let (code, answer) = self.curl("POST", &format!("{}/v3/kv/put", self.etcd_url), &[], request.as_bytes());
-        assert_eq!(code, 200, "{}", String::from_utf8_lossy(&answer));
-    }
-
-    fn curl(&self, method: &str, url: &str, headers: &[&str], body: &[u8]) -> (u16, Vec<u8>) {
-        let mut curl = Command::new("curl");
-        curl.args(["--silent", "--globoff", "--noproxy", "*", "--write-out", "%{http_code}", "--request", method, url]);
-        curl.args(["--max-time", &patience().as_secs().to_string()]);
-        if url.starts_with("https:") {
-            curl.args(["--oauth2-bearer", Self::TOKEN, "--cacert"]).arg(self.ca_file());
-        }
-        curl.args(headers.iter().flat_map(|header| ["--header", header]));
-        curl.args(if body.is_empty() { &[][..] } else { &["--data-binary", "@-"] });
-        let mut curl = curl.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("run curl");
-        curl.stdin.take().expect("curl's input").write_all(body).expect("give curl the body");
-        let mut answer = curl.wait_with_output().expect("wait for curl").stdout;
-        let code = answer.split_off(answer.len().saturating_sub(3));
-        (String::from_utf8_lossy(&code).parse().unwrap_or(0), answer)
+        let body = serde_json::json!({"key": STANDARD.encode(key), "value": STANDARD.encode(value)}).to_string();
+        let head = format!("POST /v3/kv/put HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: {}", body.len());
+        let mut etcd = TcpStream::connect(("127.0.0.1", self.etcd_port)).expect("connect to etcd");
+        etcd.set_read_timeout(Some(patience())).expect("set a time limit");
+        etcd.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).expect("write to etcd");
+        let answer = io::read_to_string(etcd).expect("read from etcd");
+        assert!(answer.starts_with("HTTP/1.0 200"), "{answer}");
     }
 
     fn launch(&mut self, program: &str, arguments: &str) {

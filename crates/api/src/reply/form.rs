@@ -17,7 +17,7 @@ use crate::request::{Query, header};
 const PIECE_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shape {
+enum Shape {
     Whole,
     Metadata,
     Table(Included),
@@ -32,7 +32,7 @@ enum Syntax {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Form {
-    pub shape: Shape,
+    shape: Shape,
     /// Of a table, or of metadata.
     api_version: &'static str,
     syntax: Syntax,

@@ -10,7 +10,7 @@ use crate::Result;
 const MAX_MANAGER_BYTES: usize = 128;
 
 /// Refuses options as one would an object of this kind.
-pub(crate) fn check_options(kind: &str, options: &Value, check: impl FnOnce(&At)) -> Result<()> {
+fn check_options(kind: &str, options: &Value, check: impl FnOnce(&At)) -> Result<()> {
     let findings = Findings::default();
     check(&findings.at(options));
     let faults = findings.take_faults();

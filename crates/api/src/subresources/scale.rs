@@ -26,7 +26,9 @@ pub(super) async fn answer(call: &Call<'_>, verb: Verb, decoder: &Decoder<'_>, r
         let stored = call.stored()?;
         let old = served_value(server, kind, &stored).await?;
         let old_scale = scale_of(&old, paths);
-        let mut scale = edit.make(call, decoder, &call.writer(decoder, &edit.options), &old_scale)?;
+        // A Scale has no managers of its own, so any conflict is found in its object.
+        let base = if edit.is_apply() { &Value::Null } else { &old_scale };
+        let mut scale = edit.make(call, decoder, &call.writer(decoder, &edit.options), base)?;
         check_preconditions(kind, &old, &json!({"uid": scale["metadata"]["uid"]}))?;
         check_version(call, &scale, &stored)?;
         let attempt = call.attempt(Operation::Update, &old_scale, &edit.options);
@@ -38,11 +40,7 @@ pub(super) async fn answer(call: &Call<'_>, verb: Verb, decoder: &Decoder<'_>, r
         }
         call.approve(&attempt, &scale).await?;
 
-        let mut object = old.clone();
-        *steps(&paths.wanted).fold(&mut object, Json::at) = scale["spec"]["replicas"].as_i64().unwrap_or(0).into();
-        if object != old {
-            minke_merge::record_scale(&edit.options.manager, &kind.api_version(), &paths.wanted, &mut object);
-        }
+        let object = scaled(call, &edit, &old, &paths.wanted, scale["spec"]["replicas"].as_i64().unwrap_or(0))?;
         if let Some(json) =
             (Write { call, options: &edit.options, stored: Some(&stored), old: &old }).finish(object).await?
         {
@@ -50,6 +48,24 @@ pub(super) async fn answer(call: &Call<'_>, verb: Verb, decoder: &Decoder<'_>, r
             return Ok(edit.form.value(200, &scale_of(&object, paths)));
         }
     }
+}
+
+/// The object with that many replicas, which now belong to the writer.
+fn scaled(call: &Call, edit: &Edit, old: &Value, path: &str, replicas: i64) -> Result<Value> {
+    let with_replicas = |mut object: Value| {
+        *steps(path).fold(&mut object, Json::at) = replicas.into();
+        object
+    };
+    let (decoder, options) = (Decoder::of(&call.kind), &edit.options);
+    if edit.is_apply() {
+        let config = with_replicas(json!({"apiVersion": decoder.api_version, "kind": decoder.kind}));
+        return minke_merge::apply(&call.writer(&decoder, options), old, &config, options.is_forced);
+    }
+    let mut object = with_replicas(old.clone());
+    if object != *old {
+        minke_merge::record_scale(&options.manager, &decoder.api_version, path, &mut object);
+    }
+    Ok(object)
 }
 
 fn steps(path: &str) -> impl Iterator<Item = &str> {

@@ -21,7 +21,8 @@ async fn a_namespace_loses_its_pods_and_then_the_rest_and_says_what_holds_it() {
     rig.until(&space, |space| says(space, "NamespaceContentRemaining", ": pods. has 1 resource instances")).await;
     assert!(!rig.get(&format!("{widgets}/w")).await.is_deleting());
     rig.delete(&format!("{space}/pods/p"), json!({"gracePeriodSeconds": 0})).await;
-    rig.until(&space, |space| says(space, "NamespaceFinalizersRemaining", ": a.test/hold in 1 resource instances")).await;
+    rig.until(&space, |space| says(space, "NamespaceFinalizersRemaining", ": a.test/hold in 1 resource instances"))
+        .await;
     rig.merge(&format!("{widgets}/w"), json!({"metadata": {"finalizers": null}})).await;
     rig.goes(&space).await;
     for resource in ["secrets", "configmaps", "serviceaccounts"] {

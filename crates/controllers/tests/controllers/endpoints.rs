@@ -13,7 +13,9 @@ fn slices_of(service: &str) -> String {
 
 /// Each slice's addresses, with a `!` before those that are not ready.
 fn addresses(list: &Value) -> Vec<String> {
-    let address = |it: &Value| format!("{}{}", if it["conditions"]["ready"] == true { "" } else { "!" }, it["addresses"][0].text());
+    let address = |it: &Value| {
+        format!("{}{}", if it["conditions"]["ready"] == true { "" } else { "!" }, it["addresses"][0].text())
+    };
     let of_slice = |slice: &Value| Vec::from_iter(slice["endpoints"].items().iter().map(address)).join(" ");
     list["items"].items().iter().map(of_slice).collect()
 }

@@ -46,20 +46,31 @@ async fn a_silent_node_becomes_unreachable_and_loses_its_pods_but_not_for_a_free
     assert!(!rig.until(&pod, |pod| pod.condition("Ready")["status"] == "False").await.is_deleting());
     rig.settle().await;
     skip(300).await;
-    assert_eq!(rig.until(&pod, Value::is_deleting).await.condition("DisruptionTarget")["reason"], "DeletionByTaintManager");
+    assert_eq!(
+        rig.until(&pod, Value::is_deleting).await.condition("DisruptionTarget")["reason"],
+        "DeletionByTaintManager"
+    );
 }
 
 #[tokio::test]
 async fn a_taint_evicts_each_pod_when_its_toleration_ends_unless_it_is_lifted() {
     let rig = Rig::new().await;
     rig.add_node("a").await;
-    for (name, key, seconds) in [("none", "other", None), ("brief", "k", Some(1000)), ("long", "k", Some(2000)), ("ever", "k", None)] {
+    for (name, key, seconds) in
+        [("none", "other", None), ("brief", "k", Some(1000)), ("long", "k", Some(2000)), ("ever", "k", None)]
+    {
         let toleration = json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds});
         rig.post(PODS, pod(name, json!({"nodeName": "a", "tolerations": [toleration]}))).await;
     }
-    let deleting = |list: &Value| Vec::from_iter(list["items"].items().iter().filter(|it| it.is_deleting()).map(|it| it.name().to_owned()));
+    let deleting = |list: &Value| {
+        Vec::from_iter(list["items"].items().iter().filter(|it| it.is_deleting()).map(|it| it.name().to_owned()))
+    };
     let node = format!("{NODES}/a");
-    rig.merge(&node, json!({"spec": {"taints": [{"key": "k", "effect": "NoExecute", "timeAdded": "2001-01-01T00:00:00Z"}]}})).await;
+    rig.merge(
+        &node,
+        json!({"spec": {"taints": [{"key": "k", "effect": "NoExecute", "timeAdded": "2001-01-01T00:00:00Z"}]}}),
+    )
+    .await;
     rig.until(PODS, |list| deleting(list) == ["none"]).await;
     skip(1000).await;
     rig.until(PODS, |list| deleting(list) == ["brief", "none"]).await;
@@ -82,14 +93,18 @@ async fn pods_go_when_their_node_does_not_exist_or_has_shut_them_down() {
     rig.add_ready_pod("bare", "a", "10.1.0.4", Value::Null).await;
     rig.add_ready_pod("owned", "a", "10.1.0.5", json!({"ownerReferences": [owner]})).await;
     for name in ["bare", "owned"] {
-        rig.merge(&format!("{PODS}/{name}/status"), json!({"status": {"phase": "Failed", "reason": "Terminated"}})).await;
+        rig.merge(&format!("{PODS}/{name}/status"), json!({"status": {"phase": "Failed", "reason": "Terminated"}}))
+            .await;
     }
     rig.goes(&format!("{PODS}/owned")).await;
     rig.add_node("late").await;
     skip(40).await;
     rig.goes(&format!("{PODS}/stranded")).await;
     let held = rig.until(&format!("{PODS}/held"), Value::is_deleting).await;
-    assert_eq!([&held["status"]["phase"], &held.condition("DisruptionTarget")["reason"]], ["Failed", "DeletionByPodGC"]);
+    assert_eq!(
+        [&held["status"]["phase"], &held.condition("DisruptionTarget")["reason"]],
+        ["Failed", "DeletionByPodGC"]
+    );
     let left = rig.get(PODS).await;
     assert_eq!(Vec::from_iter(left["items"].items().iter().map(Value::name)), ["bare", "early", "held"]);
 }

@@ -49,7 +49,8 @@ impl Rig {
     pub(crate) async fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let store = Store::open(&directory.path().join("store")).unwrap();
-        let names = Names { node_name: "own".into(), hosts: vec!["localhost".into()], server: "https://localhost".into() };
+        let names =
+            Names { node_name: "own".into(), hosts: vec!["localhost".into()], server: "https://localhost".into() };
         let pki = Pki::open(directory.path(), names).unwrap();
         let ca_pem = pki.ca_pem().to_owned();
         let services = ServiceRanges { addresses: "10.96.0.0/16".parse().unwrap(), node_ports: 30000..=32767 };
@@ -136,7 +137,8 @@ impl Rig {
     /// With one CPU.
     pub(crate) async fn add_node(&self, name: &str) {
         let room = json!({"cpu": "1", "memory": "1Gi", "pods": "110"});
-        let status = json!({"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
+        let status =
+            json!({"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
         self.post(NODES, json!({"metadata": {"name": name}, "status": status})).await;
         self.until(&format!("{NODES}/{name}"), |node| taints(node).is_empty()).await;
     }
@@ -188,7 +190,8 @@ pub(crate) fn reference(owner: &Value) -> Value {
 
 /// As in `not-ready:NoSchedule`.
 pub(crate) fn taints(node: &Value) -> Vec<String> {
-    let short = |taint: &Value| format!("{}:{}", taint["key"].text().rsplit('/').next().unwrap(), taint["effect"].text());
+    let short =
+        |taint: &Value| format!("{}:{}", taint["key"].text().rsplit('/').next().unwrap(), taint["effect"].text());
     node["spec"]["taints"].items().iter().map(short).collect()
 }
 

@@ -81,7 +81,8 @@ async fn priority_goes_first_and_preempts_also_across_a_restart() {
     let mut rig = Rig::new().await;
     rig.add_node("a").await;
     for (name, value) in [("middle", 1), ("high", 2)] {
-        rig.post("/apis/scheduling.k8s.io/v1/priorityclasses", json!({"metadata": {"name": name}, "value": value})).await;
+        rig.post("/apis/scheduling.k8s.io/v1/priorityclasses", json!({"metadata": {"name": name}, "value": value}))
+            .await;
     }
     rig.stop().await;
     rig.post(PODS, asking("low", "1", "")).await;

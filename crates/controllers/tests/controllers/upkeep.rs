@@ -11,7 +11,8 @@ const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 async fn a_namespace_is_furnished_and_stays_so() {
     let rig = Rig::new().await;
     rig.post(NAMESPACES, json!({"metadata": {"name": "n"}})).await;
-    let [account, map] = ["serviceaccounts/default", "configmaps/kube-root-ca.crt"].map(|it| format!("{NAMESPACES}/n/{it}"));
+    let [account, map] =
+        ["serviceaccounts/default", "configmaps/kube-root-ca.crt"].map(|it| format!("{NAMESPACES}/n/{it}"));
     let is_right = |map: &Value| map["data"] == json!({"ca.crt": rig.ca_pem});
     rig.appears(&account).await;
     rig.until(&map, is_right).await;
@@ -31,7 +32,8 @@ async fn a_token_secret_is_filled_in_and_goes_with_its_account() {
     let secret = rig.until(&format!("{secrets}/t"), |secret| secret["data"]["token"].is_string()).await;
     let data = |key: &str| String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].text()).unwrap()).unwrap();
     assert_eq!([data("namespace"), data("ca.crt")], ["default", &rig.ca_pem]);
-    let review = rig.post("/apis/authentication.k8s.io/v1/tokenreviews", json!({"spec": {"token": data("token")}})).await;
+    let review =
+        rig.post("/apis/authentication.k8s.io/v1/tokenreviews", json!({"spec": {"token": data("token")}})).await;
     assert_eq!(review["status"]["user"]["username"], "system:serviceaccount:default:robot");
     rig.delete(&format!("{accounts}/robot"), json!({})).await;
     rig.goes(&format!("{secrets}/t")).await;
@@ -53,7 +55,9 @@ async fn a_budget_allows_one_eviction_and_another_when_the_pod_is_replaced() {
     let rig = Rig::new().await;
     let (selector, template) = (json!({"matchLabels": {"app": "web"}}), pod("t", Value::Null));
     let spec = json!({"replicas": 3, "selector": selector, "template": template});
-    let set = rig.post("/apis/apps/v1/namespaces/default/replicasets", json!({"metadata": {"name": "s"}, "spec": spec})).await;
+    let set = rig
+        .post("/apis/apps/v1/namespaces/default/replicasets", json!({"metadata": {"name": "s"}, "spec": spec}))
+        .await;
     let mut owner = reference(&set);
     owner["controller"] = true.into();
     let add = async |name| rig.add_ready_pod(name, "a", "10.1.0.1", json!({"ownerReferences": [owner]})).await;
@@ -69,7 +73,8 @@ async fn a_budget_allows_one_eviction_and_another_when_the_pod_is_replaced() {
     let budget = rig.until(&path, |budget| budget["status"]["disruptionsAllowed"] == 1).await;
     assert_eq!([&budget["status"]["expectedPods"], &budget["status"]["desiredHealthy"]], [3, 2]);
     assert_eq!([evict("p1").await, evict("p2").await], [None, Some(429)]);
-    rig.until(&path, |budget| budget["status"]["currentHealthy"] == 2 && budget["status"]["disruptedPods"].is_null()).await;
+    rig.until(&path, |budget| budget["status"]["currentHealthy"] == 2 && budget["status"]["disruptedPods"].is_null())
+        .await;
     add("p4").await;
     rig.until(&path, |budget| budget.condition("DisruptionAllowed")["status"] == "True").await;
     assert_eq!(evict("p2").await, None);
@@ -79,7 +84,11 @@ async fn a_budget_allows_one_eviction_and_another_when_the_pod_is_replaced() {
 async fn a_settled_cluster_needs_no_write_at_a_restart_and_then_no_call_but_its_watches() {
     let mut rig = Rig::new().await;
     let services = format!("{NAMESPACES}/default/services");
-    for (name, spec) in [("a", json!({"ports": [{"port": 80}]})), ("b", json!({"clusterIP": "None"})), ("c", json!({"ports": [{"port": 1, "targetPort": "none"}]}))] {
+    for (name, spec) in [
+        ("a", json!({"ports": [{"port": 80}]})),
+        ("b", json!({"clusterIP": "None"})),
+        ("c", json!({"ports": [{"port": 1, "targetPort": "none"}]})),
+    ] {
         let mut service = json!({"metadata": {"name": name}, "spec": spec});
         service["spec"]["selector"] = json!({"app": "web"});
         rig.post(&services, service).await;

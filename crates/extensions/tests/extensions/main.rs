@@ -6,6 +6,5 @@ mod conversion;
 mod mock;
 mod reaching;
 mod resources;
-#[cfg(feature = "cel")]
 mod rules;
 mod world;

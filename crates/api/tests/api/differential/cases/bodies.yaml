@@ -1,0 +1,29 @@
+# Bodies and options that are wrong.
+- {post: &maps /api/v1/namespaces/$NS/configmaps, body: "{"}
+- {post: *maps, body: "[]"}
+- {post: *maps, body: ""}
+- {post: *maps, body: "a: [", type: application/yaml}
+- {post: *maps, body: "k8s", type: application/vnd.kubernetes.protobuf}
+- {post: *maps, body: "{}", type: text/plain}
+- {post: *maps, body: {}}
+- {post: *maps, body: {apiVersion: v1, kind: Secret, metadata: {name: a}}}
+- {post: *maps, body: {apiVersion: apps/v1, kind: ConfigMap, metadata: {name: a}}}
+- {post: *maps, body: {metadata: {name: a, namespace: other}}}
+- {post: *maps, body: {metadata: {name: a}, data: []}}
+- {post: *maps, body: {metadata: {name: 1}}}
+- {post: *maps, body: {metadata: {name: a, creationTimestamp: today}}}
+- {post: *maps, body: {metadata: {name: a}, binaryData: {k: "*"}}}
+- {post: *maps, body: {metadata: {name: unknown, colour: red}, Data: {k: v}}}
+- {post: &strict "/api/v1/namespaces/$NS/configmaps?fieldValidation=Strict", body: {metadata: {name: a}, colour: red}}
+- {post: *strict, body: '{"metadata": {"name": "a", "name": "b"}}'}
+- {post: *strict, body: "metadata:\n  name: a\n  name: b\n", type: application/yaml}
+- {post: *maps, body: '{"metadata": {"name": "a", "name": "twice"}}'}
+- {post: *maps, body: "metadata:\n  name: a\n  name: twice-in-yaml\n", type: application/yaml}
+- {merge: "/api/v1/namespaces/$NS/configmaps/twice?fieldValidation=Strict", body: {colour: red}}
+- {post: "/api/v1/namespaces/$NS/configmaps?fieldValidation=Some", body: {metadata: {name: a}}}
+- {post: "/api/v1/namespaces/$NS/configmaps?dryRun=Some", body: {metadata: {name: a}}}
+- {merge: "/api/v1/namespaces/$NS/configmaps/twice?force=true", body: {}}
+- {merge: /api/v1/namespaces/$NS/configmaps/twice, body: "{"}
+- {merge: /api/v1/namespaces/$NS/configmaps/twice, body: "[]"}
+- {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {gracePeriodSeconds: soon}}
+- {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {orphanDependents: true, propagationPolicy: Orphan}}

@@ -1,0 +1,19 @@
+# What is served. The groups that other cases define come after the built-in ones.
+- {get: /api, ignore: [serverAddressByClientCIDRs]}
+- {get: /apis}
+- {get: /api, accept: &all "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+- {get: /apis, accept: *all}
+- {get: /api/v1}
+- {get: /apis/apps}
+- {get: /apis/apps/v1}
+- {get: /apis/autoscaling}
+- {get: /apis/batch/v1}
+- {get: /apis/certificates.k8s.io/v1}
+- {get: /apis/authorization.k8s.io/v1}
+- {get: /apis/apps/v2}
+- {get: /apis/absent.test}
+- {get: /absent}
+- {get: /healthz}
+- {get: /livez, as: "system:anonymous"}
+- {get: /readyz/ping}
+- {get: /version, ignore: [gitVersion, gitCommit, gitTreeState, buildDate, goVersion, compiler]}

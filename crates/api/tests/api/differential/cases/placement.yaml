@@ -1,0 +1,29 @@
+# Binding, eviction, and the ways into a pod that has no node.
+- {post: &pods /api/v1/namespaces/$NS/pods, body: {metadata: {name: a, labels: {app: a}}, spec: &spec {automountServiceAccountToken: false, containers: [{name: c, image: i}]}}}
+- {post: *pods, body: {metadata: {name: gated}, spec: {<<: *spec, schedulingGates: [{name: a.test/wait}]}}}
+- {get: /api/v1/namespaces/$NS/pods/a/log}
+- {get: "/api/v1/namespaces/$NS/pods/a/log?container=other"}
+- {get: "/api/v1/namespaces/$NS/pods/a/log?tailLines=-1"}
+- {get: "/api/v1/namespaces/$NS/pods/a/exec?command=sh&stdout=1"}
+- {get: /api/v1/namespaces/$NS/pods/absent/log}
+- {get: /api/v1/namespaces/$NS/pods/a/proxy/}
+- {get: /api/v1/namespaces/$NS/services/absent/proxy/}
+- {post: &binding /api/v1/namespaces/$NS/pods/a/binding, body: {metadata: {name: a}, target: {kind: Pod}}}
+- {post: *binding, body: {metadata: {name: b}, target: {name: n}}}
+- {post: *binding, body: {metadata: {name: a, uid: other}, target: {name: n}}}
+- {post: *binding, body: {metadata: {name: a, annotations: {by: me}}, target: {name: n}}}
+- {post: *binding, body: {metadata: {name: a}, target: {name: n}}}
+- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: gated}, target: {name: n}}}
+- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: absent}, target: {name: n}}}
+- {get: /api/v1/namespaces/$NS/pods/a}
+- {get: "/api/v1/namespaces/$NS/pods?fieldSelector=spec.nodeName=n,status.phase!=Failed"}
+- {merge: /api/v1/namespaces/$NS/pods/a/status, body: {status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}}
+- {post: /apis/policy/v1/namespaces/$NS/poddisruptionbudgets, body: {metadata: {name: a}, spec: {minAvailable: 1, selector: {matchLabels: {app: a}}}}}
+- {merge: &status /apis/policy/v1/namespaces/$NS/poddisruptionbudgets/a/status, body: {status: {observedGeneration: 1, currentHealthy: 1, desiredHealthy: 1}}}
+- {post: &eviction /api/v1/namespaces/$NS/pods/a/eviction, body: &evict {apiVersion: policy/v1, kind: Eviction, metadata: {name: a}}}
+- {merge: *status, body: {status: {disruptionsAllowed: 1, currentHealthy: 2}}}
+- {post: *eviction, body: *evict}
+- {get: /api/v1/namespaces/$NS/pods/a}
+- {get: /apis/policy/v1/namespaces/$NS/poddisruptionbudgets/a}
+- {post: /api/v1/namespaces/$NS/pods/gated/eviction, body: {<<: *evict, metadata: {name: gated}}}
+- {post: /api/v1/namespaces/$NS/pods/gated/eviction, body: {<<: *evict, metadata: {name: gated}}}
