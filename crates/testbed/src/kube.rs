@@ -150,6 +150,7 @@ impl Kube {
     }
 }
 
+#[allow(deprecated, reason = "ring is the provider that minke is built with")]
 fn trusting(authority: &[u8]) -> ConfigBuilder<ClientConfig, WantsClientCert> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authority).flatten());

@@ -25,10 +25,11 @@ impl Upstream {
     /// The header of a user in `system:masters`.
     pub const AS_ADMIN: &str = "Authorization: Bearer admin";
 
-    /// One of upstream's programs.
+    /// One of upstream's programs. One that the machine had already is on its `PATH`.
     pub fn tool(name: &str) -> PathBuf {
         let tools = std::env::var_os("MINKE_TEST_TOOLS");
-        PathBuf::from(tools.expect("this test needs upstream's programs; scripts/test-cluster runs it")).join(name)
+        let own = PathBuf::from(tools.expect("this test needs upstream's programs; scripts/test-cluster runs it"));
+        Some(own.join(name)).filter(|path| path.exists()).unwrap_or_else(|| name.into())
     }
 
     pub fn start() -> Self {

@@ -1,6 +1,6 @@
 //! Holds the table, and all that goes by it, to kube-apiserver.
 //!
-//! To write the table afresh: `UPDATE_FIELD_TABLE=1 scripts/test-cluster node the_table`.
+//! To write the table afresh: `UPDATE_FIELD_TABLE=1 scripts/test-cluster reference the_table`.
 
 use std::fs;
 

@@ -10,7 +10,7 @@ mod treatments;
 
 use std::fs;
 
-use minke_settings::{Invocation, Presets, Settings, load, load_over};
+use minke_settings::{Invocation, Presets, Settings, load_over};
 
 const HEAD: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 
