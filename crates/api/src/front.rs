@@ -51,7 +51,7 @@ async fn admit(server: &Arc<Server>, caller: Caller<'_>, request: Request, findi
     authorize(server, &user, &target, &query)?;
 
     let Some(kind) = server.catalog.find(&target.group, &target.version, &target.resource) else {
-        return Ok(reply::no_such_page());
+        return pages::absent(server, &target.group);
     };
     // A Namespace's own path has the form of one inside it.
     if kind.resource == "namespaces" {

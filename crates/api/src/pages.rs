@@ -44,8 +44,19 @@ pub(crate) async fn answer(server: &Server, request: &Request<()>, query: &Query
     };
     match reply {
         Some(_) if !matches!(*request.method(), Method::GET | Method::HEAD) => Err(method_not_allowed()),
-        reply => Ok(reply.unwrap_or_else(reply::no_such_page)),
+        Some(reply) => Ok(reply),
+        None => match steps[..] {
+            ["api", ..] => absent(server, ""),
+            ["apis", group, ..] => absent(server, group),
+            _ => Ok(reply::no_such_page()),
+        },
     }
+}
+
+/// For a path in a group that names nothing. Upstream has a Status for it only in its own groups.
+pub(crate) fn absent(server: &Server, group: &str) -> Result<Reply> {
+    let is_built_in = server.catalog.built_in.iter().any(|kind| kind.group == group);
+    if is_built_in { Err(Status::no_such_path()) } else { Ok(reply::no_such_page()) }
 }
 
 async fn open_api(server: &Server, request: &Request<()>, query: &Query) -> Result<Option<Reply>> {

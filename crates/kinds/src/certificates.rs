@@ -93,7 +93,7 @@ fn validate(request: &At, write: Write) {
         let is_contrary =
             VERDICTS[..2].contains(&kind.text()) && types.contains("Approved") && types.contains("Denied");
         if is_contrary {
-            conditions.field("type").holding(&kind).invalid("Approved and Denied exclude each other");
+            conditions.holding(&kind).invalid("Approved and Denied exclude each other");
         }
     }
     for kind in VERDICTS {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use minke_model::{At, Json, Write, formats};
-use minke_schema::{defaults, validation};
+use minke_schema::validation;
 
+use crate::cells;
 use crate::checks::{self, Checks};
 use crate::declared::{AGE, Declared, NAME, column};
-use crate::{cells, edits};
 
 const SYSTEM_PRIORITIES: [(&str, i64); 2] =
     [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
@@ -28,7 +28,6 @@ pub(crate) static PRIORITY: Declared = Declared {
 };
 
 pub(crate) static RUNTIME: Declared = Declared {
-    default: |class| edits::visit(class, "overhead.podFixed", &mut defaults::round_resources),
     validate: validate_runtime,
     is_created_by_update: true,
     needs_version_to_update: true,
@@ -58,7 +57,8 @@ fn validate_runtime(class: &At, write: Write) {
     validation::overhead(&class.field("overhead").holding(&class.value["overhead"]["podFixed"]));
     let scheduling = class.field("scheduling");
     checks::labels(&scheduling.field("nodeSelector"));
-    validation::tolerations(&scheduling.field("tolerations"));
+    // The doubled path is upstream's.
+    validation::tolerations(&scheduling.below("tolerations.tolerations").holding(&scheduling.value["tolerations"]));
     let mut seen = BTreeSet::new();
     for toleration in scheduling.each("tolerations") {
         if !seen.insert(["key", "operator", "value", "effect"].map(|name| toleration.value[name].text())) {

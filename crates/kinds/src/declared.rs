@@ -9,7 +9,8 @@ use crate::{amounts, edits, pods};
 /// A field with no comment is the method of [`Rules`] with the same name.
 pub(crate) struct Declared {
     pub default: fn(&mut Value),
-    /// Feature gates that are off, each with the dotted path of a field that needs it. A `*` is every item of a list.
+    /// Feature gates that are off, each with the dotted path of a field that needs it. A `*` is every item of a list,
+    /// and `a?b` is all of `a` if that has a `b`.
     pub gated: &'static [(&'static str, &'static str)],
     /// The dotted path of its pod template, which has gated fields of its own. Empty for a pod.
     pub template: Option<&'static str>,
@@ -88,9 +89,10 @@ impl Rules for &'static Declared {
             findings.warn(format_args!("{path}: dropped, since the feature gate {gate} is off"))
         };
         for (gate, path) in self.gated {
+            let (path, sign) = path.split_once('?').map_or((*path, None), |(path, sign)| (path, Some(sign)));
             let (parents, field) = path.rsplit_once('.').unwrap_or(("", path));
             edits::visit(object, parents, &mut |parent| {
-                if !parent.remove(field).is_null() {
+                if sign.is_none_or(|sign| !parent[field][sign].is_null()) && !parent.remove(field).is_null() {
                     warn(path, gate);
                 }
             });

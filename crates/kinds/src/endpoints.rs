@@ -83,7 +83,8 @@ fn validate_slice(slice: &At, write: Write) {
         }
         _ => formats::anything,
     };
-    if slice.field("endpoints").at_most_items(1000) {
+    let are_new = write.old.is_none_or(|old| old["endpoints"] != slice["endpoints"]);
+    if are_new && slice.field("endpoints").at_most_items(1000) {
         slice.each("endpoints").for_each(|each| endpoint(&each, format));
     }
     if slice.field("ports").at_most_items(20_000) {

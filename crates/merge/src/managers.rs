@@ -111,10 +111,11 @@ impl Managers {
         let entries = all.into_iter().map(|(id, share)| {
             let operation = if id.operation == Operation::Apply { "Apply" } else { "Update" };
             let mut entry = json!({"operation": operation, "apiVersion": share.api_version, "fieldsType": "FieldsV1"});
+            // Upstream loses the time of a change of scale.
+            entry.put("time", (id.subresource != "scale").then_some(share.time).into());
             for (name, text) in [("manager", id.name), ("subresource", id.subresource)] {
                 entry.put(name, (!text.is_empty()).then_some(text).into());
             }
-            entry.put("time", share.time);
             entry.put("fieldsV1", share.fields.write());
             entry
         });

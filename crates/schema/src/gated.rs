@@ -28,7 +28,11 @@ pub fn take_gated(spec: &mut Value) -> Vec<Gated> {
             if list != "initContainers" || container["restartPolicy"] != "Always" {
                 take(Some(container), at, "restartPolicy", "ContainerRestartRules");
             }
+            let has_only_signal = container["lifecycle"].entries().map(|(name, _)| name).eq(["stopSignal"]);
             take(container.get_mut("lifecycle"), format_args!("{at}lifecycle."), "stopSignal", "ContainerStopSignals");
+            if has_only_signal {
+                container.remove("lifecycle");
+            }
             for (index, variable) in container.items_mut("env").iter_mut().enumerate() {
                 let at = format_args!("{at}env[{index}].valueFrom.");
                 take(variable.get_mut("valueFrom"), at, "fileKeyRef", "EnvFiles");

@@ -36,13 +36,14 @@ pub(super) async fn served_json(server: &Server, kind: &Kind, object: Arc<Object
 
 pub(crate) async fn served_value(server: &Server, kind: &Kind, object: &Object) -> Result<Value> {
     let mut value = object.value();
-    if !is_served_as_stored(kind) {
-        to_served(server, kind, std::slice::from_mut(&mut value)).await?;
-    }
+    to_served(server, kind, std::slice::from_mut(&mut value)).await?;
     Ok(value)
 }
 
-async fn to_served(server: &Server, kind: &Kind, objects: &mut [Value]) -> Result<()> {
+pub(super) async fn to_served(server: &Server, kind: &Kind, objects: &mut [Value]) -> Result<()> {
+    if is_served_as_stored(kind) {
+        return Ok(());
+    }
     if kind.schema.is_some() {
         server.webhooks.convert(&kind.resource, objects, &kind.api_version()).await?;
     }

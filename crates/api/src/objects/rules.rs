@@ -15,7 +15,9 @@ pub(crate) fn prepare(kind: &Kind, object: &mut Value, write: Write, findings: &
     kind.rules.drop_gated(object, findings);
     kind.rules.prepare(object, write);
     Decoder::of(kind).normalize(object).map_err(Status::internal)?;
-    if kind.rules.has_generation() && write.old.is_some_and(|old| kind.rules.is_new_generation(object, old)) {
+    // A Deployment's controller writes annotations with the status, and must not be told to start again.
+    let counts = kind.rules.has_generation() && write.subresource != "status";
+    if counts && write.old.is_some_and(|old| kind.rules.is_new_generation(object, old)) {
         next_generation(object);
     }
     Ok(())

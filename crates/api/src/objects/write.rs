@@ -9,7 +9,7 @@ use minke_store::Object;
 use serde_json::Value;
 
 use super::commit::Commit;
-use super::convert::{is_served_as_stored, served_json, to_stored};
+use super::convert::{is_served_as_stored, served_json, to_served, to_stored};
 use super::decode::{Decoder, place};
 use super::rules::{is_released, prepare};
 use crate::Result;
@@ -99,6 +99,8 @@ impl Write<'_> {
         }
 
         if self.options.is_dry_run {
+            to_stored(server, kind, &mut object).await?;
+            to_served(server, kind, std::slice::from_mut(&mut object)).await?;
             return Ok((self.stored.is_some() || !commit.is_name_taken()).then(|| object.to_string().into()));
         }
         if self.stored.is_some() && self.old.is_deleting() && is_released(kind, &object) {
@@ -129,6 +131,8 @@ impl Write<'_> {
         minke_kinds::metadata(&root, kind, write.old);
         kind.rules.validate(&root, write);
         let faults = self.call.findings.take_faults();
-        if faults.is_empty() { Ok(()) } else { Err(Status::invalid(kind, object.name(), &faults)) }
+        // A view's objects are refused as those of the group that stores them.
+        let group = kind.stored_as.split_once('.').unwrap_or_default().1;
+        if faults.is_empty() { Ok(()) } else { Err(Status::invalid_as(group, &kind.kind, object.name(), &faults)) }
     }
 }

@@ -16,22 +16,30 @@ pub(super) async fn bind(call: &Call<'_>, binding: &Value, options: &WriteOption
     target.field("name").require();
     let faults = call.findings.take_faults();
     if !faults.is_empty() {
-        return Err(Status::invalid_as("", "Binding", name, &faults));
+        // The fault is the client's, but this is upstream's code.
+        return Err(Status::new(500, "", Status::invalid_as("", "Binding", name, &faults)));
     }
     let key = Key::new("pods", &call.target.namespace, name);
-    let assign = |pod: &mut Value| assign(pod, binding).map_err(|cause| Status::conflict("pods/binding", name, cause));
+    let assign = |pod: &mut Value| {
+        check_is_meant(pod, binding).map_err(|cause| Status::conflict("pods", name, cause))?;
+        assign(pod, binding).map_err(|cause| Status::conflict("pods/binding", name, cause))
+    };
     rewrite(call.server, &key, options.is_dry_run, &assign).await?.ok_or_else(|| Status::not_found("pods", name))?;
     Ok(created())
 }
 
-fn assign(pod: &mut Value, binding: &Value) -> Result<(), String> {
-    let (name, node) = (binding.name(), pod["spec"]["nodeName"].text());
+fn check_is_meant(pod: &Value, binding: &Value) -> Result<(), String> {
     for field in ["uid", "resourceVersion"] {
         let (wanted, actual) = (&binding["metadata"][field], &pod["metadata"][field]);
         if !wanted.is_null() && wanted != actual {
             return Err(format!("Precondition failed: the {field} is {actual}, not {wanted}"));
         }
     }
+    Ok(())
+}
+
+fn assign(pod: &mut Value, binding: &Value) -> Result<(), String> {
+    let (name, node) = (binding.name(), pod["spec"]["nodeName"].text());
     if pod.is_deleting() {
         return Err(format!("pod {name} is being deleted, cannot be assigned to a host"));
     }

@@ -23,7 +23,7 @@ fn minke_answers_as_kube_apiserver_does() {
     let mut pair = Pair {
         upstream: Server::new(&upstream.client(), Some(Upstream::AS_ADMIN)),
         minke: Server::new(&rig.admin, None),
-        patience: patience(),
+        patience: patience() / 4,
     };
     let filter = std::env::var("MINKE_TEST_CASES").unwrap_or_default();
     let (mut count, mut failures) = (0, 0);
@@ -53,7 +53,13 @@ fn cases() -> impl Iterator<Item = (String, Vec<Value>)> {
             json!({"post": "/api/v1/namespaces", "body": {"metadata": {"name": name}}}),
             json!({"post": format!("/api/v1/namespaces/{name}/serviceaccounts"), "body": {"metadata": {"name": "default"}}}),
         ];
-        (name.into(), [&start, steps.unwrap().object.items()].concat())
+        let (mut steps, mut ignored) = ([&start, steps.unwrap().object.items()].concat(), Vec::new());
+        steps.retain_mut(|step| {
+            ignored.extend_from_slice(step["ignoreBelow"].items());
+            step["ignore"] = [step["ignore"].items(), &ignored].concat().into();
+            step["ignoreBelow"].is_null()
+        });
+        (name.into(), steps)
     })
 }
 
@@ -74,10 +80,11 @@ impl Pair {
     /// until the answers agree, and a write waits until its dry runs do.
     fn run(&mut self, step: &Step) -> Vec<String> {
         let trial = step.dry_run();
-        let minkes = self.minke.ask(trial.as_ref().unwrap_or(step));
+        let harmless = trial.as_ref().unwrap_or(step);
+        let minkes = self.minke.ask(harmless);
         let deadline = Instant::now() + self.patience;
         let mut differences = loop {
-            let differences = judge(step, &self.upstream.ask(trial.as_ref().unwrap_or(step)), &minkes);
+            let differences = judge(harmless, &self.upstream.ask(harmless), &minkes);
             if differences.is_empty() || Instant::now() > deadline {
                 break differences;
             }

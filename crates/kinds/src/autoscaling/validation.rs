@@ -14,6 +14,10 @@ pub(super) fn validate(scaler: &At, write: Write) {
     let spec = scaler.field("spec");
     spec.field("minReplicas").within(POSITIVE);
     spec.field("maxReplicas").within(spec["minReplicas"].as_i64().unwrap_or(1).max(1)..=i64::MAX);
+    let needs_no_pod = |metric: &serde_json::Value| matches!(metric["type"].text(), "Object" | "External");
+    if spec["minReplicas"] == 0 && !spec["metrics"].items().iter().any(needs_no_pod) {
+        spec.field("metrics").forbidden("scaling to zero needs an Object or an External metric");
+    }
     let target = spec.field("scaleTargetRef");
     reference(&target);
     let names_group = target["apiVersion"].text().contains('/') || target["kind"] == "ReplicationController";

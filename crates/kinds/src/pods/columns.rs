@@ -85,12 +85,10 @@ impl<'a> Progress<'a> {
             return shown;
         }
         // One container has completed, which says little of the others.
-        let has_failed = |app: &&Value| !app["state"]["terminated"].is_null() && !has_succeeded(app);
-        match (apps.iter().any(is_serving), apps.iter().find(has_failed).and_then(trouble)) {
-            (true, _) if pod.condition("Ready")["status"] == "True" => "Running".into(),
-            (_, Some(failure)) => failure,
-            (true, None) => "NotReady".into(),
-            (false, None) => shown,
+        match apps.iter().any(is_serving) {
+            true if pod.condition("Ready")["status"] == "True" => "Running".into(),
+            true => "NotReady".into(),
+            false => shown,
         }
     }
 

@@ -53,6 +53,9 @@ pub(super) fn validate(pod: &At, old: &Value) {
                 container.field("name").forbidden("containers may not be renamed or reordered on resize");
             } else if list == "containers" || is_sidecar(old) {
                 resources(&container.field("resources"), &old["resources"], &spec);
+                if list == "initContainers" && container["resizePolicy"] != old["resizePolicy"] {
+                    spec.forbidden("only cpu and memory resources for sidecar containers are mutable");
+                }
             } else if container.value != old {
                 spec.forbidden("resources for non-sidecar init containers are immutable");
             }

@@ -23,7 +23,7 @@ const RESIZE_STATES: [&str; 5] = [
 
 pub(crate) static CLAIM: Declared = Declared {
     default,
-    gated: &[("CrossNamespaceVolumeDataSource", "spec.dataSourceRef.namespace")],
+    gated: &[("CrossNamespaceVolumeDataSource", "spec.dataSourceRef?namespace")],
     prepare,
     validate,
     returns_deleted: true,

@@ -128,11 +128,11 @@ fn validate_node(node: &At, write: Write) {
             driver.holding(key).require();
             driver.holding(key).conforms(formats::qualified_name);
             if !keys.insert(key.text()) {
-                driver.field("topologyKeys").holding(key).duplicate();
+                driver.holding(key).duplicate();
             }
         }
         if let Some(old) = old.get(driver["name"].text()) {
-            node.field("CSINodeDriver").holding(&driver).immutable(old);
+            node.below("spec.drivers").holding(&driver).immutable(old);
         }
     }
 }

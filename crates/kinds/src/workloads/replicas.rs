@@ -22,7 +22,6 @@ pub(crate) static REPLICA_SET: Declared = Declared {
         _ => validate(set, write),
     },
     generation: &["spec"],
-    selected,
     columns: &[NAME, DESIRED, CURRENT, READY, AGE, CONTAINERS, IMAGES, SELECTOR],
     ..Declared::PLAIN
 };
@@ -96,6 +95,6 @@ fn validate_controller(controller: &At, write: Write) {
     }
 }
 
-pub(super) fn selected(set: &Value, field: &str) -> Option<String> {
+fn selected(set: &Value, field: &str) -> Option<String> {
     (field == "status.replicas").then(|| number(&set["status"]["replicas"]).to_string())
 }

@@ -1,6 +1,6 @@
 //! The sources that a pod's volume and a PersistentVolume can both have.
 
-use minke_model::formats::{dns_label, dns_subdomain};
+use minke_model::formats::dns_label;
 use minke_model::{At, FaultKind, Json};
 
 use super::checks::{Checks, without_parent};
@@ -72,7 +72,7 @@ pub fn storage_source(name: &str, source: &At) {
         }
         "storageos" => {
             source.field("volumeName").may_be(dns_label);
-            source.field("volumeNamespace").may_be(dns_subdomain);
+            source.field("volumeNamespace").may_be(dns_label);
             source.set("secretRef").inspect(|secret| _ = secret.field("name").require());
         }
         _ => {}

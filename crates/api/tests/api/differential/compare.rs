@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 
-const OWN_TO_EACH: [&str; 3] = ["resourceVersion", "continue", "storageVersionHash"];
+const OWN_TO_EACH: [&str; 2] = ["resourceVersion", "continue"];
 const LONGEST_LAG_SECONDS: u64 = 120;
 
-pub(super) fn differences(upstreams: &Value, minkes: &Value, ignored: &[String]) -> Vec<String> {
+pub(super) fn differences(upstreams: &Value, minkes: &Value, ignored: &[Vec<String>]) -> Vec<String> {
     let told = |answer: &Value| format!("{} {:.600}", answer["code"], answer["body"]["message"].text());
     if upstreams["code"] != minkes["code"] {
         return vec![format!("upstream: {}", told(upstreams)), format!("minke: {}", told(minkes))];
@@ -18,42 +18,54 @@ pub(super) fn differences(upstreams: &Value, minkes: &Value, ignored: &[String])
     let mut found = Vec::new();
     let [upstreams, minkes] = [upstreams, minkes].map(|answer| {
         let mut body = answer["body"].clone();
-        ignored.iter().for_each(|path| remove(&mut body, &path.split('.').collect::<Vec<_>>()));
         scrub(&mut body);
+        ignored.iter().for_each(|path| remove(&mut body, path));
         body
     });
     compare("", Some(&upstreams), Some(&minkes), &mut found);
     found
 }
 
-fn remove(value: &mut Value, path: &[&str]) {
-    match (path, value) {
-        ([last], Value::Object(entries)) => entries.retain(|key, _| key != last && *last != "*"),
-        ([step, rest @ ..], Value::Object(entries)) => {
-            let chosen = entries.iter_mut().filter(|(key, _)| key == step || *step == "*");
-            chosen.for_each(|(_, value)| remove(value, rest));
+/// A `*` is any one step, and `**` any number.
+fn remove(value: &mut Value, path: &[String]) {
+    let Some((step, rest)) = path.split_first() else { return *value = Value::Null };
+    if step == "**" {
+        remove(value, rest);
+    }
+    let children: Vec<(String, _)> = match value {
+        Value::Object(entries) => entries.iter_mut().map(|(key, value)| (key.clone(), value)).collect(),
+        Value::Array(items) => items.iter_mut().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    for (key, child) in children {
+        match step.as_str() {
+            "**" => remove(child, path),
+            _ if step == "*" || *step == key => remove(child, rest),
+            _ => {}
         }
-        ([step, rest @ ..], Value::Array(items)) => {
-            let chosen = items.iter_mut().enumerate().filter(|(index, _)| index.to_string() == *step || *step == "*");
-            chosen.for_each(|(_, item)| if rest.is_empty() { *item = Value::Null } else { remove(item, rest) });
-        }
-        _ => {}
     }
 }
 
 fn scrub(value: &mut Value) {
     if value["kind"] == "Status" {
         value.remove("message");
+        value.or_set("details", json!({}));
         // Upstream repeats a cause for each pattern that a name fails.
-        let cause = |cause: &Value| (format!("{} {}", cause["field"].text(), cause["reason"].text()), json!(true));
-        if let Some(causes) = value.get_mut("details").and_then(|details| details.get_mut("causes")) {
-            *causes = causes.items().iter().map(cause).collect();
+        if let Some(causes) = value.pointer_mut("/details/causes") {
+            let mut by_field = json!({});
+            causes.items().iter().for_each(|it| by_field[it["field"].text()][it["reason"].text()] = true.into());
+            *causes = by_field;
         }
     }
-    // Their order follows their times.
-    value
-        .items_mut("managedFields")
-        .sort_by_key(|it| ["manager", "operation", "subresource"].map(|by| it[by].to_string()));
+    // minke's own changes have no manager, and the order of the rest follows their times.
+    if let Some(Value::Array(entries)) = value.get_mut("managedFields") {
+        entries.retain(|entry| entry["manager"] != "kube-apiserver");
+        entries.sort_by_key(|entry| ["manager", "operation", "subresource"].map(|by| entry[by].to_string()));
+    }
+    if value["resource"].is_string() || value["singularName"].is_string() {
+        value.remove("storageVersionHash");
+        value.items_mut("verbs").sort_by_key(Value::to_string);
+    }
     value.items_mut("columnDefinitions").iter_mut().for_each(|column| drop(column.remove("description")));
     value.items_mut("conditions").iter_mut().for_each(|condition| drop(condition.remove("message")));
     for cell in value.items_mut("cells").iter_mut().filter(|cell| is_recent_age(cell.text())) {
@@ -63,7 +75,7 @@ fn scrub(value: &mut Value) {
         Value::Object(entries) => {
             for (key, value) in entries {
                 if OWN_TO_EACH.contains(&key.as_str()) && value.is_string() {
-                    *value = "its own".into()
+                    *value = (value != "").then_some("its own").into()
                 } else {
                     scrub(value)
                 }
@@ -118,8 +130,8 @@ fn only_what_each_server_makes_up_may_differ() {
         json!({"code": 200, "body": {"metadata": metadata, "spec": {"replicas": replicas}}})
     };
     let first = answer(&minke_model::uid(), "2020-01-01T00:00:00Z", 1);
-    let count = |other, ignored: &[String]| differences(&first, &other, ignored).len();
+    let count = |other, ignored: &[Vec<String>]| differences(&first, &other, ignored).len();
     assert_eq!(count(answer(&minke_model::uid(), "2020-01-01T00:00:05Z", 1), &[]), 0);
     assert_eq!(count(answer("a", "2020-01-01T01:00:00Z", 2), &[]), 3);
-    assert_eq!(count(answer("a", "2020-01-01T01:00:00Z", 2), &["spec.*".into()]), 2);
+    assert_eq!(count(answer("a", "2020-01-01T01:00:00Z", 2), &[vec!["**".into(), "replicas".into()]]), 2);
 }

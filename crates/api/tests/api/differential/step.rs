@@ -7,7 +7,10 @@
 //!   accept: table                           # or metadata, or a media type
 //!   as: alice
 //!   ignore: [spec.ports.*.nodePort]         # what may differ
+//!   ignoreCauses: [spec.ports[0].name]      # fields for which a refusal's causes may
 //!   differs: why minke answers otherwise    # then it must
+//!   dryRunDiffers: why                      # the same, for the step's dry run alone
+//! - ignoreBelow: ["**.finalizers"]          # for the rest of the file
 //! ```
 //!
 //! `$NS` is a namespace of the file's own. `$UID`, `$VERSION` and `$CONTINUE` are the last that each server gave.
@@ -29,7 +32,7 @@ const VERBS: [(&str, &str, &str); 8] = [
     ("jsonpatch", "PATCH", "application/json-patch+json"),
     ("apply", "PATCH", "application/apply-patch+yaml"),
 ];
-const OTHER_KEYS: [&str; 6] = ["body", "type", "accept", "as", "ignore", "differs"];
+const OTHER_KEYS: [&str; 8] = ["body", "type", "accept", "as", "ignore", "ignoreCauses", "differs", "dryRunDiffers"];
 const VARIABLES: [(&str, &str); 3] = [("$UID", "uid"), ("$VERSION", "resourceVersion"), ("$CONTINUE", "continue")];
 
 #[derive(Clone)]
@@ -38,8 +41,10 @@ pub(super) struct Step {
     path: String,
     headers: Vec<String>,
     body: Value,
-    pub ignored: Vec<String>,
+    /// Paths, as their steps.
+    pub ignored: Vec<Vec<String>>,
     pub reason_to_differ: Option<String>,
+    reason_for_dry_run_to_differ: Option<String>,
 }
 
 impl Step {
@@ -59,12 +64,15 @@ impl Step {
             format!("Impersonate-User: {}", step["as"].as_str().unwrap_or("admin")),
         ];
         headers.extend(step["as"].is_null().then(|| "Impersonate-Group: system:masters".into()));
+        let paths = step["ignore"].texts().map(|path| path.split('.').map(String::from).collect());
+        let causes = step["ignoreCauses"].texts().map(|field| ["details", "causes", field].map(String::from).into());
         Self {
             method,
-            path: step[verb].text().replace(' ', "%20"),
+            path: step[verb].text().replace(' ', "%20").replace('>', "%3E"),
             headers,
             body: step["body"].clone(),
-            ignored: step["ignore"].texts().map(String::from).collect(),
+            ignored: paths.chain(causes).collect(),
+            reason_for_dry_run_to_differ: step["dryRunDiffers"].as_str().map(String::from),
             reason_to_differ: step["differs"].as_str().map(String::from),
         }
     }
@@ -77,6 +85,7 @@ impl Step {
         } else {
             trial.path += if self.path.contains('?') { "&dryRun=All" } else { "?dryRun=All" };
         }
+        trial.reason_to_differ = self.reason_for_dry_run_to_differ.clone().or(trial.reason_to_differ);
         Some(trial)
     }
 }
@@ -89,14 +98,14 @@ impl fmt::Display for Step {
 
 pub(super) struct Server {
     client: Kube,
-    connection: Connection,
+    connection: Option<Connection>,
     credentials: Option<&'static str>,
     variables: HashMap<&'static str, String>,
 }
 
 impl Server {
     pub(super) fn new(client: &Kube, credentials: Option<&'static str>) -> Self {
-        Self { client: client.clone(), connection: client.connect().unwrap(), credentials, variables: HashMap::new() }
+        Self { client: client.clone(), connection: None, credentials, variables: HashMap::new() }
     }
 
     /// Returns the `code` and the `body`. That of a watch is a list of its events.
@@ -108,11 +117,12 @@ impl Server {
             value => fill(value.to_string()),
         };
         let headers: Vec<_> = step.headers.iter().map(String::as_str).chain(self.credentials).collect();
-        let answer = self.connection.exchange(step.method, &fill(step.path.clone()), &headers, body.as_bytes());
+        let mut connection = self.connection.take().unwrap_or_else(|| self.client.connect().unwrap());
+        let answer = connection.exchange(step.method, &fill(step.path.clone()), &headers, body.as_bytes());
         let answer = answer.unwrap_or_else(|error| panic!("{step}: {error}"));
-        if answer.header("connection") == Some("close") || answer.code >= 400 {
-            self.connection = self.client.connect().unwrap();
-        }
+        // A server may hang up after a refusal.
+        self.connection =
+            Some(connection).filter(|_| answer.code < 400 && answer.header("connection") != Some("close"));
         let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_slice(&answer.body).into_iter().collect();
         let body = match values {
             Ok(events) if answer.code == 200 && step.path.contains("watch") => events.into(),

@@ -159,7 +159,7 @@ fn reset_asks_and_then_leaves_no_trace() {
 #[test]
 fn reset_spares_what_is_not_the_clusters() {
     with_image(|| {
-        let spec = "containers: [{name: main, image: BUSYBOX, command: [sh, -c, 'trap exit TERM; echo $(hostname -i); httpd -h /etc; sleep inf & wait']}]";
+        let spec = r#"containers: [{name: main, image: BUSYBOX, command: [sh, -c, 'trap "exit 0" TERM; hostname -i; httpd -h /etc; sleep inf & wait']}]"#;
         let mut run = Run::start(&pod("neighbour", spec));
         let address = run.wait_for("main | ").rsplit(' ').next().unwrap().to_owned();
         let others = [&format!("{DATA}/notes"), "/var/log/pods/ns_other_1/app/0.log"];

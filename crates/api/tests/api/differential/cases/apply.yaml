@@ -32,13 +32,14 @@
 - {get: &scale /apis/apps/v1/namespaces/$NS/deployments/web/scale}
 - {merge: *scale, body: {spec: {replicas: 4}}}
 - {get: *plain}
-- {put: *scale, body: {metadata: {name: web}, spec: {replicas: 0}}}
+- {put: *scale, body: {metadata: {name: web}, spec: {replicas: 1}}}
 - {put: *scale, body: {metadata: {name: web}, spec: {replicas: -1}}}
 - {put: *scale, body: {metadata: {name: web, resourceVersion: "1"}, spec: {replicas: 1}}}
 - apply: "/apis/apps/v1/namespaces/$NS/deployments/web/scale?fieldManager=four"
   body: &five {apiVersion: autoscaling/v1, kind: Scale, metadata: {name: web}, spec: {replicas: 5}}
 - {apply: "/apis/apps/v1/namespaces/$NS/deployments/web/scale?fieldManager=four&force=true", body: *five}
 - {get: *plain}
+- {put: *scale, body: {metadata: {name: web}, spec: {replicas: 0}}}
 - {get: /apis/apps/v1/namespaces/$NS/deployments/absent/scale}
 
 # The record can be cleared, and the next apply then meets an owner of all that is there.

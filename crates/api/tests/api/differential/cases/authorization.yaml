@@ -41,6 +41,8 @@
   body: {metadata: {name: early}, roleRef: {kind: Role, name: absent}, subjects: [{kind: User, name: alice}]}
   as: alice
 
+# An answer that is not stored has no managers here.
+- ignoreBelow: ["metadata.managedFields"]
 - post: /apis/authorization.k8s.io/v1/selfsubjectaccessreviews
   body: {spec: {resourceAttributes: {namespace: $NS, verb: get, resource: configmaps, name: one}}}
   as: alice

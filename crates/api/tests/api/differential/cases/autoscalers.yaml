@@ -13,6 +13,8 @@
 - merge: /apis/autoscaling/v1/namespaces/$NS/horizontalpodautoscalers/a
   body: {spec: {targetCPUUtilizationPercentage: 50}}
   ignore: [metadata.annotations]
+# Who manages metadata that the server sets or puts back differs. So do the annotations in a row.
+- ignoreBelow: ["**.f:metadata", "rows.*.object.metadata.annotations"]
 - merge: /apis/autoscaling/v1/namespaces/$NS/horizontalpodautoscalers/a/status
   body: {status: {currentReplicas: 2, currentCPUUtilizationPercentage: 10}}
   ignore: [metadata.annotations]

@@ -18,12 +18,12 @@
 - {post: *strict, body: '{"metadata": {"name": "a", "name": "b"}}'}
 - {post: *strict, body: "metadata:\n  name: a\n  name: b\n", type: application/yaml}
 - {post: *maps, body: '{"metadata": {"name": "a", "name": "twice"}}'}
-- {post: *maps, body: "metadata:\n  name: a\n  name: twice-in-yaml\n", type: application/yaml}
+- {post: *maps, body: "metadata:\n  name: a\n  name: twice-in-yaml\n", type: application/yaml, differs: "a repeated key in YAML is always refused"}
 - {merge: "/api/v1/namespaces/$NS/configmaps/twice?fieldValidation=Strict", body: {colour: red}}
 - {post: "/api/v1/namespaces/$NS/configmaps?fieldValidation=Some", body: {metadata: {name: a}}}
 - {post: "/api/v1/namespaces/$NS/configmaps?dryRun=Some", body: {metadata: {name: a}}}
 - {merge: "/api/v1/namespaces/$NS/configmaps/twice?force=true", body: {}}
 - {merge: /api/v1/namespaces/$NS/configmaps/twice, body: "{"}
 - {merge: /api/v1/namespaces/$NS/configmaps/twice, body: "[]"}
-- {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {gracePeriodSeconds: soon}}
+- {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {gracePeriodSeconds: soon}, differs: "options of the wrong type are a 400, not a 500"}
 - {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {orphanDependents: true, propagationPolicy: Orphan}}

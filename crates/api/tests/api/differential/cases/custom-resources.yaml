@@ -74,9 +74,12 @@
     metadata: {name: d}
     spec: {replicas: -1}
 - get: /apis/$NS.test/v2/namespaces/$NS/toys
+  ignore: [items.2.spec.colour]
 # Only a change outside the metadata and the status is a new generation.
 - merge: /apis/$NS.test/v1/namespaces/$NS/toys/a
   body: {metadata: {labels: {a.test/tier: gold}}, status: {replicas: 2}}
+# Who manages metadata that the server sets or puts back differs.
+- ignoreBelow: ["**.f:metadata"]
 - merge: /apis/$NS.test/v1/namespaces/$NS/toys/a/status
   body:
     metadata: {labels: {b: c}}

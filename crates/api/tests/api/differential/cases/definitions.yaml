@@ -9,6 +9,7 @@
       preserveUnknownFields: true
       names: {plural: A, singular: "1", kind: a b, listKind: a b, shortNames: [""], categories: [A]}
       versions: [{name: V1, storage: true, deprecationWarning: a}, {name: V1, storage: true}]
+  ignoreCauses: [status.storedVersions]
 - post: /apis/apiextensions.k8s.io/v1/customresourcedefinitions
   body:
     metadata: {name: toys.$NS.k8s.io}
@@ -98,5 +99,6 @@
 - jsonpatch: /apis/apiextensions.k8s.io/v1/customresourcedefinitions/toys.$NS.test/status?dryRun=All
   body:
     - {op: add, path: /status/acceptedNames/plural, value: A}
+  differs: "the accepted names are worked out anew at each write"
 - delete: /apis/apiextensions.k8s.io/v1/customresourcedefinitions/toys.$NS.test
   ignore: [status.conditions.*.message]

@@ -36,6 +36,7 @@
       - {hostname: a.b, nodeName: A}
       - {addresses: [a, "fd00::1", 127.0.0.1], hints: {forZones: [{name: "a b"}, {name: c}, {name: c}], forNodes: [{name: A}]}}
     ports: [{protocol: X, port: 70000}, {appProtocol: "a b"}, {name: A}]
+  ignoreCauses: ["endpoints[1].addresses", "endpoints[1].addresses[1]"]
 - merge: /apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices/b
   body: {endpoints: [{addresses: [a, a.example.]}]}
 - post: /apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices

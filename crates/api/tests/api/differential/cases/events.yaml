@@ -35,6 +35,7 @@
   body: {series: {count: 1, lastObservedTime: null}, note: other, reportingController: b, deprecatedCount: 1}
 - patch: /api/v1/namespaces/$NS/events/new
   body: {message: other}
+  ignore: [metadata.managedFields]
 - post: /api/v1/namespaces/$NS/events
   body: {metadata: {name: a}, involvedObject: {namespace: other}}
 - post: /api/v1/namespaces/$NS/events

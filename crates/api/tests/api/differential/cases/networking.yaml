@@ -96,5 +96,6 @@
 - merge: /apis/networking.k8s.io/v1/ipaddresses/192.0.2.77
   body: {spec: {parentRef: {name: c}}}
 - get: /apis/networking.k8s.io/v1/ipaddresses/192.0.2.77
+  ignore: [columnDefinitions.2]
   accept: table
 - delete: /apis/networking.k8s.io/v1/ipaddresses/192.0.2.77

@@ -1,7 +1,7 @@
 # The verbs, on a kind with few rules of its own.
-- {post: &maps /api/v1/namespaces/$NS/configmaps, body: {metadata: {name: a, labels: {tier: web, n: "1"}}, data: {k: v}}}
+- {post: &maps /api/v1/namespaces/$NS/configmaps, body: {metadata: {name: a, labels: {tier: web, rank: "1"}}, data: {k: v}}}
 - {post: *maps, body: {metadata: {name: a}}}
-- {post: *maps, body: {metadata: {name: b, labels: {tier: db, n: "2"}}}}
+- {post: *maps, body: {metadata: {name: b, labels: {tier: db, rank: "2"}}}}
 - {post: *maps, body: "metadata:\n  name: c\ndata: {k: v}\n", type: application/yaml}
 - {post: "/api/v1/namespaces/$NS/configmaps?dryRun=All", body: {metadata: {generateName: x-}}, ignore: [metadata.name]}
 - {post: /api/v1/namespaces/absent/configmaps, body: {metadata: {name: a}}}
@@ -26,7 +26,7 @@
 - {get: /api/v1/namespaces/absent/configmaps}
 - {get: /api/v1/namespaces/absent/configmaps, accept: table}
 - {get: "/api/v1/configmaps?fieldSelector=metadata.namespace=$NS,metadata.name!=b"}
-- {get: "/api/v1/namespaces/$NS/configmaps?labelSelector=tier in (web,db),n>1"}
+- {get: "/api/v1/namespaces/$NS/configmaps?labelSelector=tier in (web,db),rank>1"}
 - {get: "/api/v1/namespaces/$NS/configmaps?labelSelector=!tier"}
 - {get: "/api/v1/namespaces/$NS/configmaps?labelSelector=tier notin (web)"}
 - {get: "/api/v1/namespaces/$NS/configmaps?labelSelector=a b"}
@@ -67,7 +67,7 @@
 - {jsonpatch: *a, body: [{op: test, path: /data/l, value: "2"}]}
 - {jsonpatch: *a, body: [{op: remove, path: /data/absent}]}
 - {jsonpatch: *a, body: {op: remove}}
-- {patch: *a, body: {data: {$patch: replace, n: "1"}}}
+- {patch: *a, body: {data: {$patch: replace, rank: "1"}}}
 - {patch: *a, body: {metadata: {finalizers: [a.test/one, a.test/two]}}}
 - {patch: *a, body: {metadata: {$deleteFromPrimitiveList/finalizers: [a.test/one]}}}
 - {patch: *a, body: {}, type: application/json}
@@ -84,7 +84,7 @@
 - {delete: /api/v1/namespaces/$NS/configmaps/c}
 - {delete: "/api/v1/namespaces/$NS/configmaps/d?propagationPolicy=Foreground"}
 - {delete: /api/v1/namespaces/$NS/configmaps/d, body: {propagationPolicy: Orphan}}
-- {delete: /api/v1/namespaces/$NS/configmaps/d, body: {propagationPolicy: Background}}
+- {delete: /api/v1/namespaces/$NS/configmaps/d, body: {propagationPolicy: Background}, dryRunDiffers: "upstream shows an object that would go"}
 - {delete: "/api/v1/namespaces/$NS/configmaps?labelSelector=tier=db"}
 - {delete: /api/v1/configmaps}
 - {get: *maps}

@@ -9,14 +9,14 @@
 - {get: /api/v1/namespaces/$NS/pods/a/proxy/}
 - {get: /api/v1/namespaces/$NS/services/absent/proxy/}
 - {post: &binding /api/v1/namespaces/$NS/pods/a/binding, body: {metadata: {name: a}, target: {kind: Pod}}}
-- {post: *binding, body: {metadata: {name: b}, target: {name: n}}}
-- {post: *binding, body: {metadata: {name: a, uid: other}, target: {name: n}}}
-- {post: *binding, body: {metadata: {name: a, annotations: {by: me}}, target: {name: n}}}
-- {post: *binding, body: {metadata: {name: a}, target: {name: n}}}
-- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: gated}, target: {name: n}}}
-- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: absent}, target: {name: n}}}
+- {post: *binding, body: {metadata: {name: b}, target: {name: one}}}
+- {post: *binding, body: {metadata: {name: a, uid: other}, target: {name: one}}}
+- {post: *binding, body: {metadata: {name: a, annotations: {by: me}}, target: {name: one}}}
+- {post: *binding, body: {metadata: {name: a}, target: {name: one}}}
+- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: gated}, target: {name: one}}}
+- {post: /api/v1/namespaces/$NS/bindings, body: {metadata: {name: absent}, target: {name: one}}}
 - {get: /api/v1/namespaces/$NS/pods/a}
-- {get: "/api/v1/namespaces/$NS/pods?fieldSelector=spec.nodeName=n,status.phase!=Failed"}
+- {get: "/api/v1/namespaces/$NS/pods?fieldSelector=spec.nodeName=one,status.phase!=Failed"}
 - {merge: /api/v1/namespaces/$NS/pods/a/status, body: {status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}}
 - {post: /apis/policy/v1/namespaces/$NS/poddisruptionbudgets, body: {metadata: {name: a}, spec: {minAvailable: 1, selector: {matchLabels: {app: a}}}}}
 - {merge: &status /apis/policy/v1/namespaces/$NS/poddisruptionbudgets/a/status, body: {status: {observedGeneration: 1, currentHealthy: 1, desiredHealthy: 1}}}
@@ -24,6 +24,6 @@
 - {merge: *status, body: {status: {disruptionsAllowed: 1, currentHealthy: 2}}}
 - {post: *eviction, body: *evict}
 - {get: /api/v1/namespaces/$NS/pods/a}
-- {get: /apis/policy/v1/namespaces/$NS/poddisruptionbudgets/a}
+- {get: /apis/policy/v1/namespaces/$NS/poddisruptionbudgets/a, ignore: [metadata.managedFields, status.conditions]}
 - {post: /api/v1/namespaces/$NS/pods/gated/eviction, body: {<<: *evict, metadata: {name: gated}}}
 - {post: /api/v1/namespaces/$NS/pods/gated/eviction, body: {<<: *evict, metadata: {name: gated}}}

@@ -100,7 +100,9 @@
   body: {metadata: {name: a}, spec: {<<: *base, resources: {requests: {cpu: 2}}, containers: [{name: c, image: i, resources: {limits: {memory: 1Mi, hugepages-2Mi: 4Mi}}}]}}
 - post: *pods
   body: {metadata: {name: a}, spec: {<<: *base, resources: {}, containers: [{name: c, image: i, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}
+  differs: "pod-level resources that name no amount do not hide those of the containers"
 - post: *pods
   body: {metadata: {name: a}, spec: {<<: *base, resources: {requests: {cpu: 0}}, containers: [{name: c, image: i, resources: {limits: {memory: 1Gi}}}]}}
+  differs: "pod-level resources that name no amount do not hide those of the containers"
 - post: *pods
   body: {metadata: {name: a}, spec: {<<: *base, os: {name: windows}, hostNetwork: true, securityContext: {windowsOptions: {hostProcess: true, runAsUserName: 'NT AUTHORITY\SYSTEM'}}}}

@@ -28,6 +28,7 @@
       containers:
         - {name: c, image: i, resources: {limits: {cpu: 2, foo: 1, pods: 1, a/b: 0.5, a/c: 2, hugepages-2Mi: 5Mi, a b/c: 1, requests.a/b: 1}, requests: {
                 cpu: 3, memory: 5, a/c: 1, a/d: 1, ephemeral-storage: -1}, claims: [{}, {name: x}, {name: x, request: A}]}}
+  ignoreCauses: ["spec.resources.claims[0]"]
 - post: *pods
   body:
     metadata: {name: p}
@@ -81,6 +82,7 @@
       containers: [{name: c, image: i, restartPolicy: Always}]
       initContainers:
         - {name: d, image: i, restartPolicy: x, lifecycle: {}, livenessProbe: {}, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]}
+  ignoreCauses: ["spec.initContainers[0].livenessProbe"]
 - post: *pods
   body:
     metadata: {name: p}
@@ -230,6 +232,7 @@
         - {name: o, configMap: {name: a, defaultMode: -1, items: [{key: a, path: ..a}]}}
         - {name: p}
         - {name: p}
+  ignoreCauses: ["spec.volumes[2].iscsi.initiatorName", "spec.volumes[2].iscsi.initiatorname"]
 - post: *pods
   body:
     metadata: {name: p}

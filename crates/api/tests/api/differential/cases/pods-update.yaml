@@ -53,7 +53,7 @@
       conditions: [{type: a b, observedGeneration: -1}]
       resourceClaimStatuses: [{name: a, resourceClaimName: A}]
       containerStatuses: [{name: c, user: {linux: {uid: -1, supplementalGroups: [-1]}}}]
-- {merge: *status, body: {status: {containerStatuses: [{name: c, state: {running: {}}, stopSignal: SIGINT}]}}}
+- {merge: *status, body: {status: {containerStatuses: [{name: c, state: {running: {}}, stopSignal: SIGINT}]}}, ignore: [status.containerStatuses.0.stopSignal]}
 - {patch: *resize, body: {spec: {containers: [{name: c, resources: {limits: {cpu: 4}}}]}}}
 - merge: *status
   body:

@@ -3,8 +3,10 @@
   body: {metadata: {name: a}, spec: {type: NodePort, clusterIP: 10.96.0.53, ports: [{name: a, port: 53, nodePort: 30053}, {name: b, port: 53, protocol: UDP}]}}
 - post: /api/v1/namespaces/$NS/services
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], clusterIP: 10.96.0.53}}
+  dryRunDiffers: "upstream does not see that the address is taken"
 - post: /api/v1/namespaces/$NS/services
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], clusterIP: 10.96.0.1}}
+  dryRunDiffers: "upstream does not see that the address is taken"
 - post: /api/v1/namespaces/$NS/services
   body: {metadata: {name: x}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30053}]}}
 - post: /api/v1/namespaces/$NS/services
@@ -59,6 +61,7 @@
   body: {metadata: {name: b}, spec: {type: NodePort, clusterIP: 10.96.0.53, ports: [{port: 80, nodePort: 30053}]}}
 - merge: /api/v1/namespaces/$NS/services/a
   body: {spec: {type: ClusterIP, clusterIP: 10.96.0.53}}
+  dryRunDiffers: "upstream does not see that the address is taken"
 - delete: /api/v1/namespaces/$NS/services/b
 - merge: /api/v1/namespaces/$NS/services/a
   body: {spec: {type: ClusterIP, clusterIP: 10.96.0.53}}

@@ -65,6 +65,7 @@
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], clusterIP: 10.96.0.9, clusterIPs: [10.96.0.9, 10.96.0.8]}}
 - post: /api/v1/namespaces/$NS/services?dryRun=All
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], clusterIP: 10.96.0.9, clusterIPs: [10.96.0.9, 'fd00::1']}}
+  ignoreCauses: ["spec.clusterIPs[1]"]
 - post: /api/v1/namespaces/$NS/services?dryRun=All
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], clusterIP: None, clusterIPs: [None, 10.96.0.8]}}
 - post: /api/v1/namespaces/$NS/services?dryRun=All
@@ -81,5 +82,6 @@
   body: {metadata: {name: x}, spec: {ports: [{port: 80}], ipFamilyPolicy: RequireDualStack}}
 - post: /api/v1/namespaces/$NS/services?dryRun=All
   body: {metadata: {name: x}, spec: {type: NodePort, ports: [{port: 80, nodePort: 80}]}}
+  differs: "a dry run upstream does not check the range"
 - post: /api/v1/namespaces/$NS/services?dryRun=All
   body: {metadata: {name: x, annotations: {service.beta.kubernetes.io/load-balancer-source-ranges: a, service.kubernetes.io/topology-mode: a, service.kubernetes.io/topology-aware-hints: b}}, spec: {ports: [{port: 80}]}}

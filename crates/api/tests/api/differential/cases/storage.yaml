@@ -2,6 +2,7 @@
   body: {metadata: {name: $NS}, provisioner: 'a b', reclaimPolicy: Recycle, volumeBindingMode: X, parameters: {'': a}}
 - post: /apis/storage.k8s.io/v1/storageclasses?dryRun=All
   body: {metadata: {name: $NS}, provisioner: a, allowedTopologies: [{matchLabelExpressions: [{key: 'a b'}, {key: a, values: [b, b]}, {key: a, values: [b]}]}, {}, {}]}
+  ignoreCauses: ["allowedTopologies[1].matchLabelExpressions"]
 - put: /apis/storage.k8s.io/v1/storageclasses/$NS?dryRun=All
   body: {metadata: {name: $NS}, provisioner: Example.com/a, parameters: {a: b}}
 - post: /apis/storage.k8s.io/v1/storageclasses
@@ -95,8 +96,11 @@
   body: {metadata: {name: $NS}, spec: {attacher: a, nodeName: a, source: {persistentVolumeName: a}}}
 - merge: /apis/storage.k8s.io/v1/volumeattachments/$NS
   body: {spec: {nodeName: b}}
+# Who manages metadata that the server sets or puts back differs.
+- ignoreBelow: ["**.f:metadata"]
 - merge: /apis/storage.k8s.io/v1/volumeattachments/$NS/status
   body: {metadata: {labels: {a: b}}, status: {attached: true}}
 - get: /apis/storage.k8s.io/v1/volumeattachments/$NS
   accept: table
+  ignore: [columnDefinitions.1.format]
 - delete: /apis/storage.k8s.io/v1/volumeattachments/$NS

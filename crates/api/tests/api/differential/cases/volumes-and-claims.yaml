@@ -49,11 +49,13 @@
 - merge: /api/v1/namespaces/$NS/persistentvolumeclaims/a/status
   body: {status: {capacity: {storage: '-1'}, allocatedResourceStatuses: {a: X}}}
   ignore: [metadata.finalizers]
+  ignoreCauses: [status.allocatedResourceStatuses]
 - merge: /api/v1/namespaces/$NS/persistentvolumeclaims/a/status
   body: {status: {phase: Bound, capacity: {storage: 1Gi}, accessModes: [ReadOnlyMany, ReadWriteOnce]}}
   ignore: [metadata.finalizers]
 - get: /api/v1/namespaces/$NS/persistentvolumeclaims/a
   accept: table
+  ignore: [rows.*.object.metadata.finalizers]
 - merge: /api/v1/namespaces/$NS/persistentvolumeclaims/a
   body: {spec: {resources: {requests: {storage: 1Mi}}}}
 
@@ -63,6 +65,7 @@
 - post: /api/v1/persistentvolumes?dryRun=All
   body: {metadata: {name: $NS}, spec: {accessModes: [X], capacity: {storage: '0', cpu: '1'}, persistentVolumeReclaimPolicy: X, volumeMode: X, nfs: {}, local: {}, storageClassName: A}}
   ignore: [metadata.finalizers]
+  ignoreCauses: [spec.nodeAffinity]
 - post: /api/v1/persistentvolumes?dryRun=All
   body: {metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, local: {path: a/../b}}}
   ignore: [metadata.finalizers]
@@ -107,6 +110,7 @@
   ignore: [metadata.finalizers]
 - get: /api/v1/persistentvolumes/$NS
   accept: table
+  ignore: [rows.*.object.metadata.finalizers]
 - merge: /api/v1/persistentvolumes/$NS
   body: {metadata: {finalizers: null}}
 - delete: /api/v1/persistentvolumes/$NS

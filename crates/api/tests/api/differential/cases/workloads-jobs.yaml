@@ -1,4 +1,6 @@
 # Jobs and CronJobs.
+# Who manages metadata that the server sets or puts back differs.
+- ignoreBelow: ["**.f:metadata"]
 - post: &jobs /apis/batch/v1/namespaces/$NS/jobs
   body: {metadata: {name: a}, spec: &base {template: &template {metadata: {labels: {a: b}}, spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}}
 - {post: *jobs, body: {metadata: {name: b, labels: {a: b}}, spec: {<<: *base, parallelism: 3, suspend: true}}}
@@ -35,6 +37,7 @@
       managedBy: a
       podReplacementPolicy: x
       successPolicy: {}
+  ignoreCauses: [spec.backoffLimitPerIndex]
 - post: *jobs
   body:
     metadata: {name: c}

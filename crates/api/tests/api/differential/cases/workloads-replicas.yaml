@@ -35,6 +35,8 @@
 - {merge: *deployment, body: {metadata: {annotations: {a: b}}}}
 - {merge: *deployment, body: {spec: {paused: true, strategy: {type: Recreate, rollingUpdate: null}}}}
 - {merge: *deployment, body: &reselected {spec: {selector: {matchExpressions: null}}}}
+# Who manages metadata that the server sets or puts back differs.
+- ignoreBelow: ["**.f:metadata"]
 - merge: &status /apis/apps/v1/namespaces/$NS/deployments/a/status
   body: {metadata: {labels: {c: d}, annotations: {c: d}}, status: {replicas: 2, readyReplicas: 1, collisionCount: 1, terminatingReplicas: 1}}
 - {merge: *status, body: {status: {updatedReplicas: 3, availableReplicas: 2, unavailableReplicas: -1, collisionCount: null}}}

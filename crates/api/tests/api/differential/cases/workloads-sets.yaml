@@ -45,6 +45,8 @@
 - {merge: /apis/apps/v1/namespaces/$NS/statefulsets/a/status, body: {status: {currentReplicas: 1, availableReplicas: 1, collisionCount: -1}}}
 - {merge: /apis/apps/v1/namespaces/$NS/statefulsets/a/scale, body: {spec: {replicas: 0}}}
 
+# Who manages metadata that the server sets or puts back differs. So do the annotations in a row.
+- ignoreBelow: ["**.f:metadata", "rows.*.object.metadata.annotations"]
 - {post: &daemons /apis/apps/v1/namespaces/$NS/daemonsets, body: {metadata: {name: a}, spec: *base}}
 - {post: *daemons, body: {metadata: {name: b, annotations: {deprecated.daemonset.template.generation: "5"}}, spec: {<<: *base, updateStrategy: {type: OnDelete}}}}
 - {post: *daemons, body: *empty}

@@ -1,4 +1,4 @@
-# What is served. The groups that other cases define come after the built-in ones.
+# What is served. This file runs first, before any other defines a group.
 - {get: /api, ignore: [serverAddressByClientCIDRs]}
 - {get: /apis}
 - {get: /api, accept: &all "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
