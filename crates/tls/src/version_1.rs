@@ -11,6 +11,9 @@ use webpki::RawPublicKeyEntity;
 
 use crate::encoding::{contents, members, period};
 
+/// Chooses the six fields that every version has.
+type Pick<'a> = for<'b> fn(&'b [&'a [u8]]) -> Option<&'b [&'a [u8]]>;
+
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
 pub struct Version1<'a> {
@@ -33,7 +36,7 @@ impl<'a> Version1<'a> {
         Self::read(certificate, |fields| fields.get(1..7))
     }
 
-    fn read(certificate: &'a [u8], pick: for<'b> fn(&'b [&'a [u8]]) -> Option<&'b [&'a [u8]]>) -> Option<Self> {
+    fn read(certificate: &'a [u8], pick: Pick<'a>) -> Option<Self> {
         let [signed_part, outer_algorithm, signature] = members(certificate)?[..] else { return None };
         let [_serial, algorithm, issuer, validity, subject, key] = *pick(&members(signed_part)?)? else { return None };
         Some(Self {

@@ -12,6 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Cache, Cluster, Controller, Key, Next, Outcome, Queue, Resource, lock};
 
+type Caches = [Arc<Cache>];
+
 /// A resource whose conversion webhook is down cannot be listed, and must not hold up the rest for good.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Definitions tend to come many at a time.
@@ -51,7 +53,7 @@ impl Inventory {
     }
 
     /// Calls `take` with the caches that are new and with those that have closed, now and at each change, for ever.
-    pub(crate) async fn follow(&self, take: &(dyn Fn(&[Arc<Cache>], &[Arc<Cache>]) + Sync)) {
+    pub(crate) async fn follow(&self, take: &(dyn Fn(&Caches, &Caches) + Sync)) {
         let (mut caches, mut known) = (self.caches.subscribe(), Vec::new());
         loop {
             let now = caches.borrow_and_update().clone();

@@ -67,7 +67,7 @@ fn choose<'a>(census: &Census<'a>, node: &'a Node) -> Result<Choice<'a>, Vec<Str
     let mut budgets = Vec::from_iter(question.surroundings.budgets().into_iter().filter_map(Budget::of));
     let (protected, unprotected): (Vec<_>, Vec<_>) = lower
         .into_iter()
-        .partition(|pod| budgets.iter_mut().fold(false, |is_protected, budget| !budget.spares(pod) || is_protected));
+        .partition(|pod| budgets.iter_mut().map(|budget| budget.spares(pod)).filter(|spares| !spares).count() > 0);
     let mut choice = Choice { node, victims: Vec::new(), violations: 0 };
     for (index, pod) in protected.iter().chain(&unprotected).enumerate() {
         staying.push(pod);

@@ -1,4 +1,5 @@
 //! What a comparison with upstream cannot show. That is in the `api` crate's differential test.
+#![cfg(test)]
 
 mod allocations;
 mod pods;
