@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Result;
 use crate::call::method_not_allowed;
-use crate::reply::{self, Form, JSON, Reply, TEXT};
+use crate::reply::{self, Form, Reply, TEXT};
 use crate::request::{Query, header};
 use crate::server::Server;
 
@@ -80,7 +80,9 @@ async fn cached(
 ) -> Result<Reply> {
     let tag = format!("\"{tag}\"");
     let is_known = header(request.headers(), IF_NONE_MATCH) == tag;
-    let mut reply = if is_known { reply::whole(304, JSON, "") } else { reply::whole(200, content_type, body.await?) };
+    // A cache takes the headers of a 304 for its copy, and kubectl tells the forms of discovery apart by their type.
+    let (code, body) = if is_known { (304, Vec::new()) } else { (200, body.await?) };
+    let mut reply = reply::whole(code, content_type, body);
     reply.headers_mut().extend(HeaderValue::try_from(tag).map(|tag| (ETAG, tag)));
     reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public"));
     reply.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));

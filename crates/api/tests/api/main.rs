@@ -3,6 +3,7 @@
 
 mod abuse;
 mod differential;
+mod pages;
 mod proxies;
 mod rig;
 mod watches;
