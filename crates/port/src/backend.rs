@@ -8,9 +8,12 @@ use k8s_openapi::api::authorization::v1::{SubjectAccessReviewSpec, SubjectAccess
 use minke_cri::Runtime;
 use minke_logs::Logs;
 use minke_node::Pods;
+use tokio::sync::watch;
 
 pub struct Backend {
     pub pods: Arc<dyn Pods>,
+    /// False while a node that has just started may yet learn of more. Requests for a pod that it lacks wait for that.
+    pub pods_are_known: watch::Receiver<bool>,
     pub runtime: Arc<dyn Runtime>,
     pub logs: Logs,
     /// A node without an API server has none, and cannot use either webhook.

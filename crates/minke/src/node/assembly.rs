@@ -15,6 +15,7 @@ use minke_shutdown::{Logind, Plan, Steward};
 use minke_throttle::Rate;
 use minke_upkeep::Upkeep;
 use minke_usage::{Pids, Tallies, Usage};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -27,6 +28,8 @@ use crate::{daemon, why};
 
 /// How long the port's clients wait for the node to learn of its pods, which it would otherwise deny having.
 const ROLL_CALL: Duration = Duration::from_secs(1);
+/// How much longer those wait who ask for a pod that it does not have yet.
+const LATE_ROLL_CALL: Duration = Duration::from_secs(9);
 
 /// What a node is made of.
 pub(crate) struct Assembly<'a> {
@@ -57,8 +60,10 @@ impl Assembly<'_> {
         let (logs, pulse, recorder) = (Logs::new(), member.clone(), member.clone());
         // The port limits its reviews itself, and no stranger may use up the calls that pods need.
         let reviewer = client.map(|client| Arc::new(ApiReviewer(client.aside(Rate::UNLIMITED))) as Arc<dyn Reviewer>);
+        let (roll_is_over, pods_are_known) = watch::channel(false);
         let backend = Backend {
             pods: node.clone(),
+            pods_are_known,
             runtime: runtime.clone(),
             logs: logs.clone(),
             reviewer,
@@ -69,7 +74,11 @@ impl Assembly<'_> {
         let (ports, roll) = (Ports::bind(configs.ports(), backend)?, member.clone());
         tasks.spawn(async move {
             let _ = timeout(ROLL_CALL, roll.all_pods_are_known()).await;
-            ports.serve().await;
+            let stragglers = async {
+                let _ = timeout(LATE_ROLL_CALL, roll.all_pods_are_known()).await;
+                roll_is_over.send_replace(true);
+            };
+            tokio::join!(ports.serve(), stragglers);
         });
         if let Some(rotation) = configs.rotation() {
             tasks.spawn(logs.rotate(rotation, runtime.clone()));

@@ -33,7 +33,7 @@ pub(super) async fn read(
 ) -> Result<Reply, Refusal> {
     let query = query(parameters, Timestamp::now())?;
     let unknown = |_| Refusal::not_found(format_args!("pod {:?} does not exist", pod.name));
-    let view = lookup::pod(backend, pod).map_err(unknown)?;
+    let view = lookup::pod(backend, pod).await.map_err(unknown)?;
     if lookup::has_terminal(&view.pod, container).is_none() {
         return Err(Refusal::not_found(format_args!("container {container:?} not found in pod {:?}", pod.name)));
     }

@@ -1,8 +1,12 @@
 //! From the names in a path to a pod and its containers.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
 use minke_cri::{ContainerFilter, ContainerState, ContainerStateValue};
 use minke_node::PodView;
+use tokio::time::timeout;
 
 use super::RUNTIME_LIMIT;
 use crate::Backend;
@@ -10,9 +14,29 @@ use crate::reply::{Refusal, from_runtime};
 use crate::route::PodName;
 
 pub(super) const POD_UID_LABEL: &str = "io.kubernetes.pod.uid";
+const ADOPTION_LIMIT: Duration = Duration::from_secs(2);
+
+pub(super) async fn pod(backend: &Backend, wanted: PodName<'_>) -> Result<PodView, Refusal> {
+    let mut are_known = backend.pods_are_known.clone();
+    if !*are_known.borrow() && by_name(backend, wanted).is_none() {
+        let _ = are_known.wait_for(|are_known| *are_known).await;
+    }
+    by_name(backend, wanted).ok_or_else(|| Refusal::not_found("pod does not exist"))
+}
+
+/// The node learns of an adopted pod's sandbox a moment after it does of the pod.
+pub(super) async fn sandbox(backend: &Backend, view: PodView) -> Option<Arc<str>> {
+    let is_settled =
+        |view: &PodView| view.sandbox_id.is_some() || view.is_ending || view.status.phase.as_deref() != Some("Running");
+    if is_settled(&view) {
+        return view.sandbox_id;
+    }
+    let mut views = backend.pods.watch(view.pod.metadata.uid.as_deref()?)?;
+    timeout(ADOPTION_LIMIT, views.wait_for(is_settled)).await.ok()?.ok()?.sandbox_id.clone()
+}
 
 /// A pod that was deleted by force may still be stopping when its namesake arrives. The name then means the new one.
-pub(super) fn pod(backend: &Backend, wanted: PodName) -> Result<PodView, Refusal> {
+fn by_name(backend: &Backend, wanted: PodName) -> Option<PodView> {
     let is_wanted = |view: &PodView| {
         let metadata = &view.pod.metadata;
         // The API knows a static pod by its mirror's UID.
@@ -21,8 +45,7 @@ pub(super) fn pod(backend: &Backend, wanted: PodName) -> Result<PodView, Refusal
             && wanted.uid.is_none_or(has_uid)
     };
     let namesakes = backend.pods.list().into_iter().filter(is_wanted);
-    let newest = namesakes.max_by_key(|view| (!view.is_ending, view.pod.metadata.creation_timestamp.clone()));
-    newest.ok_or_else(|| Refusal::not_found("pod does not exist"))
+    namesakes.max_by_key(|view| (!view.is_ending, view.pod.metadata.creation_timestamp.clone()))
 }
 
 /// Asks the runtime, since a container runs before its status says so, as during its postStart hook.

@@ -26,7 +26,7 @@ pub(super) async fn run(
     request: Request<Incoming>,
 ) -> Result<Reply, Refusal> {
     let form = form(request).await?;
-    let id = lookup::running_container(backend, &lookup::pod(backend, pod)?.pod, container).await?;
+    let id = lookup::running_container(backend, &lookup::pod(backend, pod).await?.pod, container).await?;
     let line = form.first("cmd").or(query.first("cmd")).filter(|line| !line.is_empty());
     let line = line.ok_or_else(|| Refusal::bad_request("the parameter \"cmd\" is required"))?;
     let command: Vec<_> = line.split(' ').map(String::from).collect();

@@ -18,7 +18,7 @@ pub(super) async fn exec(
     headers: &HeaderMap,
 ) -> Result<String, Refusal> {
     let Wanted { stdin, stdout, stderr, tty } = Wanted::by(query)?;
-    let container_id = lookup::running_container(backend, &lookup::pod(backend, pod)?.pod, container).await?;
+    let container_id = lookup::running_container(backend, &lookup::pod(backend, pod).await?.pod, container).await?;
     require_upgrade(headers)?;
     let cmd = query.all("command").map(String::from).collect();
     let request = ExecRequest { container_id, cmd, tty, stdin, stdout, stderr };
@@ -33,7 +33,7 @@ pub(super) async fn attach(
     headers: &HeaderMap,
 ) -> Result<String, Refusal> {
     let Wanted { stdin, stdout, stderr, .. } = Wanted::by(query)?;
-    let view = lookup::pod(backend, pod)?;
+    let view = lookup::pod(backend, pod).await?;
     let container_id = lookup::running_container(backend, &view.pod, container).await?;
     require_upgrade(headers)?;
     // Whether there is a terminal was settled when the container started.
@@ -53,7 +53,8 @@ pub(super) async fn port_forward(
         && !lists(headers, SEC_WEBSOCKET_PROTOCOL, |it| it.starts_with("SPDY/3.1+"));
     let port = if names_ports { ports(query)? } else { Vec::new() };
     let stopped = || Refusal::failed(format_args!("pod not found (\"{}_{}\")", pod.name, pod.namespace));
-    let pod_sandbox_id = lookup::pod(backend, pod)?.sandbox_id.ok_or_else(stopped)?.to_string();
+    let pod_sandbox_id =
+        lookup::sandbox(backend, lookup::pod(backend, pod).await?).await.ok_or_else(stopped)?.to_string();
     require_upgrade(headers)?;
     from_runtime(RUNTIME_LIMIT, backend.runtime.port_forward(&PortForwardRequest { pod_sandbox_id, port })).await
 }

@@ -1,6 +1,7 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::BodyExt;
 use minke_testbed::wait_until;
@@ -30,6 +31,22 @@ fn running() -> Rig {
     append(&rig, "app/1.log", &["stdout F one", "stderr F two"]);
     rig.set_status(json!({"containerStatuses": container("app", json!({"running": {}}), ended("old"))}));
     rig
+}
+
+#[tokio::test]
+async fn a_node_that_has_just_started_denies_no_pod_before_it_knows_them_all() {
+    let (rig, request) = (running(), "GET /containerLogs/ns/pod/app");
+    let (admin, moment) = (rig.admin(), Duration::from_millis(200));
+    rig.pods_are_known.send_replace(false);
+    assert_eq!(admin.ask(request).await, "200 one\ntwo\n");
+
+    let pods = std::mem::take(&mut *rig.node.pods.lock().unwrap());
+    let (answer, absent, ()) = tokio::join!(admin.ask(request), admin.ask("GET /containerLogs/ns/other/app"), async {
+        tokio::time::sleep(moment).await;
+        *rig.node.pods.lock().unwrap() = pods;
+        rig.pods_are_known.send_replace(true);
+    });
+    assert_eq!((&*answer, &absent[..3]), ("200 one\ntwo\n", "404"));
 }
 
 #[tokio::test]

@@ -26,6 +26,7 @@ pub(crate) struct Rig {
     pub authority: Authority,
     pub config: Config,
     pub addresses: Addresses,
+    pub pods_are_known: watch::Sender<bool>,
     directory: TempDir,
 }
 
@@ -57,7 +58,15 @@ impl Rig {
             configz: json!({"kubeletconfig": {}}),
         };
         let runtime = Arc::new(FakeRuntime { old_log: directory.path().join("app/0.log"), ..FakeRuntime::default() });
-        let rig = Self { node: Arc::default(), runtime, authority, config, addresses: Addresses::default(), directory };
+        let rig = Self {
+            node: Arc::default(),
+            runtime,
+            authority,
+            config,
+            addresses: Addresses::default(),
+            pods_are_known: watch::Sender::new(true),
+            directory,
+        };
         rig.add_pod("uid", |_| {});
         rig
     }
@@ -77,6 +86,7 @@ impl Rig {
         let node = self.node.clone();
         Backend {
             pods: node.clone(),
+            pods_are_known: self.pods_are_known.subscribe(),
             runtime: self.runtime.clone(),
             logs: Logs::new(),
             reviewer: Some(node.clone()),
