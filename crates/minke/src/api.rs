@@ -34,6 +34,7 @@ pub(crate) fn run(Options { cluster: options }: &Options, directories: &Director
     allow_many_open_files();
     let layout = directories.layout()?;
     let _lock = layout.lock()?;
+    layout.claim()?;
     let threads = daemon::serving_runtime()?;
     let outcome = threads.block_on(async {
         let termination = daemon::termination()?;
@@ -54,7 +55,7 @@ async fn serve(options: &control_plane::Options, layout: &Layout) -> Result<()> 
     let files = Files::open(layout, &charter, &reach).await?;
     let mut plane = ControlPlane::start(files, &charter, &reach, None).await?;
     let addresses: Vec<SocketAddr> = listeners.iter().map(|listener| listener.address).collect();
-    plane.serve(listeners);
+    plane.serve(listeners, async {});
     control_plane::takes_pods(&plane.store).await;
     tracing::info!("serving the API of the node {} at {addresses:?}", charter.node_name);
     daemon::notify_ready();

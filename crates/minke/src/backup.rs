@@ -16,7 +16,7 @@ use crate::control_plane::Charter;
 use crate::layout::Layout;
 use crate::machine::{Directories, make_private_directory, require_root_user};
 use crate::terminal;
-use crate::up::control;
+use crate::up::{control, tenancy};
 
 const CHARTER: &str = "cluster.json";
 const STORE: &str = "store.db";
@@ -46,6 +46,7 @@ pub(crate) fn back_up(BackupOptions { file }: &BackupOptions, directories: &Dire
     require_root_user("read the cluster's keys")?;
     let (layout, path) = (directories.layout()?, std::path::absolute(file)?);
     layout.require_cluster()?;
+    layout.refuse_own(&path)?;
     let is_replaceable = path.symlink_metadata().map_or(true, |found| found.is_file());
     ensure!(is_replaceable, "{} is there, and is not a plain file", path.display());
     write_archive(&layout, &path).with_context(|| format!("cannot write {}", path.display()))?;
@@ -89,6 +90,7 @@ pub(crate) fn restore(RestoreOptions { file, yes }: &RestoreOptions, directories
         ensure!(terminal::confirms(question), "nothing was changed; --yes answers for you");
     }
 
+    layout.claim()?;
     // It checks the backup before it changes anything. If what follows is cut short, a second restore completes it.
     minke_store::restore(&scratch.path().join(STORE), &layout.store())?;
     make_private_directory(&layout.pki())?;
@@ -99,6 +101,10 @@ pub(crate) fn restore(RestoreOptions { file, yes }: &RestoreOptions, directories
     let issued = [minke_pki::CA_CERTIFICATE, minke_pki::ADMIN_KUBECONFIG, minke_pki::NODE_KUBECONFIG];
     issued.iter().try_for_each(|name| remove_tree(&layout.root.join(name)))?;
     remove_tree(&layout.revival_mark())?;
+    // The node would know better than the backup that a pod has ended. Those that still run need what it knows.
+    if !tenancy::has_pods_of(&layout)? {
+        minke_node::forget_all(&layout.node_root())?;
+    }
     terminal::print(format_args!("The cluster is restored. `{}` starts it.", layout.command("up")));
     Ok(ExitCode::SUCCESS)
 }

@@ -12,6 +12,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow};
+use futures_util::FutureExt;
 use http::header::USER_AGENT;
 use http::{HeaderValue, Request};
 use minke_api::{Api, ServiceRanges};
@@ -103,11 +104,15 @@ impl ControlPlane {
         Ok(Self { store, pki, api, controllers, tasks: JoinSet::new() })
     }
 
-    /// Also starts the controllers, and the renewal of certificates.
-    pub(crate) fn serve(&mut self, listeners: Vec<Listener>) {
+    /// Clients wait in the sockets' backlogs for the `opening`. The controllers and the renewal of certificates do not.
+    pub(crate) fn serve(&mut self, listeners: Vec<Listener>, opening: impl Future<Output = ()> + Send + 'static) {
+        let opening = opening.shared();
         for listener in listeners {
-            let api = self.api.clone();
-            self.tasks.spawn(async move { api.serve(listener).await });
+            let (api, opening) = (self.api.clone(), opening.clone());
+            self.tasks.spawn(async move {
+                opening.await;
+                api.serve(listener).await;
+            });
         }
         let user = User::new("system:kube-controller-manager", "system:masters");
         let client = self.client(user, &format!("kube-controller-manager/{VERSION} (minke)"));

@@ -62,7 +62,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
     }
     if let Some(path) = &options.merge {
         let path = path.clone().map_or_else(usual_kubeconfig, Ok)?;
-        ensure!(!path.starts_with(&layout.root), "{} is minke's own: name another file", path.display());
+        layout.refuse_own(&path)?;
         let mut current = String::new();
         as_caller(|| {
             rewrite(&path, |path| {
@@ -76,6 +76,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
             terminal::print(format_args!("To make it the current one: kubectl config use-context {CONTEXT}"));
         }
     } else if let Some(path) = &options.output {
+        layout.refuse_own(path)?;
         as_caller(|| rewrite(path, |_| Ok(own)))?;
     } else {
         std::io::stdout().write_all(yaml::render(&own).as_bytes()).context("writing to standard output")?;
@@ -88,8 +89,11 @@ pub(crate) fn unmerge(layout: &Layout) -> Result<()> {
     let (Ok(Some(own)), Ok(path)) = (read(&layout.root.join(minke_pki::ADMIN_KUBECONFIG)), usual_kubeconfig()) else {
         return Ok(());
     };
+    if layout.refuse_own(&path).is_err() {
+        return Ok(());
+    }
     as_caller(|| match read(&path) {
-        Ok(Some(theirs)) if merge::has(&theirs, &own) && !path.starts_with(&layout.root) => {
+        Ok(Some(theirs)) if merge::has(&theirs, &own) => {
             rewrite(&path, |path| Ok(merge::remove(read(path)?.unwrap_or_default(), &own)))
         }
         _ => Ok(()),

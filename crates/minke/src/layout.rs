@@ -1,6 +1,7 @@
 //! Where a cluster's files are.
 //!
 //! ```text
+//! .minke-cluster          an empty file, which says that the names below are the cluster's
 //! cluster.json            the charter
 //! store/                  the objects
 //! pki/, *.conf            keys, certificates and kubeconfigs
@@ -11,9 +12,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::machine::{DEFAULT_DATA_DIRECTORY, lock_directory, quote_for_shell};
+use crate::machine::{DEFAULT_DATA_DIRECTORY, lock_directory, make_private_directory, quote_for_shell};
 use crate::node::LOG_LINKS;
 
 #[derive(Clone)]
@@ -33,9 +34,44 @@ impl Layout {
         lock_directory(&self.root)?.with_context(taken)
     }
 
+    /// Call it before any of the cluster's files is made. It refuses a directory in which one of their names is taken,
+    /// since a start would overwrite what has that name, and a reset would remove it.
+    pub(crate) fn claim(&self) -> Result<()> {
+        if !self.is_claimed()
+            && let Some(taken) = self.own_paths().find(|path| is_occupied(path))
+        {
+            bail!("{} is not minke's: move it away, or name another directory with --data-dir", taken.display());
+        }
+        make_private_directory(&self.root)?;
+        let mark = self.mark();
+        if !mark.exists() {
+            File::create(&mark).with_context(|| format!("making {}", mark.display()))?;
+        }
+        Ok(())
+    }
+
+    /// A copy of a cluster may lack its mark, which is a hidden file.
+    pub(crate) fn is_claimed(&self) -> bool {
+        self.mark().exists() || self.charter().exists() && minke_store::exists(&self.store())
+    }
+
+    /// The cluster's files and directories, with the drafts that a crash may leave, in an order fit for removal.
+    pub(crate) fn own_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let [admin, node] = [minke_pki::ADMIN_KUBECONFIG, minke_pki::NODE_KUBECONFIG].map(|name| self.root.join(name));
+        let files = [admin, node, self.charter()].into_iter().flat_map(|file| [file.with_added_extension("tmp"), file]);
+        [self.up(), self.store(), self.pki()].into_iter().chain(files).chain([self.mark()])
+    }
+
+    /// Fails if a file that the user has named would replace one of the cluster's, or go with them.
+    pub(crate) fn refuse_own(&self, path: &Path) -> Result<()> {
+        let target = resolved(&std::path::absolute(path)?);
+        let is_own = self.own_paths().any(|own| target.starts_with(resolved(&own)));
+        ensure!(!is_own, "{} is among the cluster's own files: name another", path.display());
+        Ok(())
+    }
+
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        let real = |layout: &Self| layout.root.canonicalize().unwrap_or_else(|_| layout.root.clone());
-        real(self) == real(other)
+        resolved(&self.root) == resolved(&other.root)
     }
 
     pub(crate) fn is_default(&self) -> bool {
@@ -52,7 +88,7 @@ impl Layout {
     }
 
     pub(crate) fn has_cluster(&self) -> bool {
-        self.charter().exists() || self.root.join(minke_pki::ADMIN_KUBECONFIG).exists() && self.store().exists()
+        self.is_claimed() && (self.charter().exists() || minke_store::exists(&self.store()))
     }
 
     pub(crate) fn require_cluster(&self) -> Result<()> {
@@ -62,6 +98,10 @@ impl Layout {
             "there is no cluster in {root}: `minke up` makes one, and --data-dir names another place"
         );
         Ok(())
+    }
+
+    fn mark(&self) -> PathBuf {
+        self.root.join(".minke-cluster")
     }
 
     pub(crate) fn charter(&self) -> PathBuf {
@@ -109,4 +149,18 @@ impl Layout {
             false => ["log/pods", "log/containers"].map(|path| self.up().join(path)),
         }
     }
+}
+
+/// An empty directory is not, since it may be there to put the cluster's files on another disk.
+fn is_occupied(path: &Path) -> bool {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().any(|entry| entry.file_name() != "lost+found"),
+        Err(_) => path.symlink_metadata().is_ok(),
+    }
+}
+
+/// With the links followed in as much of it as exists.
+fn resolved(path: &Path) -> PathBuf {
+    let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(from).unwrap_or_else(|| path.into())
 }

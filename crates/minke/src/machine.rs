@@ -16,6 +16,7 @@ use crate::layout::Layout;
 /// Shared by every minke on the machine, as its addresses and cgroups are, so it is not a setting.
 pub(crate) const STATE_DIRECTORY: &str = "/run/minke";
 pub(crate) const DEFAULT_DATA_DIRECTORY: &str = "/var/lib/minke";
+pub(crate) const DATA_VARIABLE: &str = "MINKE_DATA_DIR";
 /// A process that was killed as it started a program leaves its locks with the child, until that has executed.
 const LOCK_TRIES: u32 = 100;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -23,7 +24,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 #[derive(Args)]
 pub(crate) struct Directories {
     /// Where the cluster, images, and what containers write are kept
-    #[arg(long, global = true, env = "MINKE_DATA_DIR", value_name = "DIR", default_value = DEFAULT_DATA_DIRECTORY)]
+    #[arg(long, global = true, env = DATA_VARIABLE, value_name = "DIR", default_value = DEFAULT_DATA_DIRECTORY)]
     data_dir: PathBuf,
 }
 

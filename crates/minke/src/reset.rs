@@ -28,7 +28,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
     let root = layout.root.display();
     let tenant = Tenancy::read()?.map(|tenancy| tenancy.layout());
     let is_tenant = tenant.as_ref().is_some_and(|tenant| tenant.is_same_as(&layout));
-    if !is_tenant && !layout.has_cluster() && !layout.log().exists() {
+    if !is_tenant && !layout.is_claimed() {
         let other = tenant.map(|it| format!("; `{}` removes the one that there is", it.command("reset")));
         terminal::note(format_args!("there is no cluster in {root}{}", other.unwrap_or_default()));
         return Ok(ExitCode::SUCCESS);
@@ -39,10 +39,13 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
     if is_tenant {
         control::exit()?;
     }
-    let claim = is_tenant.then(Claim::take).transpose()?;
+    // A start that failed may have made the state directory, and no tenancy.
+    let claim = (is_tenant || tenant.is_none()).then(Claim::take).transpose()?;
     let _lock = layout.lock()?;
-    if let Some((claim, tenancy)) = claim.zip(Tenancy::read()?) {
-        claim.vacate(&tenancy)?;
+    match (claim, Tenancy::read()?) {
+        (Some(claim), Some(tenancy)) if tenancy.layout().is_same_as(&layout) => claim.vacate(&tenancy)?,
+        (Some(claim), None) => claim.release()?,
+        _ => {}
     }
     if let Err(error) = kubeconfig::unmerge(&layout) {
         terminal::warning(format_args!("the context minke may still be in your kubeconfig: {error:#}"));
@@ -62,11 +65,7 @@ fn remove_files(layout: &Layout) -> Result<()> {
     } else {
         images.destroy()?;
     }
-    let kubeconfigs = [minke_pki::ADMIN_KUBECONFIG, minke_pki::NODE_KUBECONFIG].map(|name| layout.root.join(name));
-    // The charter goes last, since it is how the next try knows a cluster.
-    for path in [layout.up(), layout.store(), layout.pki()].into_iter().chain(kubeconfigs).chain([layout.charter()]) {
-        remove_tree(&path)?;
-    }
+    layout.own_paths().try_for_each(|path| remove_tree(&path))?;
     let state = Path::new(STATE_DIRECTORY);
     let has_no_run = state.join(run::RUNS).read_dir().map_or(true, |mut runs| runs.next().is_none());
     let is_alone = has_no_run && !state.join(runtime::INSTANCE).exists();

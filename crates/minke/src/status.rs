@@ -25,6 +25,11 @@ pub(crate) fn run(directories: &Directories) -> Result<ExitCode> {
     let with_pods = Tenancy::read()?.map(|tenancy| tenancy.layout()).filter(|it| is_meant(it) && tenancy::has_pods());
     let root = asked.root.display();
     terminal::print(match with_pods {
+        Some(layout) if tenancy::is_ending() => format!(
+            "minke is not running, and `minke down` has not finished. `{}` finishes it, and `{}` also starts again.",
+            layout.command("down"),
+            layout.command("up"),
+        ),
         Some(layout) => format!(
             "minke is not running, but its pods are. `{}` takes them over, and `{}` stops them.",
             layout.command("up"),

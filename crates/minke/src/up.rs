@@ -19,7 +19,7 @@ pub(crate) mod tenancy;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -31,7 +31,7 @@ pub(crate) use self::presets::load_settings;
 use self::tenancy::{Claim, Tenancy};
 use crate::daemon::{self, LogFormat};
 use crate::layout::Layout;
-use crate::machine::{Directories, allow_many_open_files, require_root};
+use crate::machine::{DATA_VARIABLE, Directories, allow_many_open_files, require_root};
 use crate::runtime::Abilities;
 use crate::{control_plane, node};
 
@@ -74,24 +74,49 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
         bail!("`minke up` is running already, as process {pid}; `minke status` tells more");
     }
     let tenancy = Tenancy::of_this_process(&layout, &settings)?;
-    if options.detach && !detach::take_over_if_detached()? {
+    if !options.detach {
+        return run_here(options, &layout, &settings, &tenancy);
+    }
+    if !detach::take_over_if_detached()? {
         return detach::run(&layout);
     }
+    run_here(options, &layout, &settings, &tenancy).inspect_err(detach::report)
+}
+
+fn run_here(options: &Options, layout: &Layout, settings: &Settings, tenancy: &Tenancy) -> Result<ExitCode> {
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
     let (verbosity, format) = (options.cluster.verbosity, options.cluster.log_format.unwrap_or(format));
     daemon::start_logging(verbosity.unwrap_or(settings.process.verbosity), format);
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     allow_many_open_files();
 
+    if tenancy::is_ending() {
+        finish_down()?;
+    }
     let claim = Claim::take()?;
-    claim.refuse_pods_of_another(&layout)?;
+    claim.refuse_pods_of_another(layout)?;
     let lock = layout.lock()?;
+    layout.claim()?;
     let threads = daemon::serving_runtime()?;
-    let outcome = threads.block_on(serve(options, &layout, &settings, &tenancy));
+    let outcome = threads.block_on(serve(options, layout, settings, tenancy));
     threads.shutdown_background();
     // Whoever gets these next takes it that no thread of this process is still at work.
     std::mem::forget((claim, lock));
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Pods that are left half stopped would end after the revival, and so stay dead. It takes a process of its own, since
+/// that may have to start a whole cluster to stop them.
+fn finish_down() -> Result<()> {
+    // If that `minke down` is still at work, this says so.
+    drop(Claim::take()?);
+    tracing::info!("finishing a `minke down` that was cut short");
+    let mut down = Command::new(std::env::current_exe()?);
+    let ended = down.arg("down").env_remove(DATA_VARIABLE).output().context("starting `minke down`")?;
+    if !ended.status.success() {
+        tracing::warn!("it failed: {}", String::from_utf8_lossy(&ended.stderr).lines().last().unwrap_or_default());
+    }
+    Ok(())
 }
 
 /// Takes nothing down at its end: pods go on, and the next `minke up` adopts them.

@@ -115,6 +115,11 @@ pub fn forget(root_dir: &Path, uid: &str) -> io::Result<()> {
     if is_file_name(uid) { minke_volumes::remove_tree(&root_dir.join(PODS).join(uid).join(RECORD)) } else { Ok(()) }
 }
 
+/// The same for every pod.
+pub fn forget_all(root_dir: &Path) -> io::Result<()> {
+    entries(&root_dir.join(PODS)).try_for_each(|pod| minke_volumes::remove_tree(&pod.join(RECORD)))
+}
+
 fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -41,7 +41,7 @@ mod volumes;
 pub use admission::{Finding, Placement, Treatment, findings, unsupported};
 pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
-pub use layout::{forget, sweep, sweep_logs, sweep_volumes};
+pub use layout::{forget, forget_all, sweep, sweep_logs, sweep_volumes};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
 };

@@ -40,13 +40,13 @@ impl Directory {
         self.finish_restore()?;
         let path = self.path.join(DATABASE);
         let log = log_of(&path);
-        let contents = if exists(&path)? {
+        let contents = if is_there(&path)? {
             // A killed process may have logged a commit that it had not flushed yet, and it is about to be shown.
-            if exists(&log)? {
+            if is_there(&log)? {
                 flush(&log).map_err(|error| OpenError::io(&log, error))?;
             }
             Database::read(&path, Reading::Alone)?
-        } else if exists(&log)? || exists(&Witness::of(&path).path)? {
+        } else if is_there(&log)? || is_there(&Witness::of(&path).path)? {
             return Err(OpenError::damaged(&path, "it is missing, though the files beside it are there"));
         } else {
             let empty = Contents { versions: Versions::starting_at(1), objects: Vec::new() };
@@ -61,7 +61,7 @@ impl Directory {
 
     fn finish_restore(&self) -> Result<(), OpenError> {
         let (restored, path) = (self.path.join(RESTORED), self.path.join(DATABASE));
-        if !exists(&restored)? {
+        if !is_there(&restored)? {
             return Ok(());
         }
         let replace = || {
@@ -71,6 +71,11 @@ impl Directory {
         };
         replace().map_err(|error| OpenError::io(&path, error))
     }
+}
+
+/// Whether a directory has a store, be it whole or damaged.
+pub fn exists(directory: &Path) -> bool {
+    directory.join(DATABASE).exists()
 }
 
 /// Copies the store, as of one moment, to a file, which it replaces. The store may be open, in any process.
@@ -84,7 +89,7 @@ pub fn backup(directory: &Path, to: &Path) -> Result<(), OpenError> {
         return Err(OpenError::io(to, "it is not a regular file"));
     }
     let restored = directory.join(RESTORED);
-    let path = if exists(&restored)? { restored } else { directory.join(DATABASE) };
+    let path = if is_there(&restored)? { restored } else { directory.join(DATABASE) };
     install(to, &Database::read(&path, Reading::Shared)?, false)
 }
 
@@ -115,7 +120,7 @@ fn make_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-fn exists(path: &Path) -> Result<bool, OpenError> {
+fn is_there(path: &Path) -> Result<bool, OpenError> {
     path.try_exists().map_err(|error| OpenError::io(path, error))
 }
 

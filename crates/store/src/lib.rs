@@ -25,7 +25,7 @@ mod witness;
 mod writer;
 
 pub use derived::Derived;
-pub use directory::{backup, restore};
+pub use directory::{backup, exists, restore};
 pub use error::{Gone, OpenError, WriteError};
 pub use object::{Durability, Event, Key, MAX_OBJECT_BYTES, Object};
 pub use store::Store;

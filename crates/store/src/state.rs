@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use crate::{Event, Gone, Key, Object};
+use crate::{Event, Gone, Key, Object, WriteError};
 
 /// Of the events that have reached an age, how many bytes are kept, over all resources.
 const RETENTION: [(Duration, usize); 3] =
@@ -36,6 +36,8 @@ impl Shared {
 
 pub(crate) struct State {
     pub(crate) version: u64,
+    /// Of the last commit.
+    pub(crate) failure: Option<WriteError>,
     /// The version when the store was opened. No history is older.
     opened: u64,
     shelves: BTreeMap<String, Shelf>,
@@ -56,7 +58,7 @@ struct Shelf {
 
 impl State {
     pub(crate) fn new(version: u64, objects: Vec<Object>) -> Self {
-        let mut state = Self { version, opened: version, shelves: BTreeMap::new(), history_bytes: 0 };
+        let mut state = Self { version, failure: None, opened: version, shelves: BTreeMap::new(), history_bytes: 0 };
         for object in objects {
             state.shelf(&object.key.resource).objects.insert(ByKey(Arc::new(object)));
         }

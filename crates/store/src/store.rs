@@ -37,6 +37,11 @@ impl Store {
         self.state.read().version
     }
 
+    /// Why the last write to the disk failed, if it did.
+    pub fn failure(&self) -> Option<WriteError> {
+        self.state.read().failure.clone()
+    }
+
     pub(crate) fn changed(&self, resources: &[&str]) -> u64 {
         let state = self.state.read();
         resources.iter().map(|resource| state.changed(resource)).max().unwrap_or(0)

@@ -44,7 +44,7 @@ impl Queue {
         let (sender, receiver) = mpsc::channel();
         let reserved = state.read().version;
         let thread = thread::Builder::new().name("store".into()).spawn(move || {
-            Writer { state, database, reserved, is_failing: false }.run(&receiver);
+            Writer { state, database, reserved }.run(&receiver);
             drop(directory);
         })?;
         Ok(Self { places: Arc::new(Semaphore::new(MAX_QUEUED)), running: Some((sender, thread)) })
@@ -81,7 +81,6 @@ struct Writer {
     database: Database,
     /// On disk, and above every version that a write has been given.
     reserved: u64,
-    is_failing: bool,
 }
 
 impl Writer {
@@ -127,10 +126,10 @@ impl Writer {
             // It is topped up early, so that writes to memory can go on for long if the disk fills.
             let reserved = if last + BLOCK / 2 < self.reserved { self.reserved } else { last + BLOCK };
             let result = self.database.commit(&for_disk, Versions { committed: last, reserved });
-            if let (Err(error), false) = (&result, self.is_failing) {
+            let earlier = std::mem::replace(&mut self.state.write().failure, result.clone().err());
+            if let (Err(error), None) = (&result, earlier) {
                 tracing::warn!("{error}");
             }
-            self.is_failing = result.is_err();
             result?;
             self.reserved = reserved;
         }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::{FutureExt, OptionFuture};
 use minke_model::User;
 use minke_runtime::{BuiltinRuntime, PodNetwork};
 use minke_settings::Settings;
-use minke_shutdown::Logind;
+use minke_shutdown::{Logind, Plan};
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
 use super::tenancy::{self, Tenancy};
@@ -21,6 +23,8 @@ use crate::{daemon, runtime, why};
 
 /// By then the first pods have started, or the old ones have been taken up.
 const SETTLING: Duration = Duration::from_secs(2);
+/// The longest that the API's clients wait for a node that has pods to adopt.
+const HEAD_START: Duration = Duration::from_secs(5);
 
 struct Parts<'a> {
     options: &'a Options,
@@ -46,7 +50,9 @@ pub(super) async fn serve(
         revival::revive(&files.store, layout).await;
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let mut plane = parts.control_plane(files).await?;
-        plane.serve(listeners);
+        // A client that came at once for the logs of a pod would find the node's port closed.
+        let node = tenancy::has_pods().then(|| timeout(HEAD_START, server.reached(Stage::Registration)));
+        plane.serve(listeners, OptionFuture::from(node).map(drop));
         server.answer_for(Cluster { store: plane.store.clone(), charter: parts.charter.clone(), addresses });
         Ok(plane)
     };
@@ -57,6 +63,7 @@ pub(super) async fn serve(
     let welcome = async {
         server.reach(Stage::Node);
         started.notified().await;
+        server.reach(Stage::Registration);
         control_plane::node_is_ready(&store, &parts.charter.node_name).await;
         server.reach(Stage::Namespace);
         control_plane::takes_pods(&store).await;
@@ -68,8 +75,8 @@ pub(super) async fn serve(
         std::future::pending().await
     };
     let down = async {
-        server.asked_to_go_down().await;
-        presets::plan_for_down(settings)
+        server.reached(Stage::Stopping).await;
+        go_down(settings)
     };
     tokio::select! {
         outcome = assembly.run(|| started.notify_one(), down) => outcome,
@@ -84,7 +91,12 @@ pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: 
     let parts = Parts::new(options, layout, &settings)?;
     let plane = parts.control_plane(Files::open(layout, &parts.charter, &parts.reach).await?).await?;
     let assembly = parts.node(&plane, parts.runtime().await?, why::Server::start())?;
-    assembly.run(|| {}, async { presets::plan_for_down(&settings) }).await
+    assembly.run(|| {}, async { go_down(&settings) }).await
+}
+
+fn go_down(settings: &Settings) -> Plan {
+    tenancy::note_ending();
+    presets::plan_for_down(settings)
 }
 
 impl<'a> Parts<'a> {

@@ -39,6 +39,7 @@ const STOPPED: &[u8] = b"stopped";
 pub(super) enum Stage {
     Files,
     Node,
+    Registration,
     Namespace,
     Ready,
     Stopping,
@@ -107,8 +108,10 @@ impl Server {
         self.shared.exit.notified().await;
     }
 
-    pub(super) async fn asked_to_go_down(&self) {
-        let _ = self.shared.stage.subscribe().wait_for(|stage| *stage == Stage::Stopping).await;
+    /// Waits for a stage, or a later one.
+    pub(super) fn reached(&self, wanted: Stage) -> impl Future<Output = ()> + use<> {
+        let mut stage = self.shared.stage.subscribe();
+        async move { drop(stage.wait_for(|stage| *stage >= wanted).await) }
     }
 
     pub(super) async fn confirm_down(&self) {
@@ -116,8 +119,15 @@ impl Server {
         for mut client in waiting {
             // One that has hung up finds out for itself.
             let _ = client.write_all(STOPPED).await;
+            hold_until_the_end(client);
         }
     }
+}
+
+/// The client then reads the end of its answer only when this process has ended, however long its disk keeps it, and so
+/// finds the locks free.
+fn hold_until_the_end(client: UnixStream) {
+    std::mem::forget(client);
 }
 
 impl Shared {
@@ -135,12 +145,17 @@ impl Shared {
         let mut word = String::new();
         BufReader::new((&mut client).take(MAX_WORD_BYTES)).read_line(&mut word).await?;
         match word.trim() {
-            "status" => return Ok(client.write_all(&serde_json::to_vec(&self.report())?).await?),
-            "down" => drop(self.stage.send_replace(Stage::Stopping)),
-            "exit" => self.exit.notify_one(),
-            _ => return Ok(()),
+            "status" => client.write_all(&serde_json::to_vec(&self.report())?).await?,
+            "down" => {
+                self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(client);
+                self.stage.send_replace(Stage::Stopping);
+            }
+            "exit" => {
+                hold_until_the_end(client);
+                self.exit.notify_one();
+            }
+            _ => {}
         }
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(client);
         Ok(())
     }
 
@@ -148,7 +163,7 @@ impl Shared {
         let (node_trouble, parts) = self.cluster.get().map(Cluster::describe).unwrap_or_default();
         let obstacle = match *self.stage.borrow() {
             Stage::Files => Some("it is opening its store, and adopting its pods".into()),
-            Stage::Node => node_trouble.or(Some("its node is starting".into())),
+            Stage::Node | Stage::Registration => node_trouble.or(Some("its node is starting".into())),
             Stage::Namespace => Some("the namespace default has no service account yet".into()),
             Stage::Ready => node_trouble,
             Stage::Stopping => Some("it is stopping its pods".into()),
@@ -182,7 +197,8 @@ impl Cluster {
             ("Ranges", vec![format!("{pod_range} for pods"), format!("{service_range} for Services")]),
         ];
         let text = |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
-        (trouble, parts.map(|(name, items)| (name.into(), text(items))).into())
+        let failure = self.store.failure().map(|error| ("Trouble".into(), format!("the last write failed: {error}")));
+        (trouble, parts.map(|(name, items)| (name.into(), text(items))).into_iter().chain(failure).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 
 use super::control;
 use crate::layout::Layout;
@@ -16,6 +16,8 @@ use crate::terminal;
 
 /// Set for the second process.
 const VARIABLE: &str = "MINKE_IS_DETACHED";
+/// What a failure begins with, in the log and in place of the greeting.
+const FAILURE: &str = "error: ";
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A log that is larger at a start is put aside, in place of the one before.
 const MAX_LOG_BYTES: u64 = 1 << 20;
@@ -30,8 +32,14 @@ pub(super) fn take_over_if_detached() -> Result<bool> {
     Ok(is_detached)
 }
 
+/// Tells the first process why the second could not start. The log may be on a full disk.
+pub(super) fn report(error: &Error) {
+    terminal::print(format_args!("{FAILURE}{error:#}"));
+}
+
 pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
     let path = layout.log();
+    layout.claim()?;
     make_private_directory(&layout.up())?;
     if path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
         fs::rename(&path, path.with_added_extension("old"))?;
@@ -57,17 +65,20 @@ pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
     let mut log = File::open(&path)?;
     log.seek(SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut logged))?;
     let logged = String::from_utf8_lossy(&logged);
+    let failure = greeting.as_ref().ok().and_then(|text| text.strip_prefix(FAILURE));
+    let lines = logged.lines().take_while(|line| failure.is_none() || !line.starts_with(FAILURE));
     let is_routine = |line: &&str| ["Z INFO ", r#""level":"info""#].iter().any(|mark| line.contains(mark));
-    logged.lines().filter(|line| !is_routine(line)).for_each(terminal::relay);
+    lines.filter(|line| !is_routine(line)).for_each(terminal::relay);
+    if let Some(failure) = failure {
+        child.wait()?;
+        bail!("{failure}");
+    }
     match greeting {
         Ok(greeting) if !greeting.is_empty() => {
             terminal::print(format_args!("{greeting}\nIts log is {}.", path.display()));
             Ok(ExitCode::SUCCESS)
         }
-        Ok(_) => match child.wait()?.code() {
-            Some(code @ 1..=255) if logged.contains("error:") => Ok(ExitCode::from(code as u8)),
-            _ => bail!("minke ended before it was ready ({}); see {}", child.wait()?, path.display()),
-        },
+        Ok(_) => bail!("minke ended before it was ready ({}); see {}", child.wait()?, path.display()),
         Err(_) => {
             let obstacle = control::status().ok().flatten().and_then(|report| report.obstacle);
             child.kill().and_then(|()| child.wait())?;

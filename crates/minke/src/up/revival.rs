@@ -11,6 +11,7 @@ use minke_model::Json;
 use minke_store::{Durability, Store};
 use serde_json::Value;
 
+use super::tenancy;
 use crate::layout::Layout;
 
 /// A failure leaves some pods as they are until the next start, and is no reason not to start.
@@ -27,6 +28,12 @@ async fn once_for_each_shutdown(store: &Store, layout: &Layout) -> Result<()> {
         return Ok(());
     }
     let pods = store.list("pods", "");
+    if !tenancy::has_pods() {
+        // On a full disk, `minke down` may have left a pod's end in the node's record alone. A reboot voids those too.
+        for pod in pods.iter().map(|stored| stored.value()).filter(|pod| pod["status"]["phase"] == "Running") {
+            minke_node::forget(&layout.node_root(), pod.uid())?;
+        }
+    }
     let writes =
         pods.iter().filter_map(|stored| Some((stored, revived(stored.value())?))).map(async |(stored, pod)| {
             tracing::info!("bringing back the pod {}/{}", pod.namespace(), pod.name());
@@ -35,7 +42,9 @@ async fn once_for_each_shutdown(store: &Store, layout: &Layout) -> Result<()> {
         });
     try_join_all(writes).await?;
     crate::machine::make_private_directory(&layout.up())?;
-    Ok(fs::write(layout.revival_mark(), boot)?)
+    // Without it, the next start only looks again.
+    let _ = fs::write(layout.revival_mark(), boot);
+    Ok(())
 }
 
 fn revived(mut pod: Value) -> Option<Value> {

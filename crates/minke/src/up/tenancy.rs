@@ -26,6 +26,8 @@ pub(super) const CGROUP: &str = "/minke-up";
 /// It ends with the boot, as all the rest does.
 pub(super) const LOGIND_DROP_IN: &str = "/run/systemd/logind.conf.d/zz-minke-up.conf";
 const RECORD: &str = "tenancy.json";
+/// It is there from the moment that pods are being stopped for good until the tenancy has ended.
+const ENDING: &str = "ending";
 const FORMAT: u32 = 1;
 
 pub(super) fn state_directory() -> PathBuf {
@@ -44,6 +46,22 @@ pub(super) fn network(range: Ipv4Net) -> Network {
 /// Whether the runtime has any, running or not.
 pub(crate) fn has_pods() -> bool {
     sandboxes().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
+/// The same, if they are this cluster's.
+pub(crate) fn has_pods_of(layout: &Layout) -> Result<bool> {
+    Ok(has_pods() && Tenancy::read()?.is_some_and(|tenancy| tenancy.layout().is_same_as(layout)))
+}
+
+/// Whether a `minke down` has begun, and not finished.
+pub(crate) fn is_ending() -> bool {
+    state_directory().join(ENDING).exists()
+}
+
+pub(super) fn note_ending() {
+    if let Err(error) = File::create(state_directory().join(ENDING)) {
+        tracing::warn!("cannot note that the cluster is going down: {error}");
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +111,8 @@ impl Tenancy {
         let path = state_directory().join(RECORD);
         let draft = path.with_added_extension("tmp");
         let written = fs::write(&draft, serde_json::to_vec(self)?).and_then(|()| fs::rename(draft, &path));
-        written.with_context(|| format!("writing {}", path.display()))
+        written.with_context(|| format!("writing {}", path.display()))?;
+        Ok(remove_tree(&state_directory().join(ENDING))?)
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -125,6 +144,7 @@ impl Claim {
     /// Kills what is left of the pods, and removes every cgroup, link, route, rule and mount. The record goes last, so
     /// after a failure it can be tried again.
     pub(crate) fn vacate(self, tenancy: &Tenancy) -> Result<()> {
+        note_ending();
         let cgroups = Hierarchies::discover()?;
         for path in [&tenancy.pods_cgroup, CGROUP] {
             let cgroup = cgroups.cgroup(path)?;

@@ -2,6 +2,7 @@
 
 mod backups;
 mod defaults;
+mod files;
 mod kubeconfigs;
 mod network;
 mod refusals;

@@ -23,6 +23,7 @@ fn a_full_disk_fails_the_write_and_nothing_else() {
                 store.put(key("lease"), Some(lease), json!({"data": 1}), Memory),
             );
             assert!(matches!(large, Err(WriteError::Disk(cause)) if cause.contains("full")));
+            assert!(store.failure().is_some());
             assert_eq!(watch.next().await.unwrap().version, renewed.unwrap().version);
             assert!(watch.try_next().unwrap().is_none());
             assert_eq!(data(&store, "a"), "old");

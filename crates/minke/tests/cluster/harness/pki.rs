@@ -37,6 +37,7 @@ impl Authority {
         let data = Path::new("/var/lib/minke");
         let names = Names { node_name: NODE.into(), hosts: vec![NODE.into()], server: String::new() };
         let pki = Pki::open(data, names).unwrap();
+        write("/var/lib/minke/.minke-cluster", "");
         let key = PrivatePkcs8KeyDer::from_pem_file(data.join(minke_pki::CA_KEY)).unwrap();
         Self::of(name, pki.ca_pem(), Issuer::new(named("minke-ca"), KeyPair::try_from(&key).unwrap()))
     }

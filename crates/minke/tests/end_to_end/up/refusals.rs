@@ -64,6 +64,8 @@ fn a_port_in_use_is_named() {
     isolated(|| {
         let (_api, _node) = (TcpListener::bind("0.0.0.0:6443").unwrap(), TcpListener::bind("0.0.0.0:10250").unwrap());
         assert_refused("", 1, "in use at 10.73.0.0:6443: stop the program that has it, or choose another with --port");
+        command("reset --yes").assert_code(0);
+        assert!(!exists(DATA) && !exists("/run/minke"));
         assert_refused("--port 7443", 1, "127.0.0.1:10250");
         assert_eq!(
             Cluster::up("--port 7443 -- --port 7250").node()["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"],

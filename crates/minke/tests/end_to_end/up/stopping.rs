@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use minke_testbed::{Bus, Logind, LogindState, Netns, Snapshot, shell};
+use rustix::process::Signal;
 
 use super::*;
 use crate::harness::pod;
@@ -31,6 +32,23 @@ fn pods_outlive_it_and_the_next_one_adopts_them() {
             assert_eq!(next.exec("a", "echo answer"), "answer");
             assert_eq!((&next.pod("a")["status"], notes("a")), (&before["status"], "start".into()));
         }
+    });
+}
+
+#[test]
+fn the_first_request_after_a_restart_finds_a_pods_logs() {
+    with_image(|| {
+        let first = Cluster::up("");
+        first.start("a", json!({}));
+        let Cluster { process, api } = first;
+        drop(process);
+        let _next = Run::of(minke(&["up"]), b"");
+        let mut answer = None;
+        wait_until("the API's first answer", || {
+            answer = api.request("GET", &format!("{PODS}/a/log"), &Value::Null).ok();
+            answer.is_some()
+        });
+        assert_eq!(answer, Some((200, String::new())));
     });
 }
 
@@ -103,6 +121,32 @@ fn down_does_the_same_when_up_has_been_killed() {
 }
 
 #[test]
+fn a_down_that_is_cut_short_is_finished_by_the_next_up() {
+    with_image(|| {
+        let mut cluster = Cluster::up("");
+        let script = NOTING.replace("exit", "until rm /shared/go; do sleep 0.05; done; exit");
+        let mounts = json!([{"name": "shared", "mountPath": "/shared"}]);
+        let container =
+            json!({"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script], "volumeMounts": mounts});
+        cluster.start("a", json!({"spec": {"containers": [container]}}));
+        for is_up_killed in [false, true] {
+            let down = Run::of(minke(&["down"]), b"");
+            wait_until("the stop signal", || notes("a").ends_with("stop"));
+            drop(down);
+            if is_up_killed {
+                cluster.process.signal(Signal::KILL);
+            }
+            fs::write(format!("{SHARED}/go"), "").unwrap();
+            cluster.process.finish();
+            command("status").assert_code(3).assert_in_order(&["`minke down` has not finished"]);
+            cluster = Cluster::up("");
+            wait_until("the pod to run again", || notes("a").ends_with("start"));
+            cluster.until_ready("a");
+        }
+    });
+}
+
+#[test]
 fn a_shutdown_waits_for_pods_and_they_are_back_after_the_boot() {
     with_image(|| {
         let socket = Path::new("/run/dbus/system_bus_socket");
@@ -162,6 +206,7 @@ fn reset_spares_what_is_not_the_clusters() {
         let spec = r#"containers: [{name: main, image: BUSYBOX, command: [sh, -c, 'trap "exit 0" TERM; hostname -i; httpd -h /etc; sleep inf & wait']}]"#;
         let mut run = Run::start(&pod("neighbour", spec));
         let address = run.wait_for("main | ").rsplit(' ').next().unwrap().to_owned();
+        wait_until("the neighbour's last process", || shell("ps -eo comm").contains("sleep"));
         let others = [&format!("{DATA}/notes"), "/var/log/pods/ns_other_1/app/0.log"];
         fs::write(others[0], "").unwrap();
         let machine = Snapshot::take();
