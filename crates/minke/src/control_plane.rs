@@ -11,7 +11,7 @@ mod readiness;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use futures_util::FutureExt;
 use http::header::USER_AGENT;
 use http::{HeaderValue, Request};
@@ -40,6 +40,12 @@ pub(crate) struct Files {
 impl Files {
     /// Makes whichever are missing. Each waits for the disk, so they wait together.
     pub(crate) async fn open(layout: &Layout, charter: &Charter, reach: &Reach<'_>) -> Result<Self> {
+        // As when its disk is not mounted. The node would take an empty store for an order to remove every pod.
+        ensure!(
+            minke_store::exists(&layout.store()) || !layout.node_root().exists(),
+            "the cluster's store is missing from {}: put it back, or use `minke restore` or `minke reset`",
+            layout.store().display()
+        );
         let (directory, root, names) = (layout.store(), layout.root.clone(), reach.names(charter));
         let (path, settled) = (layout.charter(), charter.clone());
         let (store, pki, saved) = tokio::try_join!(

@@ -64,6 +64,10 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
+    start(options, directories).inspect_err(detach::report)
+}
+
+fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
     let layout = directories.layout()?;
     let settings = match node::settings_of(load_settings(options, &layout)) {
         Ok(settings) => settings,
@@ -74,16 +78,9 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
         bail!("`minke up` is running already, as process {pid}; `minke status` tells more");
     }
     let tenancy = Tenancy::of_this_process(&layout, &settings)?;
-    if !options.detach {
-        return run_here(options, &layout, &settings, &tenancy);
-    }
-    if !detach::take_over_if_detached()? {
+    if options.detach && !detach::take_over_if_detached()? {
         return detach::run(&layout);
     }
-    run_here(options, &layout, &settings, &tenancy).inspect_err(detach::report)
-}
-
-fn run_here(options: &Options, layout: &Layout, settings: &Settings, tenancy: &Tenancy) -> Result<ExitCode> {
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
     let (verbosity, format) = (options.cluster.verbosity, options.cluster.log_format.unwrap_or(format));
     daemon::start_logging(verbosity.unwrap_or(settings.process.verbosity), format);
@@ -94,11 +91,11 @@ fn run_here(options: &Options, layout: &Layout, settings: &Settings, tenancy: &T
         finish_down()?;
     }
     let claim = Claim::take()?;
-    claim.refuse_pods_of_another(layout)?;
+    claim.refuse_pods_of_another(&layout)?;
     let lock = layout.lock()?;
     layout.claim()?;
     let threads = daemon::serving_runtime()?;
-    let outcome = threads.block_on(serve(options, layout, settings, tenancy));
+    let outcome = threads.block_on(serve(options, &layout, &settings, &tenancy));
     threads.shutdown_background();
     // Whoever gets these next takes it that no thread of this process is still at work.
     std::mem::forget((claim, lock));

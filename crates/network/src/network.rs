@@ -128,10 +128,21 @@ impl Network {
         let ports: Vec<_> = ports.iter().copied().filter(|port| port.host_port != 0).collect();
         let attach = move |inner: &Arc<Inner>| inner.attach(netns, &ports).map(|veth| Attachment { veth, ports });
         let attachment = self.start(attach).await.ok_or(Error::ShutDown)?.finish().await?;
-        if !self.0.surveyed.swap(true, Ordering::Relaxed) {
-            self.start(Inner::warn_of_obstacles).await;
-        }
+        self.start_survey().await;
         Ok(attachment)
+    }
+
+    /// Does now what the first pod would bring about: installs the firewall, and warns of what will get in pods' way.
+    /// It must come after any [`adopt`](Self::adopt).
+    pub async fn survey(&self) {
+        self.0.prepared.store(true, Ordering::Relaxed);
+        if let Some(Work(survey)) = self.start_survey().await {
+            let _ = survey.await;
+        }
+    }
+
+    async fn start_survey(&self) -> Option<Work<()>> {
+        if self.0.surveyed.swap(true, Ordering::Relaxed) { None } else { self.start(Inner::warn_of_obstacles).await }
     }
 
     /// On return the pod's host ports are free. Its link is deleted in the background, with any others that are due.

@@ -75,7 +75,7 @@ impl Directory {
 
 /// Whether a directory has a store, be it whole or damaged.
 pub fn exists(directory: &Path) -> bool {
-    directory.join(DATABASE).exists()
+    [DATABASE, RESTORED].iter().any(|name| directory.join(name).exists())
 }
 
 /// Copies the store, as of one moment, to a file, which it replaces. The store may be open, in any process.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::{FutureExt, OptionFuture};
 use minke_model::User;
+use minke_network::Network;
 use minke_runtime::{BuiltinRuntime, PodNetwork};
 use minke_settings::Settings;
 use minke_shutdown::{Logind, Plan};
@@ -32,6 +33,7 @@ struct Parts<'a> {
     settings: &'a Settings,
     charter: Charter,
     reach: Reach<'a>,
+    network: Network,
 }
 
 /// It returns if the cluster fails, or once it has stopped its pods for `minke down`.
@@ -56,7 +58,12 @@ pub(super) async fn serve(
         server.answer_for(Cluster { store: plane.store.clone(), charter: parts.charter.clone(), addresses });
         Ok(plane)
     };
-    let (mut plane, runtime) = tokio::try_join!(control_plane, parts.runtime())?;
+    let runtime = async {
+        let (runtime, network) = (parts.runtime().await?, parts.network.clone());
+        // It closes the home address to other machines, and the first pod would have to wait for it.
+        anyhow::Ok((runtime, tokio::spawn(async move { network.survey().await })))
+    };
+    let (mut plane, (runtime, survey)) = tokio::try_join!(control_plane, runtime)?;
     let assembly = Assembly { logind: logind(), ..parts.node(&plane, runtime, why)? };
 
     let (store, started) = (plane.store.clone(), Notify::new());
@@ -67,6 +74,8 @@ pub(super) async fn serve(
         control_plane::node_is_ready(&store, &parts.charter.node_name).await;
         server.reach(Stage::Namespace);
         control_plane::takes_pods(&store).await;
+        // `--detach` passes on the warnings that come before the greeting.
+        let _ = survey.await;
         server.reach(Stage::Ready);
         greeting::greet(layout, &parts.charter.node_name, &parts.reach.url());
         daemon::notify_ready();
@@ -108,7 +117,8 @@ impl<'a> Parts<'a> {
         let node_ip = options.cluster.node_ip.map_or_else(found, Ok)?;
         let domain = settings.dns.cluster_domain.as_deref();
         let reach = Reach { options: &options.cluster, endpoint: home.into(), node_ip, domain };
-        Ok(Self { options, layout, settings, charter, reach })
+        let network = tenancy::network(charter.pod_range);
+        Ok(Self { options, layout, settings, charter, reach, network })
     }
 
     async fn control_plane(&self, files: Files) -> Result<ControlPlane> {
@@ -119,15 +129,14 @@ impl<'a> Parts<'a> {
 
     async fn runtime(&self) -> Result<Arc<BuiltinRuntime>> {
         crate::machine::make_private_directory(&self.layout.up())?;
-        let network = tenancy::network(self.charter.pod_range);
-        network.set_home(self.charter.home_address())?;
+        self.network.set_home(self.charter.home_address())?;
         let setup = runtime::Setup {
             abilities: &self.options.abilities,
             state_directory: tenancy::sandboxes(),
             data_directory: self.layout.containers(),
             cgroup: tenancy::CGROUP,
             images: minke_images::Store::open(self.layout.images())?,
-            network: PodNetwork::borrowed(network),
+            network: PodNetwork::borrowed(self.network.clone()),
         };
         setup.resume().await
     }

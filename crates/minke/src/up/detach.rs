@@ -32,9 +32,11 @@ pub(super) fn take_over_if_detached() -> Result<bool> {
     Ok(is_detached)
 }
 
-/// Tells the first process why the second could not start. The log may be on a full disk.
+/// In the second process, tells the first why it could not start. The log may be on a full disk.
 pub(super) fn report(error: &Error) {
-    terminal::print(format_args!("{FAILURE}{error:#}"));
+    if std::env::var_os(VARIABLE).is_some() {
+        terminal::print(format_args!("{FAILURE}{error:#}"));
+    }
 }
 
 pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
@@ -66,7 +68,9 @@ pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
     log.seek(SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut logged))?;
     let logged = String::from_utf8_lossy(&logged);
     let failure = greeting.as_ref().ok().and_then(|text| text.strip_prefix(FAILURE));
-    let lines = logged.lines().take_while(|line| failure.is_none() || !line.starts_with(FAILURE));
+    // With an answer, a failure in the log is either that one again, or that of a rival start.
+    let is_silent = greeting.as_ref().is_ok_and(String::is_empty);
+    let lines = logged.lines().take_while(|line| is_silent || !line.starts_with(FAILURE));
     let is_routine = |line: &&str| ["Z INFO ", r#""level":"info""#].iter().any(|mark| line.contains(mark));
     lines.filter(|line| !is_routine(line)).for_each(terminal::relay);
     if let Some(failure) = failure {

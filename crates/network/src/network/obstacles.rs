@@ -6,7 +6,7 @@ use super::{Inner, lock};
 use crate::{Error, firewall, host, links};
 
 impl Inner {
-    /// Runs once for each range, after its first pod is on its way.
+    /// Runs once for each range, at the latest after its first pod is on its way.
     pub(super) fn warn_of_obstacles(self: &Arc<Self>) {
         if let Err(error) = self.firewall.install() {
             let remedy = match error {

@@ -27,13 +27,14 @@ fn it_listens_only_for_this_machine_and_its_pods_unless_it_is_told() {
     with_image(|| {
         let outside = Netns::outside();
         let cluster = Cluster::up("");
-        cluster.start("a", json!({}));
         assert_eq!(listening(), "10.73.0.0:6443 127.0.0.1:10250 127.0.0.1:6443");
-        let endpoint = check_endpoint(&cluster, "a");
+        let endpoint = Ipv4Addr::new(10, 73, 0, 0);
         outside.enter(|| {
             shell(&format!("ip route add {endpoint} via {MACHINE_ADDRESS}"));
             assert!(TcpStream::connect_timeout(&(endpoint, 6443).into(), Duration::from_millis(300)).is_err());
         });
+        cluster.start("a", json!({}));
+        assert_eq!(check_endpoint(&cluster, "a"), endpoint);
         drop(cluster);
 
         let cluster = Cluster::up("--bind-address 0.0.0.0 --tls-san box.example");
@@ -95,5 +96,19 @@ fn its_ranges_avoid_the_machines_routes_and_then_stay() {
         check(Cluster::up("--pod-cidr 10.5.0.0/24"), "c", ["10.5.0.0/24", "10.5.0."]);
         check(Cluster::up(""), "d", ["10.5.0.0/24", "10.5.0."]);
         assert!(!shell("ip route show table local").contains("172.29."));
+    });
+}
+
+#[test]
+fn a_range_that_clashes_with_a_route_is_warned_of_at_the_start() {
+    isolated(|| {
+        let _outside = Netns::outside();
+        shell("ip route add 10.0.0.0/8 dev eth0");
+        let said = command("up --detach --pod-cidr 10.1.0.0/16 --service-cidr 10.2.0.0/16");
+        said.assert_code(0).assert_in_order(&[
+            "range 10.2.0.0/16 overlaps",
+            "range 10.1.0.0/16 overlaps",
+            "minke is up",
+        ]);
     });
 }

@@ -90,7 +90,7 @@ fn a_machine_has_one_cluster_and_a_cluster_keeps_its_names() {
 }
 
 #[test]
-fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
+fn a_damaged_newer_or_missing_store_is_refused_and_left_as_it_is() {
     isolated(|| {
         drop(Cluster::up(""));
         let path = format!("{DATA}/store/store.db");
@@ -103,6 +103,8 @@ fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
             assert_refused("", 1, cause);
             assert!(fs::read(&path).unwrap() == bytes);
         }
+        fs::remove_dir_all(format!("{DATA}/store")).unwrap();
+        assert_refused("", 1, "the cluster's store is missing");
         command("down").assert_code(0);
         command("reset --yes").assert_code(0);
         Cluster::up("");
