@@ -50,3 +50,19 @@ fn arithmetic_is_exact_across_notations() {
     assert_eq!(quantity("1G").max(quantity("1Gi")).value(), 1 << 30);
     assert_eq!((quantity("7Ei") + quantity("7Ei")).value(), i64::MAX);
 }
+
+#[test]
+fn whatever_parses_prints_as_the_same_amount() {
+    const PIECES: [&str; 18] =
+        ["0", "1", "7", "000", "1024", "99999999999", ".", "-", "+", "e", "E", "n", "m", "G", "Ki", "Ei", "é", " "];
+    let (mut random, mut parsed) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..50_000 {
+        let text: String = (0..random.usize(..7)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+        let Ok(amount) = text.parse::<Quantity>() else { continue };
+        parsed += 1;
+        assert_eq!(quantity(&amount.to_string()), amount, "{text}");
+        assert_eq!(amount.round_to_milli().milli_value(), amount.milli_value(), "{text}");
+        assert_eq!((amount + amount).cmp(&Quantity::ZERO), amount.value().cmp(&0), "{text}");
+    }
+    assert!(parsed > 2000, "only {parsed} parsed");
+}
