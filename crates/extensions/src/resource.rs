@@ -11,7 +11,7 @@ use minke_model::{Json, Kind, Scale, Schema};
 use serde_json::Value;
 
 pub(crate) use self::json_path::JsonPath;
-use self::rules::Custom;
+use self::rules::{Custom, Schemas};
 use crate::outline::{Outline, Version};
 
 /// The served versions of a stored definition, the preferred one first. None until it is established.
@@ -24,12 +24,13 @@ pub fn kinds_of(definition: &Bytes) -> Vec<Kind> {
     let mut versions: Vec<_> = spec.versions.iter().zip(schemas).collect();
     let stored = versions.iter().find(|(version, _)| version.storage).filter(|_| outline.is_established());
     let Some((stored_version, stored_schema)) = stored.cloned() else { return Vec::new() };
+    let api_version = |version: &Version| format!("{}/{}", spec.group, version.name);
+    let all: Schemas = versions.iter().map(|(version, schema)| (api_version(version), schema.clone())).collect();
     versions.retain(|(version, _)| version.served);
     versions.sort_by_key(|(version, _)| version.rank());
 
     let names = &status["acceptedNames"];
     let texts = |field: &str| names[field].texts().map(String::from).collect();
-    let api_version = |version: &Version| format!("{}/{}", spec.group, version.name);
     let kind = names["kind"].text();
     let current = versions.iter().map(|(version, _)| *version).find(|version| !version.deprecated);
     let deprecation = |version: &Version| {
@@ -38,7 +39,7 @@ pub fn kinds_of(definition: &Bytes) -> Vec<Kind> {
         format!("{} {kind} is deprecated{advice}", api_version(version))
     };
     let kinds = versions.iter().map(|(version, schema)| {
-        let rules = Custom::new(version, schema.clone(), stored_schema.clone());
+        let rules = Custom::new(version, schema.clone(), stored_schema.clone(), all.clone());
         let has = |subresource: &&str| version.subresources[*subresource].is_object();
         Kind {
             list_kind: names["listKind"].text().into(),

@@ -201,6 +201,9 @@ pub trait Rules: Send + Sync {
         None
     }
 
+    /// Fits an object from the store to what the version that it is stored in has now, before any conversion.
+    fn refresh_stored(&self, _object: &mut Value) {}
+
     /// Rewrites an object from the stored version to this one. The caller sets `apiVersion`.
     fn to_served(&self, _object: &mut Value) {}
 

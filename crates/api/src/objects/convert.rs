@@ -45,19 +45,17 @@ pub(super) async fn to_served(server: &Server, kind: &Kind, objects: &mut [Value
         return Ok(());
     }
     if kind.schema.is_some() {
+        objects.iter_mut().for_each(|object| kind.rules.refresh_stored(object));
         server.webhooks.convert(&kind.resource, objects, &kind.api_version()).await?;
     }
     objects.iter_mut().for_each(|object| rewrite_as_served(kind, object));
     Ok(())
 }
 
-/// All of a conversion that needs no webhook.
+/// The part of a conversion that needs no webhook.
 pub(super) fn rewrite_as_served(kind: &Kind, object: &mut Value) {
     kind.rules.to_served(object);
     object.put("apiVersion", kind.api_version().into());
-    if kind.schema.is_some() {
-        kind.rules.default(object);
-    }
 }
 
 pub(super) async fn to_stored(server: &Server, kind: &Kind, object: &mut Value) -> Result<()> {

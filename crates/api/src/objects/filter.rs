@@ -63,6 +63,7 @@ impl Filter {
     fn parse(&self, object: &Object) -> Value {
         let mut value = object.value();
         if !is_served_as_stored(&self.kind) {
+            self.kind.rules.refresh_stored(&mut value);
             rewrite_as_served(&self.kind, &mut value);
         }
         value

@@ -1,6 +1,6 @@
 //! Any kind's count of replicas, as a Scale.
 
-use minke_model::{Json, LabelSelector, Operation, Scale, Status, Verb};
+use minke_model::{Column, Json, Kind, LabelSelector, Operation, Rules, Scale, Status, Verb, time};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -18,7 +18,7 @@ pub(super) async fn answer(call: &Call<'_>, verb: Verb, decoder: &Decoder<'_>, r
         if find(&object, &paths.wanted).is_null() {
             return Err(Status::internal(format_args!("the spec replicas field {:?} does not exist", paths.wanted)));
         }
-        return Ok(form.value(200, &scale_of(&object, paths)));
+        return Ok(shown(form, &scale_of(&object, paths)));
     }
 
     let edit = Edit::read(call, decoder, request).await?;
@@ -45,7 +45,7 @@ pub(super) async fn answer(call: &Call<'_>, verb: Verb, decoder: &Decoder<'_>, r
             (Write { call, options: &edit.options, stored: Some(&stored), old: &old }).finish(object).await?
         {
             let object = serde_json::from_slice(&json).map_err(Status::internal)?;
-            return Ok(edit.form.value(200, &scale_of(&object, paths)));
+            return Ok(shown(edit.form, &scale_of(&object, paths)));
         }
     }
 }
@@ -91,4 +91,27 @@ fn scale_of(object: &Value, paths: &Scale) -> Value {
     };
     scale.at("status").put("selector", Some(selector).filter(|text| !text.is_empty()).into());
     scale
+}
+
+fn shown(form: Form, scale: &Value) -> Reply {
+    form.object(200, &Kind::new("autoscaling/v1", "Scale", "scales", Columns), scale.to_string().into())
+}
+
+struct Columns;
+
+impl Rules for Columns {
+    fn columns(&self) -> Vec<Column> {
+        let all = [("Name", "string"), ("Desired", "integer"), ("Available", "integer"), ("Age", "string")];
+        all.map(|(name, kind)| Column::new(name, kind)).into()
+    }
+
+    fn cells(&self, scale: &Value) -> Vec<Value> {
+        let count = |part: &str| scale[part]["replicas"].as_i64().unwrap_or(0).into();
+        vec![
+            scale.name().into(),
+            count("spec"),
+            count("status"),
+            time::age(&scale["metadata"]["creationTimestamp"]).into(),
+        ]
+    }
 }

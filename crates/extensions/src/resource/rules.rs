@@ -9,9 +9,13 @@ use super::columns::Columns;
 use crate::outline::Version;
 use crate::schema;
 
+/// The schema of each version of a definition, served or not, by its `apiVersion`.
+pub(super) type Schemas = Arc<[(String, Arc<Schema>)]>;
+
 pub(super) struct Custom {
     schema: Arc<Schema>,
     stored_schema: Arc<Schema>,
+    all_schemas: Schemas,
     has_status: bool,
     scale: Option<Scale>,
     /// Without their leading dots.
@@ -20,11 +24,17 @@ pub(super) struct Custom {
 }
 
 impl Custom {
-    pub(super) fn new(version: &Version, schema: Arc<Schema>, stored_schema: Arc<Schema>) -> Self {
+    pub(super) fn new(
+        version: &Version,
+        schema: Arc<Schema>,
+        stored_schema: Arc<Schema>,
+        all_schemas: Schemas,
+    ) -> Self {
         let selectable = version.selectable_fields.items().iter();
         Self {
             schema,
             stored_schema,
+            all_schemas,
             has_status: version.subresources["status"].is_object(),
             scale: super::scale_of(version),
             selectable: selectable.map(|field| field["jsonPath"].text().trim_start_matches('.').into()).collect(),
@@ -85,6 +95,15 @@ impl Rules for Custom {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         })
+    }
+
+    fn refresh_stored(&self, object: &mut Value) {
+        let Some((_, own)) = self.all_schemas.iter().find(|(name, _)| object["apiVersion"] == **name) else { return };
+        // `to_served` prunes by this version's.
+        if !Arc::ptr_eq(own, &self.schema) {
+            schema::prune_fields(own, object);
+        }
+        schema::fill_defaults(own, object);
     }
 
     fn to_served(&self, object: &mut Value) {

@@ -30,6 +30,8 @@
 
 # Through the scale.
 - {get: &scale /apis/apps/v1/namespaces/$NS/deployments/web/scale}
+- {get: *scale, accept: table, ignore: [columnDefinitions.0.format]}
+- {get: *scale, accept: metadata}
 - {merge: *scale, body: {spec: {replicas: 4}}}
 - {get: *plain}
 - {put: *scale, body: {metadata: {name: web}, spec: {replicas: 1}}}

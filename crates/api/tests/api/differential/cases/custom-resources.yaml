@@ -74,7 +74,6 @@
     metadata: {name: d}
     spec: {replicas: -1}
 - get: /apis/$NS.test/v2/namespaces/$NS/toys
-  ignore: [items.2.spec.colour]
 # Only a change outside the metadata and the status is a new generation.
 - merge: /apis/$NS.test/v1/namespaces/$NS/toys/a
   body: {metadata: {labels: {a.test/tier: gold}}, status: {replicas: 2}}
@@ -89,6 +88,7 @@
   body: {status: {replicas: 6, selector: 1}}
 - merge: /apis/$NS.test/v1/namespaces/$NS/toys/a/scale
   body: {spec: {replicas: 3}}
+- {get: /apis/$NS.test/v1/namespaces/$NS/toys/a/scale, accept: table, ignore: [columnDefinitions.3.type]}
 - get: /apis/$NS.test/v1/namespaces/$NS/toys/a
 - get: /apis/$NS.test/v1/namespaces/$NS/toys
   accept: table
