@@ -23,7 +23,8 @@ pub(crate) async fn read_creation(
     let (form, body) = (Form::negotiate(request.headers(), &call.query)?, Body::read(request).await?);
     let options = WriteOptions::read("CreateOptions", &call.query, &call.agent, false)?;
     let mut object = decoder.decode(body.object()?, options.strictness, call.findings)?;
-    if object.name().is_empty() && !call.target.name.is_empty() {
+    // A Binding and an Eviction have to name their pod.
+    if object.name().is_empty() && call.target.subresource == "token" {
         object.at("metadata").put("name", call.target.name.as_str().into());
     }
     place(&mut object, &call.target)?;

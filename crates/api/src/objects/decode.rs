@@ -57,6 +57,10 @@ impl<'a> Decoder<'a> {
         findings: &Findings,
     ) -> Result<Value, String> {
         let Document { value: mut object, duplicates } = document;
+        // Older clients still send it, and it has the same fields.
+        if self.kind == "Eviction" && self.schema.is_none() && object["apiVersion"] == "policy/v1beta1" {
+            object.remove("apiVersion");
+        }
         for (name, expected) in [("apiVersion", &*self.api_version), ("kind", self.kind)] {
             let is_left_out = object[name].is_null() || object[name] == "";
             if object[name] != expected && (!is_left_out || self.schema.is_some()) {

@@ -108,6 +108,9 @@ impl DeleteOptions {
             return Self::of(body.object()?.value);
         }
         let mut options = from_query(query, &["propagationPolicy"]);
+        for name in ["uid", "resourceVersion"] {
+            query.get(name).into_iter().for_each(|wanted| options.at("preconditions").put(name, wanted.into()));
+        }
         options.put("gracePeriodSeconds", query.number("gracePeriodSeconds")?.into());
         options.put("orphanDependents", query.flag("orphanDependents").into());
         Self::of(options)

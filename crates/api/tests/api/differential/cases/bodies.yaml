@@ -27,3 +27,10 @@
 - {merge: /api/v1/namespaces/$NS/configmaps/twice, body: "[]"}
 - {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {gracePeriodSeconds: soon}, differs: "options of the wrong type are a 400, not a 500"}
 - {delete: /api/v1/namespaces/$NS/configmaps/twice, body: {orphanDependents: true, propagationPolicy: Orphan}}
+- {delete: "/api/v1/namespaces/$NS/configmaps/twice?uid=other"}
+- {delete: "/api/v1/namespaces/$NS/configmaps/twice?resourceVersion=1"}
+- post: /api/v1/namespaces/$NS/pods
+  body: {metadata: {name: a}, spec: {automountServiceAccountToken: false, containers: [{name: c, image: i}]}}
+- {post: /api/v1/namespaces/$NS/pods/a/binding, body: {target: {name: own}}}
+- {post: /api/v1/namespaces/$NS/pods/a/eviction, body: {}}
+- {post: /api/v1/namespaces/$NS/pods/a/eviction, body: {apiVersion: policy/v1beta1, kind: Eviction, metadata: {name: a}}}
