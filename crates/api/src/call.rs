@@ -35,15 +35,22 @@ impl<'a> Call<'a> {
         Self { server, user, kind, target, query, agent: header(headers, USER_AGENT).into(), findings }
     }
 
-    /// The verb, if the path names something that takes it.
-    pub(crate) fn allowed_verb(&self) -> Result<Verb> {
-        let (kind, Target { namespace, name, subresource, rest, verb, .. }) = (&self.kind, &self.target);
+    /// Sees that the path names something. One that puts a cluster's object in a namespace would be authorized by that
+    /// namespace's roles.
+    pub(crate) fn check_path(&self) -> Result<()> {
+        let (kind, Target { namespace, name, subresource, rest, .. }) = (&self.kind, &self.target);
         let is_in_scope =
             if kind.is_namespaced { !namespace.is_empty() || name.is_empty() } else { namespace.is_empty() };
         let has_subresource = subresource.is_empty() || kind.has(subresource);
         if !is_in_scope || !has_subresource || !rest.is_empty() && subresource != "proxy" {
             return Err(Status::no_such_path());
         }
+        Ok(())
+    }
+
+    /// The verb, if what the path names takes it.
+    pub(crate) fn allowed_verb(&self) -> Result<Verb> {
+        let (kind, Target { namespace, name, subresource, verb, .. }) = (&self.kind, &self.target);
         let verbs = if subresource.is_empty() { kind.verbs } else { subresources::describe(kind, subresource).verbs };
         let fits = |verb: &Verb| match verb {
             Verb::Create => name.is_empty() == subresource.is_empty(),

@@ -53,11 +53,16 @@ async fn admit(server: &Arc<Server>, caller: Caller<'_>, request: Request, findi
     let Some(kind) = server.catalog.find(&target.group, &target.version, &target.resource) else {
         return pages::absent(server, &target.group);
     };
-    // A Namespace's own path has the form of one inside it.
-    if kind.resource == "namespaces" {
+    // A Namespace's own path has the form of one inside it. Rights in one are none over another.
+    if kind.resource == "namespaces" && target.namespace == target.name {
         target.namespace.clear();
     }
+    // That of a custom resource says that its version is deprecated, which readers need to know too.
+    if let Some(warning) = kind.warning.as_ref().filter(|_| kind.schema.is_some()) {
+        findings.warn(warning);
+    }
     let call = Call::new(server, &user, kind, target, query, request.headers(), findings);
+    call.check_path()?;
     let client = if let Caller::Outside(client) = caller { Some(client) } else { None };
     // The other end may take as long as it likes, and no body is held.
     if proxy::serves(&call) {

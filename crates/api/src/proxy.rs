@@ -21,7 +21,7 @@ pub(crate) fn serves(call: &Call) -> bool {
 
 /// `client` is None for a call from this process, which cannot be upgraded.
 pub(crate) async fn answer(call: &Call<'_>, request: Request, client: Option<&Client>) -> Result<Reply> {
-    if request.method() != Method::OPTIONS || call.target.subresource != "proxy" || !call.kind.has("proxy") {
+    if request.method() != Method::OPTIONS || call.target.subresource != "proxy" {
         call.allowed_verb()?;
     }
     match &*call.target.subresource {

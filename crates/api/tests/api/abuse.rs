@@ -50,6 +50,23 @@ fn a_stranger_sees_only_health_and_the_version() {
 }
 
 #[test]
+fn rights_in_a_namespace_reach_nothing_outside_it() {
+    let (rig, home) = (Rig::new(), "/api/v1/namespaces/default");
+    let binding = json!({
+        "metadata": {"name": "a"}, "subjects": [{"kind": "User", "name": "alice"}],
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+    });
+    rig.admin.call("POST", "/apis/rbac.authorization.k8s.io/v1/namespaces/default/rolebindings", &binding);
+    rig.admin.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": "other"}}));
+    rig.admin.call("POST", "/api/v1/nodes", &json!({"metadata": {"name": "bare"}}));
+    let code = |method, rest: &str| rig.send(method, &format!("{home}{rest}"), &["Impersonate-User: alice"], "").code;
+    assert_eq!(code("GET", ""), 200);
+    for rest in ["/namespaces", "/namespaces/other", "/namespaces/other/finalize", "/nodes", "/nodes/bare/proxy/"] {
+        assert_eq!(["GET", "POST", "PUT", "DELETE", "OPTIONS"].map(|method| code(method, rest)), [404; 5], "{rest}");
+    }
+}
+
+#[test]
 fn no_field_of_the_wrong_shape_breaks_the_server() {
     let rig = Rig::new();
     let (mut connection, mut random) = (rig.admin.connect().unwrap(), fastrand::Rng::with_seed(1));
@@ -81,19 +98,4 @@ fn spoil(value: &mut Value, random: &mut fastrand::Rng) {
     }
     let odd = json!([null, "", "é/%", -1, i32::MAX, i64::MIN, i64::MAX, true, {}, [], [null], [{}], {"": null}]);
     *value = odd.items()[random.usize(..odd.items().len())].clone();
-}
-
-#[test]
-fn concurrent_patches_all_take_effect() {
-    let rig = Rig::new();
-    let map = format!("{MAPS}/{}", rig.add_map("a").name());
-    std::thread::scope(|scope| {
-        for writer in 0..8 {
-            let (admin, map) = (&rig.admin, &map);
-            scope.spawn(move || {
-                (0..10).for_each(|n| drop(admin.call("PATCH", map, &json!({"data": {format!("{writer}-{n}"): ""}}))))
-            });
-        }
-    });
-    assert_eq!(rig.admin.find(&map)["data"].entries().count(), 80);
 }

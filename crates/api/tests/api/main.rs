@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod abuse;
+mod custom;
 mod differential;
 mod pages;
 mod proxies;

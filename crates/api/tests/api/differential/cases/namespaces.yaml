@@ -15,3 +15,5 @@
 - get: /api/v1/namespaces?fieldSelector=status.phase%3DActive,metadata.name%3D$NS
   accept: table
 - get: /api/v1/namespaces?fieldSelector=spec.finalizers%3Da
+- {get: /api/v1/namespaces/$NS/namespaces}
+- {get: /api/v1/namespaces/$NS/namespaces/default}
