@@ -47,7 +47,7 @@ pub(crate) struct Server {
     pub access: Access,
     pub admission: Admission,
     pub webhooks: Webhooks,
-    /// Held from the choice of a Service's addresses until they are stored.
+    /// Held from the last check that a Service's addresses are free until they are stored.
     pub allocations: Arc<Mutex<Allocations>>,
     /// Held from the acceptance of a definition's names until they are stored.
     pub naming: Mutex<()>,

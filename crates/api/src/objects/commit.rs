@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minke_kinds::Allocations;
-use minke_model::{Findings, Json, Status};
+use minke_model::{Json, Status};
 use minke_store::{Durability, Key, Object, WriteError};
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
@@ -27,8 +27,9 @@ impl Commit {
         Self { server: server.clone(), key, old: old.cloned(), allocations }
     }
 
-    pub(super) fn assign_addresses(&self, object: &mut Value, old: Option<&Value>, findings: &Findings) -> Result<()> {
-        self.allocations.as_ref().map_or(Ok(()), |allocations| allocations.assign(object, old, findings))
+    /// If they are, they stay so until this ends.
+    pub(super) fn are_addresses_free(&self, object: &Value, old: &Value) -> bool {
+        self.allocations.as_ref().is_none_or(|allocations| allocations.are_free_for(object, old))
     }
 
     pub(super) fn is_name_taken(&self) -> bool {

@@ -82,21 +82,15 @@ impl Write<'_> {
     pub(crate) async fn finish(&self, mut object: Value) -> Result<Option<Bytes>> {
         let Call { server, kind, findings, target, .. } = self.call;
         // A change of scale has been admitted as a Scale, and is then an update like any other.
-        let is_scale = target.subresource == "scale";
-        let subresource = if is_scale { "" } else { &target.subresource };
+        let subresource = if target.subresource == "scale" { "" } else { &target.subresource };
         let write = minke_model::Write { old: self.stored.map(|_| self.old), subresource };
         if let Some(warning) = kind.warning.as_ref().filter(|_| subresource.is_empty()) {
             findings.warn(warning);
         }
         prepare(kind, &mut object, write, findings)?;
 
-        let commit = Commit::begin(server, self.call.key(object.name()), self.stored).await;
-        commit.assign_addresses(&mut object, write.old, findings)?;
+        let commit = self.approved(&mut object, write).await?;
         let _naming = if kind.resource == DEFINITIONS { Some(self.accept_names(&mut object).await) } else { None };
-        self.validate(&object, write)?;
-        if !is_scale {
-            self.call.approve(&self.attempt(object.name()), &object).await?;
-        }
 
         if self.options.is_dry_run {
             to_stored(server, kind, &mut object).await?;
@@ -115,6 +109,27 @@ impl Write<'_> {
         };
         let Some(stored) = stored else { return Ok(None) };
         Ok(Some(served_json(server, kind, stored).await?))
+    }
+
+    /// Validation and validating admission. A webhook sees a Service with its addresses, but must not hold other
+    /// Services up, so if one of those takes an address meanwhile they are chosen again.
+    async fn approved(&self, object: &mut Value, write: minke_model::Write<'_>) -> Result<Commit> {
+        let Call { server, kind, findings, target, .. } = self.call;
+        let unassigned = if kind.resource == "services" { Some(object.clone()) } else { None };
+        loop {
+            if let Some(unassigned) = &unassigned {
+                object.clone_from(unassigned);
+                server.allocations.lock().await.assign(object, write.old, findings)?;
+            }
+            self.validate(object, write)?;
+            if target.subresource != "scale" {
+                self.call.approve(&self.attempt(object.name()), object).await?;
+            }
+            let commit = Commit::begin(server, self.call.key(object.name()), self.stored).await;
+            if commit.are_addresses_free(object, self.old) {
+                return Ok(commit);
+            }
+        }
     }
 
     async fn accept_names(&self, definition: &mut Value) -> tokio::sync::MutexGuard<'_, ()> {

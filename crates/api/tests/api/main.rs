@@ -6,5 +6,6 @@ mod custom;
 mod differential;
 mod pages;
 mod proxies;
+mod races;
 mod rig;
 mod watches;

@@ -90,6 +90,14 @@ impl Allocations {
         stop_at_faults(service)
     }
 
+    /// Whether no other Service holds what this one has been assigned. `old` is null for a new one.
+    pub fn are_free_for(&self, service: &Value, old: &Value) -> bool {
+        let held: BTreeSet<_> = ports_of(old).collect();
+        let new_address = self.address_of(service).filter(|address| Some(*address) != self.address_of(old));
+        new_address.is_none_or(|address| !self.addresses.is_taken(address))
+            && ports_of(service).all(|port| held.contains(&port) || !self.ports.is_taken(port))
+    }
+
     fn address_of(&self, service: &Value) -> Option<u128> {
         let address = service["spec"]["clusterIP"].text().parse::<IpAddr>().ok();
         address.filter(|address| self.ranges.addresses.contains(address)).map(number)

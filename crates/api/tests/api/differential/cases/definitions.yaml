@@ -99,6 +99,5 @@
 - jsonpatch: /apis/apiextensions.k8s.io/v1/customresourcedefinitions/toys.$NS.test/status?dryRun=All
   body:
     - {op: add, path: /status/acceptedNames/plural, value: A}
-  differs: "the accepted names are worked out anew at each write"
 - delete: /apis/apiextensions.k8s.io/v1/customresourcedefinitions/toys.$NS.test
   ignore: [status.conditions.*.message]
