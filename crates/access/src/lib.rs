@@ -35,7 +35,7 @@ pub use crate::rbac::default_objects;
 use crate::remembered::Remembered;
 
 /// Its members may do everything, whatever the roles say.
-const MASTERS: &str = "system:masters";
+pub const MASTERS: &str = "system:masters";
 
 pub struct Access {
     store: Store,

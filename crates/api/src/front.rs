@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
-use minke_access::Question;
+use minke_access::{MASTERS, Question};
 use minke_model::{FieldSelector, Findings, Status, User, Verb};
 use minke_serving::Client;
 use tokio::time::timeout;
@@ -68,8 +68,9 @@ async fn admit(server: &Arc<Server>, caller: Caller<'_>, request: Request, findi
     if proxy::serves(&call) {
         return proxy::answer(&call, request, client).boxed().await;
     }
+    let seats = if user.is_in(MASTERS) { &server.masters_in_flight } else { &server.in_flight };
     let _seat = match client {
-        Some(_) => Some(timeout(QUEUE_LIMIT, server.in_flight.acquire()).await.map_err(|_| too_many())?),
+        Some(_) => Some(timeout(QUEUE_LIMIT, seats.acquire()).await.map_err(|_| too_many())?),
         None => None,
     };
     let late = |_| Status::new(504, "Timeout", format_args!("Timeout: the request took over {TIME_LIMIT:?}"));

@@ -52,6 +52,8 @@ pub(crate) struct Server {
     /// Held from the acceptance of a definition's names until they are stored.
     pub naming: Mutex<()>,
     pub in_flight: Semaphore,
+    /// Administrators have their own, so that they can still remove what holds the others up.
+    pub masters_in_flight: Semaphore,
 }
 
 impl Server {
@@ -75,6 +77,7 @@ impl Api {
             allocations: Arc::new(Mutex::new(allocations)),
             naming: Mutex::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
+            masters_in_flight: Semaphore::new(MAX_IN_FLIGHT),
             config,
         })))
     }

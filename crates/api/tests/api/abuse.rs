@@ -67,6 +67,20 @@ fn rights_in_a_namespace_reach_nothing_outside_it() {
 }
 
 #[test]
+fn others_who_take_every_seat_do_not_lock_an_administrator_out() {
+    let (rig, path) = (Rig::new(), "/apis/authentication.k8s.io/v1/selfsubjectreviews");
+    let stall = |_| {
+        let mut connection = rig.admin.connect().unwrap();
+        // The server asks for the body once the request has a seat.
+        let headers = ["Impersonate-User: alice", "Expect: 100-continue", "Transfer-Encoding: chunked"];
+        assert_eq!(connection.exchange("POST", path, &headers, b"").unwrap().code, 100);
+        connection
+    };
+    let _stalled: Vec<_> = (0..200).map(stall).collect();
+    assert_eq!(rig.add_map("a").name(), "a");
+}
+
+#[test]
 fn no_field_of_the_wrong_shape_breaks_the_server() {
     let rig = Rig::new();
     let (mut connection, mut random) = (rig.admin.connect().unwrap(), fastrand::Rng::with_seed(1));
