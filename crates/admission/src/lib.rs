@@ -83,6 +83,11 @@ impl Admission {
         Ok(())
     }
 
+    /// The one check that is made once more after the webhooks, or an object could outlive its namespace.
+    pub fn check_namespace(&self, attempt: &Attempt, object: &Value) -> Result<(), Status> {
+        namespaces::admit(&self.store, attempt, object).map(drop)
+    }
+
     fn check(&self, attempt: &Attempt, object: &Value) -> Verdict {
         let (store, namespace) = (&self.store, attempt.namespace);
         match (&*attempt.kind.resource, attempt.subresource, attempt.operation) {

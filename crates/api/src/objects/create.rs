@@ -51,12 +51,8 @@ pub(super) async fn insert(
     options: &WriteOptions,
     mut object: Value,
 ) -> Result<Result<Bytes, String>> {
-    let (kind, write) = (&call.kind, Write { call, options, stored: None, old: &Value::Null });
-    let is_going = |it: &crate::catalog::Definition| it.is_deleting && it.name == kind.resource;
-    if kind.schema.is_some() && call.server.catalog.definitions().iter().any(is_going) {
-        let cause = "create not allowed while custom resource definition is terminating";
-        return Err(Status::forbidden(&kind.resource, object.name(), cause));
-    }
+    let write = Write { call, options, stored: None, old: &Value::Null };
+    write.check_definition(&object)?;
     write.mutate(&mut object).await?;
 
     let prefix = object["metadata"]["generateName"].text().to_owned();

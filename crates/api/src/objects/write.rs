@@ -102,6 +102,11 @@ impl Write<'_> {
         }
         minke_merge::keep_times(self.old, &mut object);
         to_stored(server, kind, &mut object).await?;
+        if self.stored.is_none() {
+            // Either may have gone while a webhook was asked, and nothing would then ever remove the object.
+            server.admission.check_namespace(&self.attempt(object.name()), &object)?;
+            self.check_definition(&object)?;
+        }
         let stored = match self.stored {
             Some(stored) if is_served_as_stored(kind) && object == *self.old => Some(stored.clone()),
             Some(stored) if !is_served_as_stored(kind) && object == stored.value() => Some(stored.clone()),
@@ -130,6 +135,20 @@ impl Write<'_> {
                 return Ok(commit);
             }
         }
+    }
+
+    /// A custom resource is created only while its definition stays.
+    pub(super) fn check_definition(&self, object: &Value) -> Result<()> {
+        let Call { server, kind, .. } = self.call;
+        if kind.schema.is_none() {
+            return Ok(());
+        }
+        let definitions = server.catalog.definitions();
+        if definitions.iter().find(|it| it.name == kind.resource).ok_or_else(Status::no_such_path)?.is_deleting {
+            let cause = "create not allowed while custom resource definition is terminating";
+            return Err(Status::forbidden(&kind.resource, object.name(), cause));
+        }
+        Ok(())
     }
 
     async fn accept_names(&self, definition: &mut Value) -> tokio::sync::MutexGuard<'_, ()> {
