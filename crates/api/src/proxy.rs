@@ -2,6 +2,7 @@
 
 mod destination;
 mod forward;
+mod links;
 mod pods;
 
 use http::header::LOCATION;
@@ -38,7 +39,7 @@ async fn admit(call: &Call<'_>, mut options: Value) -> Result<()> {
     call.admit(&call.attempt(Operation::Connect, &Value::Null, &WriteOptions::default()), &mut options).await
 }
 
-async fn proxy(call: &Call<'_>, request: Request, client: Option<&Client>) -> Result<Reply> {
+async fn proxy(call: &Call<'_>, mut request: Request, client: Option<&Client>) -> Result<Reply> {
     let (rest, path) = (&call.target.rest, request.uri().path().to_owned());
     admit(call, json!({"path": rest})).await?;
     let destination = destination::of_proxy(call)?;
@@ -52,6 +53,7 @@ async fn proxy(call: &Call<'_>, request: Request, client: Option<&Client>) -> Re
         return Ok(reply);
     }
     let onward = format!("{}{query}", if rest.is_empty() { "/" } else { rest });
+    links::ask_for_plain_pages(request.headers_mut());
     let mut reply = forward::forward(call.server, &destination, &onward, request, client).await?;
     // A redirect within that server stays within the proxy.
     let location = crate::request::header(reply.headers(), LOCATION);
@@ -63,5 +65,5 @@ async fn proxy(call: &Call<'_>, request: Request, client: Option<&Client>) -> Re
     if let Some(outer) = inner.and_then(|inner| HeaderValue::try_from(format!("{prefix}{inner}")).ok()) {
         reply.headers_mut().insert(LOCATION, outer);
     }
-    Ok(reply)
+    Ok(links::rewrite(reply, prefix))
 }

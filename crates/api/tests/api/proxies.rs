@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::rig::Rig;
 
 #[test]
-fn a_proxy_passes_no_credentials_on_and_keeps_redirects_inside() {
+fn a_proxy_passes_no_credentials_on_and_keeps_redirects_and_links_inside() {
     let (rig, listener) = (Rig::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let proxy = format!("/api/v1/nodes/own:{}/proxy", listener.local_addr().unwrap().port());
     rig.admin.call("POST", "/api/v1/nodes", &json!({"metadata": {"name": "own"}}));
@@ -16,13 +16,14 @@ fn a_proxy_passes_no_credentials_on_and_keeps_redirects_inside() {
         let (mut socket, _) = listener.accept().unwrap();
         let head: Vec<_> =
             BufReader::new(&socket).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
-        socket.write_all(b"HTTP/1.1 302 Found\r\nLocation: /login\r\nContent-Length: 2\r\n\r\nhi").unwrap();
+        let fields = "Location: /login\r\nContent-Type: text/html\r\nContent-Length: 15";
+        write!(socket, "HTTP/1.1 302 Found\r\n{fields}\r\n\r\n<a href=/login>").unwrap();
         head
     });
     let headers =
         ["Authorization: Bearer secret", "Impersonate-User: a", "Impersonate-Group: system:masters", "X-Kept: 1"];
     let answer = rig.send("GET", &format!("{proxy}/a%2Fb?c=d"), &headers, "");
-    assert_eq!((answer.code, answer.text()), (302, "hi".into()));
+    assert_eq!((answer.code, answer.text()), (302, format!("<a href={proxy}/login>")));
     assert_eq!(answer.header("location"), Some(&*format!("{proxy}/login")));
 
     let head = server.join().unwrap();
