@@ -5,13 +5,13 @@ mod binding;
 mod eviction;
 mod scale;
 
-use minke_model::{Json, Kind, Operation, Verb, time};
+use minke_model::{Json, Kind, Operation, Status, Verb, time};
 use serde_json::Value;
 
 use crate::Result;
 use crate::call::Call;
 use crate::objects::{Decoder, read_creation};
-use crate::reply::Reply;
+use crate::reply::{Reply, media_ranges};
 use crate::request::Request;
 
 pub(crate) struct Description<'a> {
@@ -59,6 +59,9 @@ pub(crate) async fn answer(call: &Call<'_>, verb: Verb, request: Request) -> Res
     };
     if decoder.kind == "Scale" {
         return scale::answer(call, verb, &decoder, request).await;
+    }
+    if media_ranges(request.headers()).iter().all(|range| range.parameter("as") == Some("Table")) {
+        return Err(Status::new(406, "NotAcceptable", "the answer to this request has no table").of("", ""));
     }
     let (mut object, options, form) = read_creation(call, &decoder, request).await?;
     let attempt = call.attempt(Operation::Create, &Value::Null, &options);

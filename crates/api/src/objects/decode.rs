@@ -74,7 +74,7 @@ impl<'a> Decoder<'a> {
         }
         let unknown = self.normalize(&mut object)?;
         let duplicates = duplicates.iter().map(|path| format!("duplicate field {path:?}"));
-        let strays = duplicates.chain(unknown.iter().map(|path| format!("unknown field {path:?}"))).take(MAX_STRAYS);
+        let strays = unknown.iter().map(|path| format!("unknown field {path:?}")).chain(duplicates).take(MAX_STRAYS);
         match strictness {
             Strictness::Ignore => {}
             Strictness::Warn => strays.for_each(|stray| findings.warn(stray)),

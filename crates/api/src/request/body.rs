@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use minke_model::Status;
+use minke_schema::{Problem, Problems};
 use serde_json::Value;
 
 use super::{Request, header, json};
@@ -59,7 +60,7 @@ impl Body {
     /// Most that is sent as YAML is JSON, which is far quicker to read.
     pub(crate) fn yaml(&self) -> Result<Document> {
         self.json().or_else(|_| {
-            let document = minke_schema::parse_document("the body", &self.bytes).map_err(Status::bad_request)?;
+            let document = minke_schema::parse_document("the body", &self.bytes).map_err(bad_yaml)?;
             Ok(Document { value: document.map(|it| it.object).unwrap_or_default(), duplicates: Vec::new() })
         })
     }
@@ -69,6 +70,16 @@ impl Body {
             format!("the body of the request was in an unknown format - accepted media types include: {accepted}");
         Status::new(415, "UnsupportedMediaType", message)
     }
+}
+
+/// A body is no file, so a problem's place is only its line.
+fn bad_yaml(problems: Problems) -> Status {
+    let at_its_line = |problem: &Problem| {
+        let file = format!("line {}", problem.position.map_or(1, |position| position.line));
+        Problem { file, cause: problem.cause.clone(), ..Problem::default() }.to_string()
+    };
+    let all = Vec::from_iter(problems.iter().map(at_its_line));
+    Status::bad_request(format_args!("the body is not valid YAML: {}", all.join("; ")))
 }
 
 impl Document {

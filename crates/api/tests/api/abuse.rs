@@ -36,6 +36,18 @@ fn bombs_are_refused() {
 }
 
 #[test]
+fn stray_keys_are_refused_by_name() {
+    let (rig, path) = (Rig::new(), format!("{MAPS}?fieldValidation=Strict"));
+    for (header, body, expected) in [
+        (JSON, r#"{"dat": {}, "data": {}, "data": {}}"#, r#"error: unknown field "dat", duplicate field "data""#),
+        (YAML, "data:\n  k: a\n  k: b\n", r#"line 3: key "k" already set in map, on line 2"#),
+    ] {
+        let status: Value = serde_json::from_slice(&rig.send("POST", &path, &[header], body).body).unwrap();
+        assert!(status["code"] == 400 && status["message"].text().ends_with(expected), "{status}");
+    }
+}
+
+#[test]
 fn a_stranger_sees_only_health_and_the_version() {
     let rig = Rig::new();
     let code =

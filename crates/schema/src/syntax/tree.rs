@@ -142,7 +142,7 @@ impl Builder {
     fn report_duplicate(&mut self, (key, position): (String, Position)) {
         let Some(parent) = self.open.last().filter(|_| self.parsed.errors.len() < MAX_DUPLICATE_KEYS) else { return };
         let first = parent.content.node.places.locate(&format!("[{key}]")).line;
-        let mut error = self.error(position, format!("duplicate key; it is already set on line {first}"));
+        let mut error = self.error(position, format!("key {key:?} already set in map, on line {first}"));
         error.path = if error.path.is_empty() { key } else { format!("{}.{key}", error.path) };
         self.parsed.errors.push(error);
     }

@@ -19,7 +19,7 @@ fn syntax_errors_have_a_line_and_a_cause() {
         ("kind: {{ .Values.kind }}\n".into(), "render it first"),
         ("kind: Pod\n\0".into(), "f:2:1: a control character"),
         ("{\"kind\": \"Pod\"\n\"spec\": {}}".into(), "f:2:1: invalid JSON: expected `,` or `}`"),
-        (pod("", "image: j"), "f:6:36: spec.containers[0].image: duplicate key; it is already set on line 6"),
+        (pod("", "image: j"), r#"f:6:36: spec.containers[0].image: key "image" already set in map, on line 6"#),
     ]);
     assert!(refused(b"kind: Pod\n# caf\xe9\n").starts_with("f:2:6: this is not UTF-8"));
     assert!(refused(b"\xff\xfek\0i").contains("damaged UTF-16"));

@@ -44,7 +44,7 @@ fn a_bad_field_is_named_with_its_file_line_and_cause() {
     check_refusals(|fields| with_file("", fields), &[
         ("maxPods: '3'", "@/c:3:1: maxPods: expected a whole number, found a string; remove the quotes"),
         ("maxPods: -1", "@/c:3:1: maxPods: must be a whole number from 0 to"),
-        ("maxPods: 1\nmaxPods: 2", "@/c:4:1: maxPods: duplicate key"),
+        ("maxPods: 1\nmaxPods: 2", r#"@/c:4:1: maxPods: key "maxPods" already set"#),
         ("authentication:\n\tx509: {}", "@/c:4:1: a tab cannot indent YAML"),
         ("authentication:\n  anonymous: false", "@/c:4:3: authentication.anonymous: expected a mapping, found a boolean"),
         ("authorization: {mode: webhook}", "@/c:3:17: authorization.mode: must be Webhook or AlwaysAllow, not \"webhook\"; did you mean"),

@@ -46,6 +46,9 @@
 - post: /apis/authorization.k8s.io/v1/selfsubjectaccessreviews
   body: {spec: {resourceAttributes: {namespace: $NS, verb: get, resource: configmaps, name: one}}}
   as: alice
+- post: /apis/authorization.k8s.io/v1/selfsubjectaccessreviews
+  body: {spec: {nonResourceAttributes: {verb: get, path: /}}}
+  accept: table
 - post: /apis/authorization.k8s.io/v1/subjectaccessreviews
   body: {spec: {user: bob, resourceAttributes: {namespace: $NS, verb: get, resource: configmaps, name: one}}}
 - post: /apis/authorization.k8s.io/v1/subjectaccessreviews
