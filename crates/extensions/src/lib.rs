@@ -23,4 +23,4 @@ pub use definition::{accept_names, definition_kind};
 pub use endpoint::endpoint;
 pub use resource::kinds_of;
 pub use schema::prune;
-pub use webhooks::Webhooks;
+pub use webhooks::{Webhooks, check_conditions};

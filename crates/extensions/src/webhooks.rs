@@ -1,9 +1,10 @@
 //! Admission and conversion by calls to other servers.
 //!
 //! A `hook` is one entry of a configuration, `matching` says whether a write is for it, and `review` is the exchange.
-//! `conversion` is a definition's. Both kinds go out through a `caller`.
+//! `conversion` is a definition's. Both kinds go out through a `caller`. `conditions` checks a configuration's CEL.
 
 mod caller;
+mod conditions;
 mod conversion;
 mod hook;
 mod matching;
@@ -20,6 +21,7 @@ use minke_store::{Derived, Key, Store};
 use serde_json::Value;
 
 pub(crate) use self::caller::authorities;
+pub use self::conditions::check_conditions;
 use self::conversion::Converter;
 use self::hook::Hook;
 use self::review::Review;

@@ -66,7 +66,7 @@ fn resources(rule: &At) {
     list.check(!is_repeated, "after '*', every entry must name a subresource");
 }
 
-/// Only their form: an expression is not compiled.
+/// Only their form: `minke_extensions` compiles a webhook's.
 fn match_conditions(parent: &At) {
     parent.field("matchConditions").at_most_items(64);
     let mut names = BTreeSet::new();

@@ -164,6 +164,7 @@ impl Write<'_> {
         let (kind, root) = (&self.call.kind, self.call.findings.at(object));
         minke_kinds::metadata(&root, kind, write.old);
         kind.rules.validate(&root, write);
+        minke_extensions::check_conditions(kind, &root);
         let faults = self.call.findings.take_faults();
         // A view's objects are refused as those of the group that stores them.
         let group = kind.stored_as.split_once('.').unwrap_or_default().1;

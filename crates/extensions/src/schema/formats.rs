@@ -49,6 +49,8 @@ fn test_of(format: &str) -> Option<fn(&str) -> bool> {
 pub(crate) fn nanoseconds(format: &str, text: &str) -> Option<i64> {
     let time: jiff::Timestamp = match format {
         "duration" => return duration(text),
+        // The usual way to say "never" is a day past the last that jiff has.
+        "date" | "date-time" if text.starts_with("9999-") && allows(format, text) => return Some(i64::MAX),
         "date" => format!("{}T00:00:00Z", date(text)?).parse().ok()?,
         "date-time" => text.parse().ok()?,
         _ => return None,

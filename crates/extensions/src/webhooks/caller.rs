@@ -63,10 +63,8 @@ impl Caller {
         let version = versions.texts().find(|version| REVIEW_VERSIONS.contains(version));
         let api_version = format!("{group}/{}", version.ok_or("it knows no version of the review that minke does")?);
         let body = format!(r#"{{"kind":"{kind}","apiVersion":"{api_version}","request":{request}}}"#);
-        let answer = match tokio::time::timeout(timeout, self.post(store, body, timeout, max_answer_bytes)).await {
-            Ok(answer) => answer.map_err(|error| format!("failed to call webhook: {}", causes(&*error)))?,
-            Err(_) => return Err(format!("failed to call webhook: deadline exceeded, after {timeout:?}")),
-        };
+        let answer = self.post(store, body, timeout, max_answer_bytes).await;
+        let answer = answer.map_err(|error| format!("failed to call webhook: {}", causes(&*error)))?;
         let mut review: Value =
             serde_json::from_slice(&answer).map_err(|it| format!("its answer is not JSON: {it}"))?;
         let (response, is_v1) = (review.remove("response"), version == Some("v1"));
@@ -93,13 +91,19 @@ impl Caller {
             }
             None => self.config["url"].text().trim_end_matches(['?', '#']).into(),
         };
-        let request = (request.uri(format!("{url}?timeout={}s", timeout.as_secs())))
+        let url = format!("{url}?timeout={}s", timeout.as_secs());
+        let request = (request.uri(&url))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json, */*")
             .header(USER_AGENT, "kube-apiserver-admission")
             .body(Full::from(body))?;
-        let (head, body) = pool.request(request).await.map_err(|it| format!("{url}: {}", causes(&it)))?.into_parts();
-        let body = Limited::new(body, limit).collect().await?.to_bytes();
+        let exchange = async {
+            let (head, body) = pool.request(request).await?.into_parts();
+            Ok::<_, Failure>((head, Limited::new(body, limit).collect().await?.to_bytes()))
+        };
+        // Tools that retry after a timeout know it by these words.
+        let answer = tokio::time::timeout(timeout, exchange).await.unwrap_or(Err("context deadline exceeded".into()));
+        let (head, body) = answer.map_err(|error| format!("{url}: {}", causes(&*error)))?;
         if !head.status.is_success() {
             return Err(
                 format!("{url} answered {}: {:.256}", head.status, String::from_utf8_lossy(&body).trim()).into()

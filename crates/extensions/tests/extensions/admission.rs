@@ -92,7 +92,7 @@ async fn a_bad_answer_is_a_failure_that_the_policy_may_ignore_but_a_bad_patch_is
         assert!(status.code == 500 && status.message.contains("the patch of"), "{status}");
     }
     let status = outcome("validating", "silent", json!({"timeoutSeconds": 1})).await.unwrap_err();
-    assert!(status.message.contains("deadline exceeded"), "{status}");
+    assert!(status.message.ends_with("/silent?timeout=1s: context deadline exceeded"), "{status}");
 
     mock.reviews();
     assert!(outcome("mutating", "bare", json!({"admissionReviewVersions": ["v9", "v1beta1", "v1"]})).await.is_ok());

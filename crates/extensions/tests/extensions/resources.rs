@@ -82,3 +82,13 @@ fn a_hopeless_object_gets_a_short_answer() {
     let (_, said) = write(&json!({"type": "object", "additionalProperties": set}), spec, None);
     assert!(said.len() == 100 && said.iter().all(|fault| fault.len() < 1000));
 }
+
+#[test]
+fn defaults_stop_growing_an_object_that_is_too_large_to_store() {
+    let item = json!({"type": "object", "properties": {"a": {"type": "string", "default": "x".repeat(1000)}}});
+    let schema = json!({"type": "array", "items": item});
+    let filled = |count| write(&schema, vec![json!({}); count].into(), None).0;
+    assert!(filled(1500).items().iter().all(|item| item["a"].is_string()));
+    let limit = minke_store::MAX_OBJECT_BYTES;
+    assert!((limit..2 * limit).contains(&filled(20_000).to_string().len()));
+}

@@ -33,6 +33,7 @@ fn rules_see_values_by_their_schema() {
         "self.a__dash__b.split(',')[1].upperAscii() == 'Y'",
         "self.wait > duration('1m') && duration(self.wait) < duration('1m31s')",
         "self.at + self.wait == timestamp('2020-01-01T00:01:30Z')",
+        "self.at > timestamp('0001-01-01T00:00:00Z') && self.at < timestamp('9999-12-31T23:59:59Z')",
         "self.data == b'ab' && !has(self.none) && self.?none.or(optional.of('z')).orValue('') == 'z'",
         "self.set.all(a, self.set.exists_one(b, a == b)) && sets.contains(self.set, [2])",
         r"!self.namespace.matches(r'\w') && matches('{', '^{$')",

@@ -13,6 +13,10 @@
 - post: /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?dryRun=All
   body: {metadata: {name: $NS}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: a}}, matchConditions: [{}, {name: 'a b', expression: 'true'}, {name: a, expression: 'true'}, {name: a, expression: 'true'}]}]}
 - post: /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?dryRun=All
+  body: {metadata: {name: $NS}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://a.example'}, matchConditions: [{name: a, expression: "object.metadata.name != 'a'"}, {name: b, expression: 'object. =='}]}]}
+- post: /apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations?dryRun=All
+  body: {metadata: {name: $NS}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://a.example'}, matchConditions: [{name: a, expression: "object.metadata.name != 'a'"}, {name: b, expression: 'object. =='}]}]}
+- post: /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?dryRun=All
   body: {metadata: {name: $NS}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'http://a'}}]}
 - post: /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?dryRun=All
   body: {metadata: {name: $NS}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://u@a?b'}}]}
