@@ -10,6 +10,9 @@ use serde_json::Value;
 use crate::Result;
 use crate::server::Server;
 
+/// Parsed objects are many times their size, and a webhook's answer has a limit.
+pub(super) const BATCH: usize = 100;
+
 /// Whether the stored bytes are the answer. A custom resource's schema can have changed since they were written.
 pub(super) fn is_served_as_stored(kind: &Kind) -> bool {
     kind.schema.is_none() && kind.stored_version == kind.api_version()
@@ -19,8 +22,6 @@ pub(super) async fn served(server: &Server, kind: &Kind, objects: &[Arc<Object>]
     if is_served_as_stored(kind) {
         return Ok(objects.iter().map(|object| object.json.clone()).collect());
     }
-    /// Parsed objects are many times their size, and a webhook's answer has a limit.
-    const BATCH: usize = 100;
     let mut all = Vec::new();
     for batch in objects.chunks(BATCH) {
         let mut values: Vec<_> = batch.iter().map(|object| object.value()).collect();

@@ -38,7 +38,7 @@ pub(crate) async fn delete(call: &Call<'_>, request: Request) -> Result<Reply> {
 pub(crate) async fn delete_all(call: &Call<'_>, request: Request) -> Result<Reply> {
     let form = Form::negotiate(request.headers(), &call.query)?;
     let options = &DeleteOptions::read(&Body::read(request).await?, &call.query)?;
-    let page = Page::read(call, &ListOptions::read(&call.query, false)?)?;
+    let page = Page::read(call, &ListOptions::read(&call.query, false)?).await?;
     let names: Vec<_> = page.objects.iter().map(|object| object.key.name.clone()).collect();
     let delete = |name: String| async move {
         match delete_one(call, &name, options).await {

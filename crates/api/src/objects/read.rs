@@ -24,7 +24,7 @@ pub(crate) async fn get(call: &Call<'_>, request: Request) -> Result<Reply> {
 
 pub(crate) async fn list(call: &Call<'_>, request: Request) -> Result<Reply> {
     let form = Form::negotiate(request.headers(), &call.query)?;
-    let page = Page::read(call, &ListOptions::read(&call.query, false)?)?;
+    let page = Page::read(call, &ListOptions::read(&call.query, false)?).await?;
     Ok(form.list(call.kind.clone(), page.metadata, served(call.server, &call.kind, &page.objects).await?))
 }
 
@@ -48,7 +48,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    pub(super) fn read(call: &Call, options: &ListOptions) -> Result<Self> {
+    pub(super) async fn read(call: &Call<'_>, options: &ListOptions) -> Result<Self> {
         let (store, filter) = (call.server.store(), Filter::new(call, options)?);
         let start = match options.continuation.as_str() {
             "" => Position { version: options.version.filter(|_| options.is_exact), after: None },
@@ -59,17 +59,20 @@ impl Page {
         let (limit, mut objects, mut remaining) = (options.limit.unwrap_or(usize::MAX), Vec::new(), 0_u64);
         let version =
             store.scan(&call.kind.stored_as, filter.namespace(), start.version, start.after.as_ref(), |object| {
-                match filter.matches(object) {
-                    true if objects.len() < limit => objects.push(object.clone()),
+                match filter.may_match(object) {
+                    true if objects.len() < limit || filter.needs_narrowing => objects.push(object.clone()),
                     true => remaining += 1,
                     false => {}
                 }
                 if remaining > 0 && filter.has_selector() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             });
         let version = version.map_err(|gone| start.expired(gone))?;
+        let mut objects = filter.narrow(call.server, objects, limit).await?;
+        let has_more = remaining > 0 || objects.len() > limit;
+        objects.truncate(limit);
 
         let mut metadata = json!({"resourceVersion": version.to_string()});
-        if let Some(last) = objects.last().filter(|_| remaining > 0) {
+        if let Some(last) = objects.last().filter(|_| has_more) {
             metadata.put("continue", Position::encode(Some(version), &last.key));
             metadata.put("remainingItemCount", (!filter.has_selector()).then_some(remaining).into());
         }

@@ -81,7 +81,7 @@ impl Watcher {
             };
             version =
                 store.scan(resource, filter.namespace(), None, None, keep).map_err(|gone| expired(version, gone))?;
-            initial.retain(|object| filter.matches(object));
+            initial.retain(|object| filter.may_match(object));
         }
         let seconds = options.timeout_seconds.unwrap_or_else(|| fastrand::u64(USUAL_SECONDS)).min(LONGEST_SECONDS);
         Ok(Self {
@@ -103,7 +103,9 @@ impl Watcher {
     /// Waits until there is something to send. Returns whether more may follow.
     async fn write_next(&mut self, lines: &mut Vec<u8>) -> Result<bool> {
         while let Some(object) = self.initial.pop_front_if(|_| lines.len() < BATCH_BYTES) {
-            self.write_object("ADDED", object, None, lines).await?;
+            if !self.filter.needs_narrowing || self.filter.select(&self.server, Some(&object)).await?.is_some() {
+                self.write_object("ADDED", object, None, lines).await?;
+            }
         }
         if self.initial.is_empty() && std::mem::take(&mut self.owes_initial_end) {
             self.write_bookmark(self.told, true, lines);
@@ -128,8 +130,8 @@ impl Watcher {
         let mut next = Some(first);
         while let Some(event) = next {
             let event = event.map_err(|gone| expired(self.told, gone))?;
-            let seen = |object: &Option<Arc<Object>>| object.clone().filter(|object| self.filter.matches(object));
-            let change = match (seen(&event.old), seen(&event.new)) {
+            let old = self.filter.select(&self.server, event.old.as_ref()).await?;
+            let change = match (old, self.filter.select(&self.server, event.new.as_ref()).await?) {
                 (None, Some(new)) => Some(("ADDED", new, None)),
                 (Some(_), Some(new)) => Some(("MODIFIED", new, None)),
                 (Some(old), None) => Some(("DELETED", old, Some(event.version))),
