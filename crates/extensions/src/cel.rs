@@ -1,6 +1,7 @@
 //! CEL, evaluated by the `cel` crate. It has no type checker, and only part of Kubernetes' functions, so an expression
 //! may turn out to be beyond it. Callers then warn, and go on as if there were no such expression.
 
+mod fields;
 mod functions;
 mod values;
 
@@ -8,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cel::common::ast::{EntryExpr, Expr};
+use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr};
 use cel::parser::PrattParser;
 use cel::{Context, Deadline, ExecutionError, IdedExpr, Value};
 
@@ -56,22 +57,24 @@ fn program(source: &str) -> Arc<Result<Program, Failure>> {
 }
 
 fn is_within(tree: &IdedExpr, depth: usize) -> bool {
-    let fits = |inner: &IdedExpr| is_within(inner, depth - 1);
-    let entry_fits = |entry: &EntryExpr| match entry {
-        EntryExpr::MapEntry(entry) => fits(&entry.key) && fits(&entry.value),
-        EntryExpr::StructField(field) => fits(&field.value),
-    };
-    match &tree.expr {
-        _ if depth == 0 => false,
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).all(fits),
-        Expr::Comprehension(it) => {
-            [&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result].into_iter().all(fits)
+    depth > 0 && children(tree).into_iter().all(|inner| is_within(inner, depth - 1))
+}
+
+fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
+    fn of_entry(entry: &IdedEntryExpr) -> Vec<&IdedExpr> {
+        match &entry.expr {
+            EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+            EntryExpr::StructField(field) => vec![&field.value],
         }
-        Expr::List(list) => list.elements.iter().all(fits),
-        Expr::Map(map) => map.entries.iter().all(|entry| entry_fits(&entry.expr)),
-        Expr::Struct(fields) => fields.entries.iter().all(|entry| entry_fits(&entry.expr)),
-        Expr::Select(select) => fits(&select.operand),
-        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => true,
+    }
+    match &tree.expr {
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Comprehension(it) => vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => map.entries.iter().flat_map(of_entry).collect(),
+        Expr::Struct(fields) => fields.entries.iter().flat_map(of_entry).collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
     }
 }
 
@@ -80,8 +83,12 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
 }
 
 /// What can be told without a value. It keeps nothing. Ok: the variables that the expression names.
-pub(crate) fn check(source: &str) -> Result<Vec<String>, Failure> {
+/// `schema` is that of `self`, or null.
+pub(crate) fn check(source: &str, schema: &serde_json::Value) -> Result<Vec<String>, Failure> {
     let program = parse(source)?;
+    if let Some(field) = fields::undefined(&program.tree, schema) {
+        return Err(Failure::Error(format!("compilation failed: undefined field '{field}'")));
+    }
     let references = program.tree.references();
     match references.functions().into_iter().filter(|name| !functions::exists(name)).min() {
         Some(name) => Err(Failure::Unsupported(format!("it has no {name}()"))),

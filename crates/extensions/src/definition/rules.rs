@@ -36,22 +36,22 @@ pub(super) fn check_form(node: &At) {
 pub(super) fn check_expressions(node: &At, has_old: bool) {
     for rule in node.each(RULES).filter(|rule| !rule["rule"].text().trim().is_empty()) {
         let source = rule.field("rule");
-        if let Some(variables) = compile(&source) {
+        if let Some(variables) = compile(&source, node) {
             let is_transition = variables.iter().any(|name| name == "oldSelf");
             source.check(has_old || !is_transition, "oldSelf cannot be used in the items of a list without keys");
             if let Some(optional) = rule.set("optionalOldSelf") {
                 optional.check(is_transition, "may not be set if oldSelf is not used in rule");
             }
         }
-        rule.set("messageExpression").filter(|it| !it.text().trim().is_empty()).inspect(|it| _ = compile(it));
+        rule.set("messageExpression").filter(|it| !it.text().trim().is_empty()).inspect(|it| _ = compile(it, node));
     }
     let entries = node.set("additionalProperties").into_iter();
     entries.chain(node.each_entry("properties").map(|(_, it)| it)).for_each(|it| check_expressions(&it, has_old));
     node.set("items").inspect(|items| check_expressions(items, has_old && node[LIST_TYPE] == "map"));
 }
 
-fn compile(source: &At) -> Option<Vec<String>> {
-    let outcome = cel::check(source.text());
+fn compile(source: &At, node: &At) -> Option<Vec<String>> {
+    let outcome = cel::check(source.text(), node);
     match &outcome {
         Err(Failure::Error(cause)) => source.invalid(cause),
         Err(Failure::Unsupported(cause)) => source.warn(format_args!("minke will not enforce this: {cause}")),

@@ -1,6 +1,7 @@
 //! Compiles the `matchConditions` of a configuration that is being written.
 
 use minke_model::{At, Json, Kind};
+use serde_json::Value;
 
 use super::{MUTATING, VALIDATING};
 use crate::cel::{self, Failure};
@@ -13,7 +14,7 @@ pub fn check_conditions(kind: &Kind, configuration: &At) {
     for webhook in configuration.each("webhooks") {
         let sources = webhook.each("matchConditions").map(|condition| condition.field("expression"));
         for source in sources.filter(|source| !source.text().trim().is_empty()) {
-            match cel::check(source.text()) {
+            match cel::check(source.text(), &Value::Null) {
                 Err(Failure::Error(cause)) => source.invalid(cause),
                 Err(Failure::Unsupported(cause)) => source.warn(format_args!("minke will take this as true: {cause}")),
                 _ => {}

@@ -84,6 +84,24 @@ fn what_cannot_be_evaluated_is_warned_of_and_what_would_not_end_is_refused() {
     assert!(said(&format!("{}true{}", "self.set.all(a, ".repeat(16), ")".repeat(16)))[0].contains("takes too long"));
 }
 
+#[test]
+fn a_rule_may_not_name_a_field_that_its_schema_lacks() {
+    let said = |rule: &str| {
+        let properties = json!({
+            "inner": {"type": "object", "properties": {"a": {"type": "integer"}}},
+            "map": {"type": "object", "additionalProperties": {"type": "integer"}},
+        });
+        let schema = json!({"type": "object", "properties": properties, "x-kubernetes-validations": [{"rule": rule}]});
+        define(&[version("v1", schema)], Value::Null).1.join("; ")
+    };
+    for rule in ["self.b > 0", "has(oldSelf.inner.b)", "self.map.all(key, self.inner.b.c == key)"] {
+        assert!(said(rule).ends_with("undefined field 'b'"), "{rule}: {}", said(rule));
+    }
+    for rule in ["self.inner.a > self.map.b", "[self.inner].all(self, self.a > 0)"] {
+        assert_eq!(said(rule), "");
+    }
+}
+
 #[tokio::test]
 async fn match_conditions_choose_webhooks() {
     let (world, (kind, object)) = (World::new(), service());
