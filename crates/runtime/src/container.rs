@@ -36,6 +36,8 @@ pub(crate) struct Container {
     unstarted: Mutex<Option<protocol::Container>>,
     stop_signal: i32,
     stop_signal_sent: AtomicBool,
+    /// Its cgroup has been killed, so whatever is still in it is only waiting to die.
+    is_doomed: AtomicBool,
     pid: AtomicI32,
     /// Locked while the bundle is launched from, changed or removed.
     bundle_in_use: Arc<tokio::sync::Mutex<()>>,
@@ -75,6 +77,7 @@ impl Container {
             unstarted: Mutex::new(Some(record.start)),
             stop_signal: record.stop_signal,
             stop_signal_sent: AtomicBool::new(record.stop_signal_sent),
+            is_doomed: AtomicBool::new(false),
             pid: AtomicI32::new(0),
             bundle_in_use: Arc::default(),
             status: watch::Sender::new(record.status),

@@ -70,13 +70,20 @@ impl Container {
     /// For a container that outlasts its signal: its keeper is stuck, or a runtime died with its cgroup frozen.
     async fn kill_by_cgroup(&self) -> Result<()> {
         sleep(ROLL_CALL_TIMEOUT).await;
-        let (cgroup, keeper) = (self.bundle.cgroup.clone(), &self.sandbox.keeper);
-        blocking(move || Ok(cgroup.kill()?)).await?;
-        // Only the keeper can report the exit. If it stays silent and has nothing left to keep, its death does that.
+        self.is_doomed.store(true, Ordering::SeqCst);
+        let cgroup = self.bundle.cgroup.clone();
+        // Side by side: a container's first process cannot exit until the keeper has reaped the commands that ran in it.
+        tokio::try_join!(blocking(move || Ok(cgroup.kill()?)), self.kill_silent_keeper()).map(drop)
+    }
+
+    /// Only the keeper can report the exit. If it stays silent and has nothing left to keep, its death does that.
+    async fn kill_silent_keeper(&self) -> Result<()> {
+        let keeper = &self.sandbox.keeper;
         if !keeper.is_silent_for(QUIT_TIMEOUT).await {
             return Ok(());
         }
-        if self.sandbox.containers().iter().any(|each| each.cgroup().processes().is_ok_and(|all| !all.is_empty())) {
+        let has_processes = |container: &Self| container.cgroup().processes().is_ok_and(|all| !all.is_empty());
+        if self.sandbox.containers().iter().any(|each| !each.is_doomed.load(Ordering::SeqCst) && has_processes(each)) {
             return Err(silent_keeper());
         }
         tracing::warn!("killing the keeper of the sandbox {}, which does not answer", self.sandbox.id);

@@ -55,7 +55,11 @@ fn a_keepers_death_is_its_sandboxs(scene: &Scene) {
 
 fn a_pod_whose_keeper_hangs_says_so_and_can_be_deleted(scene: &Scene) {
     let probe = json!({"exec": {"command": ["true"]}, "periodSeconds": 1, "failureThreshold": 1000});
-    let stuck = scene.pod("stuck", IDLE).container(json!({"livenessProbe": probe})).start();
+    // Its second run stays, so that the keeper hangs with a command to reap.
+    let script = "[ -e /probed ] && echo stays >/shared/probe && exec sleep inf; touch /probed";
+    let lasting = json!({"exec": {"command": ["sh", "-c", script]}, "periodSeconds": 1, "timeoutSeconds": 1000});
+    let stuck = scene.pod("stuck", IDLE).container(json!({"livenessProbe": probe, "readinessProbe": lasting})).start();
+    assert_eq!(scene.read("probe"), "stays");
     let keeper = stuck.keeper();
     shell(&format!("kill -STOP {keeper}"));
     wait_until("the pod to say why", || {
