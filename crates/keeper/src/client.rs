@@ -56,6 +56,12 @@ impl Spawner {
         Ok(Self { channel, process, program, cgroup: cgroup.to_owned() })
     }
 
+    /// A pidfd of its process.
+    pub fn process(&self) -> io::Result<OwnedFd> {
+        let pid = rustix::process::Pid::from_child(&self.process);
+        Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
+    }
+
     /// Asks for a keeper. Its answer arrives on the channel returned. `WouldBlock` means that the spawner is behind:
     /// try again once this is writable.
     pub fn spawn(&self, sandbox: &Sandbox) -> io::Result<Channel> {

@@ -1,6 +1,7 @@
 //! Puts a node and a runtime together, runs the pods on them, and takes it all down again.
 
 use std::collections::HashMap;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use minke_keeper::Spawner;
 use minke_network::Network;
 use minke_node::Node;
 use minke_runtime::{BuiltinRuntime, PodNetwork};
+use rustix::process::Signal;
+use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 
 use super::Options;
@@ -37,6 +40,8 @@ struct Session<'a> {
     screen: Screen,
     interrupts: Interrupts,
     pulls: Transfers,
+    /// A pidfd.
+    spawner: Option<OwnedFd>,
 }
 
 pub(super) async fn run(
@@ -55,7 +60,8 @@ pub(super) async fn run(
         shared_dir: Path::new(STATE_DIRECTORY).join("network"),
     });
     let pulls = Transfers::default();
-    let mut session = Session { options, directories, cgroups, instance, network, screen, interrupts, pulls };
+    let mut session =
+        Session { options, directories, cgroups, instance, network, screen, interrupts, pulls, spawner: None };
     let outcome = session.run_pods(node_name, input).await;
     let closed = session.close().await;
     let (code, is_all_printed) = (outcome?, closed?);
@@ -67,6 +73,7 @@ impl Session<'_> {
         // These two work in the background while the rest is set up.
         let spawner = Spawner::start(Path::new("/proc/self/exe"), &self.instance.keepers_cgroup())
             .context("starting the keepers' parent")?;
+        self.spawner = Some(spawner.process()?);
         if pods.iter().any(|pod| pod.spec.as_ref().is_some_and(|spec| spec.host_network != Some(true))) {
             self.network.prepare();
         }
@@ -134,6 +141,7 @@ impl Session<'_> {
     /// Returns whether all the output was printed.
     async fn close(mut self) -> Result<bool> {
         self.screen.close();
+        self.end_spawner().await;
         let removed = self.instance.remove(&self.cgroups, self.network.shutdown()).await;
         tokio::select! {
             biased;
@@ -142,6 +150,14 @@ impl Session<'_> {
         }
         image::sweep(&self.directories.store()?);
         removed.and(self.screen.drain(self.interrupts.next()).await)
+    }
+
+    /// A run can end before the spawner has made its cgroup, which would then be made after the clean-up.
+    async fn end_spawner(&mut self) {
+        let Some(Ok(process)) = self.spawner.take().map(AsyncFd::new) else { return };
+        if rustix::process::pidfd_send_signal(process.get_ref(), Signal::KILL).is_ok() {
+            let _ = tokio::time::timeout(TIDYING_LIMIT, process.readable()).await;
+        }
     }
 
     fn runtime_config(&self) -> Result<minke_runtime::Config> {

@@ -75,7 +75,7 @@ fn a_bad_manifest_gets_its_file_line_field_and_cause_and_nothing_starts() {
             ("  env: [{name: A, value: 1}]", "spec.containers[0].env[0].value", "string"),
             ("  resources: {limits: {memory: 1GB}}", "spec.containers[0].resources.limits[memory]", "1GB"),
             ("  volumeMounts: [{name: absent, mountPath: /v}]", "spec.containers[0].volumeMounts[0].name", "absent"),
-            ("  image: again", "image", "duplicate"),
+            ("  image: again", "image", "already set"),
             ("- {name: app, image: BUSYBOX}", "spec.containers[1].name", "duplicate"),
             ("\targs: [x]", "", "tab"),
             ("hostUsers: false", "spec.hostUsers", "not supported"),

@@ -74,6 +74,19 @@ fn any_user_may_listen_on_a_low_port_and_ping_but_not_on_the_hosts_network() {
     });
 }
 
+/// Such a run ends while minke is still setting itself up.
+#[test]
+fn a_pod_that_is_refused_at_once_leaves_nothing() {
+    on_machine(|| {
+        let sysctls = json!([{"name": "kernel.msgmax", "value": "4242"}]);
+        let refused = manifest(json!({"securityContext": {"sysctls": sysctls}}), &[app("true", json!({}))]);
+        for _ in 0..20 {
+            let transcript = Run::start(&refused).finish();
+            assert!(transcript.to_string().contains("SysctlForbidden"), "in:\n{transcript}");
+        }
+    });
+}
+
 #[test]
 fn sysctls_change_the_pod_alone_and_unsafe_ones_need_a_flag() {
     on_machine(|| {
