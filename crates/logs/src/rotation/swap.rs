@@ -21,6 +21,11 @@ pub(super) async fn swap(rotator: &Rotator, log: &Path, container_id: &str) -> i
     let ledger = rotator.logs.ledgers.of(log);
     let followers = ledger.lock().await;
 
+    // The task of a directory that has just been replaced may have had its turn first.
+    if fs::metadata(log).is_ok_and(|file| file.len() < rotator.rotation.max_size.max(1)) {
+        return Ok(());
+    }
+
     let mut renamed = None;
     if log.exists() {
         let (path, max_files) = (log.to_owned(), rotator.rotation.max_files);
