@@ -155,7 +155,7 @@ fn row(name: &str, numbers: &str, field: &GoField, owner: &Value, all: &[&str]) 
         list_type => (list_type == "set", joined(&schema["x-kubernetes-list-map-keys"])),
     };
     let default = schema.get("default").map(Value::to_string).unwrap_or_default();
-    let is_implied = is_always && ["\"\"", "0", "false", "{}"].contains(&&*default);
+    let is_implied = is_always && !spelling.starts_with('*') && ["\"\"", "0", "false", "{}"].contains(&&*default);
     let element = schema.get("items").or(schema.get("additionalProperties")).unwrap_or(schema);
     let options = [
         flag("always", is_always),
