@@ -154,6 +154,7 @@ impl Session<'_> {
 
     /// A run can end before the spawner has made its cgroup, which would then be made after the clean-up.
     async fn end_spawner(&mut self) {
+        #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
         let Some(Ok(process)) = self.spawner.take().map(AsyncFd::new) else { return };
         if rustix::process::pidfd_send_signal(process.get_ref(), Signal::KILL).is_ok() {
             let _ = tokio::time::timeout(TIDYING_LIMIT, process.readable()).await;
