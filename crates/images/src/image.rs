@@ -14,6 +14,8 @@ pub struct Image {
     pub digests: Vec<String>,
     /// Bytes of configuration and layers as they were transferred, so usually compressed.
     pub size: u64,
+    /// Whether it came from an archive, and so may be nowhere else.
+    pub is_imported: bool,
     pub config: Config,
     /// Lower directories for overlayfs, bottom first; there may be none. They are all different and have one parent
     /// directory, and relative to it the longest list fits in the options of one `mount` call.

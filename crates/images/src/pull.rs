@@ -77,7 +77,7 @@ impl Store {
     ) -> Result<Image> {
         let sizes: Vec<_> = manifest.layers.iter().map(|layer| layer.size).collect();
         let blueprint = Blueprint::parse(&repository.config(&manifest.config).await?, &sizes)?;
-        let arrival = Arrival { blueprint, names: vec![reference.clone()], manifest: Some(digest) };
+        let arrival = Arrival { blueprint, names: vec![reference.clone()], manifest: Some(digest), is_imported: false };
 
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.drop_guard_ref();

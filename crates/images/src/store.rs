@@ -162,6 +162,7 @@ impl Store {
             tags: names.tags.iter().cloned().collect(),
             digests: names.digests.iter().cloned().collect(),
             size: record.size,
+            is_imported: names.imported,
             config: record.config,
             layers: record.layers.iter().map(|layer| self.layer_path(layer)).collect(),
         }))

@@ -60,7 +60,13 @@ impl Images {
         if is_host_image(name) {
             return self.find(name)?.ok_or_else(|| not_found(format!("the built-in image {HOST_IMAGE} is turned off")));
         }
-        Ok(self.store.pull(name, auth.map(credentials).transpose()?.flatten(), progress).await?)
+        match self.store.pull(name, auth.map(credentials).transpose()?.flatten(), progress).await {
+            // A tag of `latest` asks for a pull by default.
+            Err(error) if self.store.find(name).is_ok_and(|found| found.is_some_and(|image| image.is_imported)) => {
+                bail!("{error}; to use the imported {name}, set imagePullPolicy: IfNotPresent")
+            }
+            pulled => Ok(pulled?),
+        }
     }
 
     pub(crate) fn remove(&self, name: &str) -> Result<()> {
@@ -141,7 +147,7 @@ pub(crate) fn to_cri(image: Image) -> cri::Image {
     cri::Image {
         username: if uid.is_none() { user.to_owned() } else { String::new() },
         uid,
-        pinned: image.id == HOST_IMAGE,
+        pinned: image.is_imported || image.id == HOST_IMAGE,
         spec: Some(ImageSpec { image: image.id.clone(), ..Default::default() }),
         id: image.id,
         repo_tags: image.tags,

@@ -63,7 +63,12 @@ fn oci_images<'a>(
             }
             let blueprint = blueprint(document(members, &manifest.config)?, &layers)?;
             images.push((
-                Arrival { blueprint, names: Vec::from_iter(name.clone()), manifest: Some(entry.digest) },
+                Arrival {
+                    blueprint,
+                    names: Vec::from_iter(name.clone()),
+                    manifest: Some(entry.digest),
+                    is_imported: true,
+                },
                 layers,
             ));
         }
@@ -105,7 +110,7 @@ fn docker_images<'a>(members: &'a Members, rename: Option<&Reference>) -> Result
             Some(name) => vec![name.clone()],
             None => saved.repo_tags.iter().flatten().map(|tag| super::parse_tagged(tag)).collect::<Result<_>>()?,
         };
-        Ok((Arrival { blueprint: blueprint(config, &layers)?, names, manifest: None }, layers))
+        Ok((Arrival { blueprint: blueprint(config, &layers)?, names, manifest: None, is_imported: true }, layers))
     };
     parse_json::<Vec<Saved>>(DOCKER_MANIFEST, members.document(DOCKER_MANIFEST)?)?.into_iter().map(found).collect()
 }

@@ -18,6 +18,8 @@ pub(super) struct Names {
     pub(super) digests: BTreeSet<String>,
     /// Someone asked for the image by digest or imported it unnamed, so it stays when its last tag moves away.
     kept_untagged: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) imported: bool,
 }
 
 /// What [`Store::remove`](crate::Store::remove) did.
@@ -62,7 +64,7 @@ impl Index {
     }
 
     /// Adds an image, or gives it more names. `manifest` is the digest that its source knew it by.
-    pub(super) fn add(&mut self, id: &Digest, references: &[Reference], manifest: Option<&Digest>) {
+    pub(super) fn add(&mut self, id: &Digest, references: &[Reference], manifest: Option<&Digest>, imported: bool) {
         let by_digest = references.iter().filter_map(|reference| Some(reference.at(reference.digest().or(manifest)?)));
         let digests: BTreeSet<_> = by_digest.map(|reference| reference.to_string()).collect();
         let tagged = references.iter().filter(|reference| reference.tag().is_some());
@@ -73,6 +75,7 @@ impl Index {
         }
         let names = self.images.entry(id.clone()).or_default();
         names.kept_untagged |= tags.is_empty();
+        names.imported |= imported;
         names.tags.extend(tags);
         names.digests.extend(digests);
         self.images.retain(|_, names| names.kept_untagged || !names.tags.is_empty());

@@ -35,6 +35,7 @@ pub(crate) struct Arrival {
     pub(crate) names: Vec<Reference>,
     /// The digest of the manifest or index that the names pointed to.
     pub(crate) manifest: Option<Digest>,
+    pub(crate) is_imported: bool,
 }
 
 impl Store {
@@ -134,8 +135,8 @@ impl Transaction<'_> {
         let before = store.index()?;
         let mut index = before.clone();
         let mut ids = Vec::new();
-        for Arrival { blueprint, names, manifest } in arrivals {
-            index.add(&blueprint.id, names, manifest.as_ref());
+        for Arrival { blueprint, names, manifest, is_imported } in arrivals {
+            index.add(&blueprint.id, names, manifest.as_ref(), *is_imported);
             if !ids.contains(&&blueprint.id) {
                 ids.push(&blueprint.id);
             }

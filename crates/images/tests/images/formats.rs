@@ -28,7 +28,7 @@ fn write_sample() -> Image {
     [expected.env, expected.entrypoint, expected.cmd, expected.volumes] =
         ["A=b", "e", "c", "/v"].map(|it| vec![it.into()]);
     let layers = vec![format!("{STORE}/layers/abc").into()];
-    Image { id, tags: vec![tag.into()], digests: vec![digest], size: 5, config: expected, layers }
+    Image { id, tags: vec![tag.into()], digests: vec![digest], size: 5, is_imported: false, config: expected, layers }
 }
 
 #[test]
