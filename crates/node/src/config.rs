@@ -35,10 +35,8 @@ pub struct Config {
     pub cpu_period: Option<Duration>,
     /// Whether, on cgroup v2, the OOM killer takes all of a container's processes together.
     pub oom_kills_container: bool,
-    /// Without any, `ClusterFirst` pods use the host's resolver.
+    /// Without any, `ClusterFirst` pods use the host's resolver, and in a cluster are warned.
     pub cluster_dns: Vec<IpAddr>,
-    /// Whether each such pod is then warned.
-    pub expects_cluster_dns: bool,
     pub cluster_domain: String,
     /// Empty for none.
     pub resolv_conf: PathBuf,
@@ -99,7 +97,6 @@ impl Config {
             seccomp_dir: root_dir.join("seccomp"),
             cgroup_root: None,
             cluster_dns: Vec::new(),
-            expects_cluster_dns: false,
             cluster_domain: "cluster.local".into(),
             resolv_conf: "/etc/resolv.conf".into(),
             capacity: Capacity::of_this_machine(&root_dir),

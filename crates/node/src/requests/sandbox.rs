@@ -11,6 +11,7 @@ use minke_cri::{
 use minke_schema::{Resources, pod_limits, pod_requests};
 
 use super::{pod_labels, security};
+use crate::Surroundings;
 use crate::admission::sysctls::sysctls;
 use crate::context::PodContext;
 use crate::network::{dns, hosts};
@@ -21,7 +22,7 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
     let (config, pod) = (&context.node.config, &*context.pod);
     let (dns_config, warnings) = dns::dns_config(config, pod, |path| fs::read_to_string(path));
     warnings.into_iter().for_each(|warning| context.warn(None, "DNSConfigForming", warning));
-    if config.expects_cluster_dns && config.cluster_dns.is_empty() && dns::wants_cluster_dns(pod) {
+    if config.surroundings == Surroundings::Cluster && config.cluster_dns.is_empty() && dns::wants_cluster_dns(pod) {
         let message = "the node has no clusterDNS setting, so this ClusterFirst pod gets the Default policy";
         context.warn(None, "MissingClusterDNS", message.into());
     }

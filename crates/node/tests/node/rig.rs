@@ -199,7 +199,6 @@ impl Rig {
 
 fn as_in_cluster(config: &mut Config) {
     (config.surroundings, config.capacity.milli_cpu) = (Surroundings::Cluster, 2000);
-    config.expects_cluster_dns = true;
     config.log_link_dir = Some(config.root_dir.join("links"));
 }
 
