@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{Method, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
@@ -144,6 +144,15 @@ impl Client {
         self.call(Call { content_type, ..Call::new(Method::PATCH, path, patch.to_string()) }).await
     }
 
+    /// A server-side apply, whose `path` names the field manager. Returns the server's warnings.
+    pub async fn apply(&self, path: &str, object: &Value) -> Result<Vec<String>, Error> {
+        let content_type = "application/apply-patch+yaml";
+        let call = Call { content_type, ..Call::new(Method::PATCH, path, object.to_string()) };
+        self.throttle.turn().await;
+        let answer = within_the_limit(send(&self.shared.for_calls, call)).await?;
+        Ok(answer.headers().get_all(WARNING).iter().map(|header| text_of_warning(header.as_bytes())).collect())
+    }
+
     pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Error> {
         self.call(Call::new(Method::DELETE, path, options.to_string())).await
     }
@@ -160,7 +169,7 @@ impl Client {
     async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
         let _counted = self.is_pressing.then(|| Counted::new(&self.shared.pressing_calls));
         self.throttle.turn().await;
-        within_the_limit(async { read(send(&self.shared.for_calls, call).await?).await }).await
+        within_the_limit(async { read(send(&self.shared.for_calls, call).await?.into_body()).await }).await
     }
 
     /// The connection counts as in use for as long as it is kept.
@@ -174,7 +183,7 @@ impl Client {
             })
         };
         let call = Call { accept, ..Call::new(Method::GET, path, String::new()) };
-        Ok((within_the_limit(send(&connection, call)).await?, connection))
+        Ok((within_the_limit(send(&connection, call)).await?.into_body(), connection))
     }
 }
 
@@ -197,13 +206,13 @@ async fn within_the_limit<T>(call: impl Future<Output = Result<T, Error>>) -> Re
     tokio::time::timeout(TIME_LIMIT, call).await.unwrap_or_else(silent)
 }
 
-async fn send(transport: &Transport, call: Call<'_>) -> Result<Body, Error> {
+async fn send(transport: &Transport, call: Call<'_>) -> Result<Response<Body>, Error> {
     let Call { method, path, body, content_type, accept } = call;
     let request = Request::builder().method(method).uri(path).header(ACCEPT, accept).header(CONTENT_TYPE, content_type);
     let request = request.body(body.into()).map_err(|error| Error::unreachable(error.into()))?;
     let (head, body) = transport.clone().oneshot(request).boxed().await.map_err(Error::unreachable)?.into_parts();
     if head.status.is_success() {
-        return Ok(body);
+        return Ok(Response::from_parts(head, body));
     }
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
     Err(match (head.status.as_u16(), read(body).await) {
@@ -211,6 +220,12 @@ async fn send(transport: &Transport, call: Call<'_>) -> Result<Body, Error> {
         (404, Err(_)) => Error::Unreachable("something else answered 404".into()),
         (code, status) => Error::of_status(code, &status.unwrap_or_default(), retry_after),
     })
+}
+
+/// The header is a code, an agent and a quoted string.
+fn text_of_warning(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    serde_json::from_str(header.splitn(3, ' ').last().unwrap_or_default()).unwrap_or_else(|_| header.to_string())
 }
 
 async fn read(body: Body) -> Result<Value, Error> {

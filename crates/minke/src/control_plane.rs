@@ -127,6 +127,16 @@ impl ControlPlane {
         self.tasks.spawn(async move { pki.keep_fresh().await });
     }
 
+    /// Runs a task that never ends, for as long as the rest.
+    pub(crate) fn keep(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(task);
+    }
+
+    /// For a part of minke that may do anything.
+    pub(crate) fn own_client(&self, part: &str) -> Client {
+        self.client(User::new(&format!("system:{part}"), "system:masters"), &format!("{part}/{VERSION}"))
+    }
+
     /// Its calls are function calls.
     pub(crate) fn client(&self, user: User, agent: &str) -> Client {
         let (api, user, agent) = (self.api.clone(), Arc::new(user), HeaderValue::from_str(agent).ok());

@@ -6,6 +6,8 @@
 //! | `tenancy` | what a cluster occupies on the machine, and its removal |
 //! | `assembly` | starts the parts side by side, and runs them |
 //! | `revival` | sets the pods going again that a shutdown stopped |
+//! | `name_server` | the cluster's DNS |
+//! | `manifests` | applies the files of `--filename` |
 //! | `control` | the socket through which the other commands reach it |
 //! | `detach`, `greeting` | how it goes to the background, and what it says when it is ready |
 
@@ -13,6 +15,8 @@ mod assembly;
 pub(crate) mod control;
 mod detach;
 mod greeting;
+mod manifests;
+mod name_server;
 mod presets;
 mod revival;
 pub(crate) mod tenancy;
@@ -27,6 +31,7 @@ use minke_settings::Settings;
 
 pub(crate) use self::assembly::stop_pods;
 use self::control::Server;
+use self::manifests::Manifests;
 pub(crate) use self::presets::load_settings;
 use self::tenancy::{Claim, Tenancy};
 use crate::daemon::{self, LogFormat};
@@ -41,6 +46,7 @@ Pods outlive it: after Ctrl-C or a crash, the next `minke up` takes them over. `
 Examples:
   sudo minke up
   sudo minke up --detach && sudo minke kubeconfig --merge
+  sudo minke up --detach -f manifests/
   sudo minke up --bind-address 0.0.0.0 --tls-san box.example -- --max-pods 200";
 
 /// Run a whole Kubernetes cluster of one node
@@ -51,6 +57,9 @@ pub(crate) struct Options {
     /// Go to the background, and return once a pod can be created
     #[arg(short, long)]
     detach: bool,
+    /// Apply the manifests in a file or a directory, or on standard input for -
+    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR")]
+    manifests: Vec<PathBuf>,
     #[command(flatten)]
     cluster: control_plane::Options,
     /// A KubeletConfiguration for the node
@@ -78,8 +87,12 @@ fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
         bail!("`minke up` is running already, as process {pid}; `minke status` tells more");
     }
     let tenancy = Tenancy::of_this_process(&layout, &settings)?;
-    if options.detach && !detach::take_over_if_detached()? {
-        return detach::run(&layout);
+    if options.detach && !detach::is_detached() {
+        return detach::run(&layout, manifests::reads_standard_input(&options.manifests));
+    }
+    let manifests = Manifests::read(&options.manifests)?;
+    if options.detach {
+        detach::take_over()?;
     }
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
     let (verbosity, format) = (options.cluster.verbosity, options.cluster.log_format.unwrap_or(format));
@@ -95,7 +108,7 @@ fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
     let lock = layout.lock()?;
     layout.claim()?;
     let threads = daemon::serving_runtime()?;
-    let outcome = threads.block_on(serve(options, &layout, &settings, &tenancy));
+    let outcome = threads.block_on(serve(options, &layout, &settings, &tenancy, manifests));
     threads.shutdown_background();
     // Whoever gets these next takes it that no thread of this process is still at work.
     std::mem::forget((claim, lock));
@@ -117,7 +130,13 @@ fn finish_down() -> Result<()> {
 }
 
 /// Takes nothing down at its end: pods go on, and the next `minke up` adopts them.
-async fn serve(options: &Options, layout: &Layout, settings: &Settings, tenancy: &Tenancy) -> Result<()> {
+async fn serve(
+    options: &Options,
+    layout: &Layout,
+    settings: &Settings,
+    tenancy: &Tenancy,
+    manifests: Manifests,
+) -> Result<()> {
     let termination = daemon::termination()?;
     let server = Server::start(layout).context("opening the control socket")?;
     let end = async {
@@ -127,7 +146,7 @@ async fn serve(options: &Options, layout: &Layout, settings: &Settings, tenancy:
         }
     };
     tokio::select! {
-        outcome = assembly::serve(options, layout, settings, tenancy, &server) => {
+        outcome = assembly::serve(options, layout, settings, tenancy, &server, manifests) => {
             outcome?;
             tracing::info!("stopped, with all pods");
             server.confirm_down().await;

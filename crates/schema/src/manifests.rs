@@ -5,6 +5,7 @@ mod document;
 mod exported;
 mod input;
 mod kinds;
+mod objects;
 mod origin;
 mod problem;
 mod reader;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 
 pub use document::parse_document;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+pub use objects::read_objects;
 pub use origin::Origin;
 pub use problem::{Problem, Problems};
 use reader::Reader;

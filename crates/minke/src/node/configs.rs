@@ -37,6 +37,8 @@ pub(crate) fn pods_cgroup(settings: &Settings) -> String {
 /// What a node that shares its process with the API is told besides its settings.
 pub(crate) struct Embedding {
     pub pod_range: Ipv4Net,
+    /// For pods, unless the settings name some.
+    pub name_server: IpAddr,
     /// The port's certificate and its key, unless the settings name some.
     pub certificate: PathBuf,
     /// One more address for the port.
@@ -124,8 +126,10 @@ impl<'a> Configs<'a> {
             qos_cgroups: cgroups.per_qos,
             cpu_period: cgroups.cpu_quota.then_some(cgroups.cpu_quota_period),
             oom_kills_container: cgroups.single_process_oom_kill != Some(true),
-            cluster_dns: dns.cluster_servers.clone(),
-            expects_cluster_dns: self.embedding.is_none(),
+            cluster_dns: match (&dns.cluster_servers[..], &self.embedding) {
+                ([], Some(embedding)) => vec![embedding.name_server],
+                (given, _) => given.into(),
+            },
             cluster_domain: dns.cluster_domain.clone().unwrap_or_default(),
             resolv_conf: dns.resolv_conf.clone().unwrap_or_default(),
             capacity: Capacity { storage_bytes, ..self.allocatable },

@@ -15,8 +15,9 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
+use super::manifests::Manifests;
 use super::tenancy::{self, Tenancy};
-use super::{Options, greeting, presets, revival};
+use super::{Options, greeting, name_server, presets, revival};
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
 use crate::layout::Layout;
 use crate::node::{self, Assembly, Configs, Embedding};
@@ -43,9 +44,11 @@ pub(super) async fn serve(
     settings: &Settings,
     tenancy: &Tenancy,
     server: &Server,
+    mut manifests: Manifests,
 ) -> Result<()> {
     let parts = Parts::new(options, layout, settings)?;
     let (listeners, why) = (parts.reach.listen()?, why::Server::start());
+    let name_server = name_server::bind(&parts.charter, settings)?;
     tenancy.begin()?;
     let control_plane = async {
         let files = Files::open(layout, &parts.charter, &parts.reach).await?;
@@ -55,6 +58,9 @@ pub(super) async fn serve(
         // A client that came at once for the logs of a pod would find the node's port closed.
         let node = tenancy::has_pods().then(|| timeout(HEAD_START, server.reached(Stage::Registration)));
         plane.serve(listeners, OptionFuture::from(node).map(drop));
+        let client = plane.own_client("minke-dns");
+        name_server.announce(&client).await;
+        plane.keep(name_server.run(client));
         server.answer_for(Cluster { store: plane.store.clone(), charter: parts.charter.clone(), addresses });
         Ok(plane)
     };
@@ -67,6 +73,7 @@ pub(super) async fn serve(
     let assembly = Assembly { logind: logind(), ..parts.node(&plane, runtime, why)? };
 
     let (store, started) = (plane.store.clone(), Notify::new());
+    let applier = plane.own_client("minke-up");
     let welcome = async {
         server.reach(Stage::Node);
         started.notified().await;
@@ -74,12 +81,14 @@ pub(super) async fn serve(
         control_plane::node_is_ready(&store, &parts.charter.node_name).await;
         server.reach(Stage::Namespace);
         control_plane::takes_pods(&store).await;
+        server.reach(Stage::Manifests);
+        let refused = manifests.apply(&applier).await;
         // `--detach` passes on the warnings that come before the greeting.
         let _ = survey.await;
         server.reach(Stage::Ready);
-        greeting::greet(layout, &parts.charter.node_name, &parts.reach.url());
+        greeting::greet(layout, &parts.charter.node_name, &parts.reach.url(), refused);
         daemon::notify_ready();
-        tokio::time::sleep(SETTLING).await;
+        tokio::join!(tokio::time::sleep(SETTLING), manifests.apply_the_rest(&applier));
         minke_keeper::release_free_memory();
         std::future::pending().await
     };
@@ -149,6 +158,7 @@ impl<'a> Parts<'a> {
         let [_, log_links] = self.layout.pod_logs();
         let embedding = Embedding {
             pod_range: self.charter.pod_range,
+            name_server: minke_dns::service_address(self.charter.service_range).into(),
             certificate: plane.pki.node_serving_file(hosts.into())?,
             also_at: self.options.cluster.node_ip,
             log_links,

@@ -41,6 +41,7 @@ pub(super) enum Stage {
     Node,
     Registration,
     Namespace,
+    Manifests,
     Ready,
     Stopping,
 }
@@ -165,6 +166,7 @@ impl Shared {
             Stage::Files => Some("it is opening its store, and adopting its pods".into()),
             Stage::Node | Stage::Registration => node_trouble.or(Some("its node is starting".into())),
             Stage::Namespace => Some("the namespace default has no service account yet".into()),
+            Stage::Manifests => Some("it is applying its manifests".into()),
             Stage::Ready => node_trouble,
             Stage::Stopping => Some("it is stopping its pods".into()),
         };

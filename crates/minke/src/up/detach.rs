@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail};
 
-use super::control;
+use super::{control, greeting};
 use crate::layout::Layout;
 use crate::machine::make_private_directory;
 use crate::terminal;
@@ -22,24 +22,26 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A log that is larger at a start is put aside, in place of the one before.
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
-/// Whether this is the second process. Call it once relative paths have been resolved.
-pub(super) fn take_over_if_detached() -> Result<bool> {
-    let is_detached = std::env::var_os(VARIABLE).is_some();
-    if is_detached {
-        rustix::process::setsid().context("leaving the terminal")?;
-        std::env::set_current_dir("/")?;
-    }
-    Ok(is_detached)
+/// Whether this is the second process.
+pub(super) fn is_detached() -> bool {
+    std::env::var_os(VARIABLE).is_some()
+}
+
+/// The second process calls it once it has read its input and resolved relative paths.
+pub(super) fn take_over() -> Result<()> {
+    rustix::process::setsid().context("leaving the terminal")?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    Ok(std::env::set_current_dir("/")?)
 }
 
 /// In the second process, tells the first why it could not start. The log may be on a full disk.
 pub(super) fn report(error: &Error) {
-    if std::env::var_os(VARIABLE).is_some() {
+    if is_detached() {
         terminal::print(format_args!("{FAILURE}{error:#}"));
     }
 }
 
-pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
+pub(super) fn run(layout: &Layout, passes_input: bool) -> Result<ExitCode> {
     let path = layout.log();
     layout.claim()?;
     make_private_directory(&layout.up())?;
@@ -52,7 +54,8 @@ pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
 
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(VARIABLE, "1");
-    let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn();
+    let input = if passes_input { Stdio::inherit() } else { Stdio::null() };
+    let started = command.stdin(input).stdout(Stdio::piped()).stderr(log).spawn();
     let mut child = started.context("starting minke in the background")?;
     let (output, (sender, greeting)) = (child.stdout.take(), mpsc::channel());
     std::thread::spawn(move || {
@@ -80,7 +83,7 @@ pub(super) fn run(layout: &Layout) -> Result<ExitCode> {
     match greeting {
         Ok(greeting) if !greeting.is_empty() => {
             terminal::print(format_args!("{greeting}\nIts log is {}.", path.display()));
-            Ok(ExitCode::SUCCESS)
+            Ok(if greeting::tells_of_refusals(&greeting) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
         }
         Ok(_) => bail!("minke ended before it was ready ({}); see {}", child.wait()?, path.display()),
         Err(_) => {

@@ -9,7 +9,14 @@ use crate::terminal;
 /// `sudo` may have dropped these from `PATH`.
 const USUAL_PLACES: [&str; 3] = ["/usr/local/bin", "/snap/bin", "/home/linuxbrew/.linuxbrew/bin"];
 
-pub(super) fn greet(layout: &Layout, node_name: &str, url: &str) {
+const REFUSALS: &str = "Objects that could not be applied: ";
+
+pub(super) fn tells_of_refusals(greeting: &str) -> bool {
+    greeting.lines().any(|line| line.starts_with(REFUSALS))
+}
+
+/// `refused` counts objects of `--filename`.
+pub(super) fn greet(layout: &Layout, node_name: &str, url: &str, refused: usize) {
     let kubeconfig = quote_for_shell(layout.root.join(minke_pki::ADMIN_KUBECONFIG).display().to_string());
     let mut text = format!(
         "minke is up: the node {node_name} is ready, and the API is at {url}.\n\n\
@@ -17,6 +24,9 @@ pub(super) fn greet(layout: &Layout, node_name: &str, url: &str) {
          Or, as root:\n  export KUBECONFIG={kubeconfig}\n\n",
         layout.command("kubeconfig --merge"),
     );
+    if refused > 0 {
+        text += &format!("{REFUSALS}{refused}. The messages above say why.\n");
+    }
     if !has_kubectl() {
         text += "kubectl was not found. Get it at https://kubernetes.io/docs/tasks/tools/\n";
     }

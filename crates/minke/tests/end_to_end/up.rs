@@ -3,7 +3,10 @@
 mod backups;
 mod defaults;
 mod files;
+mod imports;
 mod kubeconfigs;
+mod manifests;
+mod names;
 mod network;
 mod refusals;
 mod stopping;

@@ -185,7 +185,7 @@ pub(super) fn check_object(object: &mut Value, kind: &Kind, at: &At) {
     }
 }
 
-fn take_items(list: &mut Node, item_kind: &str, at: &At) -> Vec<Node> {
+pub(super) fn take_items(list: &mut Node, item_kind: &str, at: &At) -> Vec<Node> {
     let names = list.value.as_object().into_iter().flat_map(|list| list.keys());
     for name in names.filter(|name| !["apiVersion", "kind", "metadata", "items"].contains(&name.as_str())) {
         at.field(name).wrong("unknown field; a list has its objects in items");

@@ -1,6 +1,6 @@
 //! A small machine needs no configuration file.
 
-use minke_testbed::{RESOLV_CONF, shell};
+use minke_testbed::shell;
 
 use super::*;
 
@@ -10,9 +10,7 @@ fn it_runs_pods_with_swap_on_and_a_nearly_full_disk() {
         shell("printf 'Filename\\n/swap file 1 0 -2\\n' >/run/swaps; mount --bind /run/swaps /proc/swaps");
         shell(&format!("mount -t tmpfs -o size=200m none {DATA}; fallocate -l 180MiB {DATA}/filler"));
         import(BUSYBOX, &Image::busybox());
-        import("example.test/unused:1", &Image::busybox().config("Cmd", ["true"]));
-        // So that only the thresholds keep the unused image.
-        let cluster = Cluster::up("-- --minimum-image-ttl-duration=1ns");
+        let cluster = Cluster::up("");
         cluster.start("a", json!({}));
         let config = cluster.api.find("/api/v1/nodes/testbed/proxy/configz")["kubeletconfig"].take();
         assert!(
@@ -22,16 +20,14 @@ fn it_runs_pods_with_swap_on_and_a_nearly_full_disk() {
         let node = cluster.node();
         let holding = node["status"]["conditions"].as_array().unwrap().iter().filter(|it| it["status"] == "True");
         assert_eq!(Vec::from_iter(holding.map(|it| &it["type"])), ["Ready"]);
-        command("image list").assert_in_order(&["example.test/unused"]);
     });
 }
 
 #[test]
-fn a_pod_has_the_hosts_resolver_and_nothing_is_warned_of() {
+fn nothing_is_warned_of() {
     with_image(|| {
         let cluster = Cluster::up("");
         cluster.start("a", json!({}));
-        assert_eq!(cluster.exec("a", "sort /etc/resolv.conf"), RESOLV_CONF.trim_end());
         let events = |selector| cluster.api.find(&format!("/api/v1/events?fieldSelector={selector}"))["items"].take();
         // Events are sent in order.
         wait_until("the pod's last event", || events("reason=Started") != json!([]));

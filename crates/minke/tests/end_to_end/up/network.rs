@@ -27,7 +27,7 @@ fn it_listens_only_for_this_machine_and_its_pods_unless_it_is_told() {
     with_image(|| {
         let outside = Netns::outside();
         let cluster = Cluster::up("");
-        assert_eq!(listening(), "10.73.0.0:6443 127.0.0.1:10250 127.0.0.1:6443");
+        assert_eq!(listening(), "10.73.0.0:10053 10.73.0.0:6443 127.0.0.1:10250 127.0.0.1:6443");
         let endpoint = Ipv4Addr::new(10, 73, 0, 0);
         outside.enter(|| {
             shell(&format!("ip route add {endpoint} via {MACHINE_ADDRESS}"));
