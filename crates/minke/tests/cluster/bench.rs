@@ -2,6 +2,8 @@
 
 mod idle;
 mod launch;
+mod replicas;
+mod traffic;
 mod writes;
 
 use std::process::Command;
@@ -19,6 +21,8 @@ pub(crate) fn run(measures: &str) {
         match measure {
             "launch" => (0..LAUNCH_MACHINES).for_each(|_| isolated_program(launch::measure)),
             "writes" => isolated_program(writes::measure),
+            "replicas" => isolated_program(replicas::measure),
+            "traffic" => isolated_program(traffic::measure),
             "idle" => isolated_program(idle::measure),
             _ => panic!("there is no measure {measure:?}"),
         }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "the harness fails a test by panicking")]
 
+mod applications;
 mod behaviour;
 mod confinement;
 mod harness;

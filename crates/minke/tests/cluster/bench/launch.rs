@@ -1,5 +1,6 @@
 //! From launch on an empty data directory until a first pod is Ready.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use minke_testbed::{Image, Kube, Registry};
@@ -24,15 +25,10 @@ pub(super) fn measure() {
         began.elapsed()
     });
 
-    let stack = Stack::named("upstream");
-    let (authority, _) = control_plane::configure(stack);
-    // With the pod's image as the sandbox's too, upstream has no more to pull than minke.
-    worker::configure(stack, &authority, &image);
-    let commands = control_plane::upstream(&authority, "/var/lib/etcd");
+    let commands = upstream_commands(&image);
     std::thread::sleep(PAUSE);
     let began = Instant::now();
-    let _control_plane = commands.map(|(name, mut command)| Daemon::start(name, &mut command));
-    let _worker = (worker::launch_runtime(stack, Network::Usual), worker::launch_node(stack, json!({})));
+    let _upstream = launch_upstream(commands);
     run_a_pod(api::client(), &image);
     let upstream = began.elapsed().as_secs_f64() * 1e3;
 
@@ -43,8 +39,25 @@ pub(super) fn measure() {
     );
 }
 
+/// Writes the files of all upstream's parts, and returns the commands of its control plane.
+pub(super) fn upstream_commands(image: &str) -> [(&'static str, Command); 4] {
+    let stack = Stack::named("upstream");
+    let (authority, _) = control_plane::configure(stack);
+    // With the pod's image as the sandbox's too, upstream has no more to pull than minke.
+    worker::configure(stack, &authority, image);
+    control_plane::upstream(&authority, "/var/lib/etcd")
+}
+
+/// All at once.
+pub(super) fn launch_upstream(control_plane: [(&'static str, Command); 4]) -> Vec<Daemon> {
+    let stack = Stack::named("upstream");
+    let mut all = Vec::from(control_plane.map(|(name, mut command)| Daemon::start(name, &mut command)));
+    all.extend([worker::launch_runtime(stack, Network::Usual), worker::launch_node(stack, json!({}))]);
+    all
+}
+
 /// An ordinary pod: it is scheduled, gets a token, and has its image pulled.
-fn run_a_pod(client: &Kube, image: &str) {
+pub(super) fn run_a_pod(client: &Kube, image: &str) {
     let pod = json!({"metadata": {"name": "first"}, "spec": {"containers": [{"name": "main", "image": image}]}});
     let pods = "/api/v1/namespaces/default/pods";
     poll(|| client.request("POST", pods, &pod).is_ok_and(|(status, _)| status == 201));

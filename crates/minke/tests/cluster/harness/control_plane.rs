@@ -10,7 +10,7 @@ pub(super) const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 const POD_CIDR: &str = "10.244.0.0/24";
 const SERVICE_CIDR: &str = "10.96.0.0/16";
 /// Others would only take time from the cases.
-const CONTROLLERS: &str = "nodeipam,nodelifecycle,root-ca-cert-publisher,serviceaccount";
+const CONTROLLERS: &str = "deployment,nodeipam,nodelifecycle,replicaset,root-ca-cert-publisher,serviceaccount";
 
 /// Returns the cluster's authority and its administrator.
 pub(crate) fn configure(stack: Stack) -> (Authority, Identity) {
@@ -57,7 +57,9 @@ pub(crate) fn upstream(authority: &Authority, etcd_directory: &str) -> [(&'stati
          --kubelet-preferred-address-types=InternalIP --service-account-issuer=https://kubernetes.default.svc \
          --service-account-key-file={certificate} --service-account-signing-key-file={key}"
     );
-    let client = format!("--kubeconfig={ADMIN_KUBECONFIG} --leader-elect=false --secure-port=0 --kube-api-qps=500");
+    let client = format!(
+        "--kubeconfig={ADMIN_KUBECONFIG} --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500"
+    );
     let controllers = format!(
         "kube-controller-manager {client} --controllers={CONTROLLERS} --root-ca-file={ca} \
          --allocate-node-cidrs --cluster-cidr={POD_CIDR}"

@@ -55,7 +55,9 @@ fn without_root_every_example_is_accepted_and_the_message_gives_the_command_to_r
     on_machine(|| {
         // The checkout may be closed to other users.
         fs::copy(minke(&[]).get_program(), "/tmp/minke").unwrap();
-        let examples: Vec<_> = fs::read_dir(directory()).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let all = fs::read_dir(directory()).unwrap().map(|entry| entry.unwrap().path());
+        // The directories are for `minke up`.
+        let examples: Vec<_> = all.filter(|path| path.is_file()).collect();
         assert!(!examples.is_empty());
         for example in examples {
             fs::write("/tmp/my pod.yaml", fs::read(example).unwrap()).unwrap();
