@@ -4,7 +4,6 @@ mod form;
 mod members;
 mod table;
 mod websocket;
-mod yaml;
 
 use bytes::Bytes;
 pub(crate) use form::{Form, media_ranges};

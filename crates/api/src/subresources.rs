@@ -88,15 +88,3 @@ fn created() -> Value {
     status.put("code", 201.into());
     status
 }
-
-/// Sets one of a pod's conditions. Its time changes only with its status.
-fn set_condition(pod: &mut Value, mut condition: Value) {
-    let old = pod.condition(condition["type"].text());
-    let since = if old["status"] == condition["status"] { old["lastTransitionTime"].clone() } else { time::now() };
-    *condition.at("lastTransitionTime") = since;
-    *condition.at("lastProbeTime") = Value::Null;
-    match pod.at("status").items_mut("conditions").iter_mut().find(|old| old["type"] == condition["type"]) {
-        Some(old) => *old = condition,
-        None => pod.at("status").at("conditions").push(condition),
-    }
-}

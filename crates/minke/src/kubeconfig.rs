@@ -4,7 +4,6 @@
 
 mod caller;
 mod merge;
-mod yaml;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
@@ -79,7 +78,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
         layout.refuse_own(path)?;
         as_caller(|| rewrite(path, |_| Ok(own)))?;
     } else {
-        std::io::stdout().write_all(yaml::render(&own).as_bytes()).context("writing to standard output")?;
+        std::io::stdout().write_all(minke_schema::write_yaml(&own).as_bytes()).context("writing to standard output")?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -125,7 +124,7 @@ fn rewrite(path: &Path, make: impl FnOnce(&Path) -> Result<Value>) -> Result<()>
         draft => draft.with_context(failed)?,
     };
     let written = make(&path).and_then(|config| {
-        draft.write_all(yaml::render(&config).as_bytes())?;
+        draft.write_all(minke_schema::write_yaml(&config).as_bytes())?;
         draft.sync_all()?;
         Ok(fs::rename(&lock, &path)?)
     });

@@ -16,6 +16,8 @@ pub trait Json {
     fn is_deleting(&self) -> bool;
     /// The entry of `status.conditions` with this type, or null.
     fn condition(&self, kind: &str) -> &Value;
+    /// Puts one there, in place of that of its type. Its time of transition changes only with its status.
+    fn set_condition(&mut self, condition: Value);
 
     /// A field to write to, which is added as null if it is absent. Unlike indexing, it replaces a non-object.
     fn at(&mut self, name: &str) -> &mut Value;
@@ -66,6 +68,17 @@ impl Json for Value {
 
     fn condition(&self, kind: &str) -> &Value {
         self["status"]["conditions"].items().iter().find(|each| each["type"] == kind).unwrap_or(&Value::Null)
+    }
+
+    fn set_condition(&mut self, mut condition: Value) {
+        let old = self.condition(condition["type"].text());
+        let is_same = old["status"] == condition["status"];
+        *condition.at("lastTransitionTime") =
+            if is_same { old["lastTransitionTime"].clone() } else { crate::time::now() };
+        match self.at("status").items_mut("conditions").iter_mut().find(|old| old["type"] == condition["type"]) {
+            Some(old) => *old = condition,
+            None => self.at("status").at("conditions").push(condition),
+        }
     }
 
     fn at(&mut self, name: &str) -> &mut Value {

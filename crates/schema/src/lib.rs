@@ -29,7 +29,7 @@ pub use minke_fields::{Quantity, QuantityError};
 pub use minke_model::formats::{dns_subdomain, label_value, qualified_name, sysctl_name};
 pub use resources::{Demands, QosClass, Resources, is_sidecar, pod_limits, pod_requests};
 pub use spelling::nearest;
-pub use syntax::Position;
+pub use syntax::{Position, write_yaml};
 
 /// The fields of a pod's spec that hold containers.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];

@@ -1,16 +1,18 @@
-//! Turns the bytes of a file into JSON values that remember where they were written.
+//! Turns the bytes of a file into JSON values that remember where they were written, and writes them back.
 
 mod encoding;
 mod json;
 mod places;
 mod scalar;
 mod tree;
+mod writer;
 mod yaml;
 
 pub(crate) use places::Places;
 pub use places::Position;
 use serde_json::Value;
 use tree::Builder;
+pub use writer::write_yaml;
 
 /// A value, and the position of everything in it.
 #[derive(Clone, Default)]

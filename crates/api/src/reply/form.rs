@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::members::{members, metadata};
 use super::table::{self, Included};
-use super::{JSON, Reply, streamed, whole, yaml};
+use super::{JSON, Reply, streamed, whole};
 use crate::Result;
 use crate::request::{Query, header};
 
@@ -97,7 +97,7 @@ impl Form {
         match self.syntax {
             Syntax::Json => whole(code, JSON, format!("{value}\n")),
             Syntax::IndentedJson => whole(code, JSON, format!("{value:#}\n")),
-            Syntax::Yaml => whole(code, "application/yaml", yaml::write(value)),
+            Syntax::Yaml => whole(code, "application/yaml", minke_schema::write_yaml(value)),
         }
     }
 

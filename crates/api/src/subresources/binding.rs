@@ -4,7 +4,7 @@ use minke_model::{Json, Status};
 use minke_store::Key;
 use serde_json::{Value, json};
 
-use super::{created, set_condition};
+use super::created;
 use crate::Result;
 use crate::call::Call;
 use crate::objects::rewrite;
@@ -53,6 +53,6 @@ fn assign(pod: &mut Value, binding: &Value) -> Result<(), String> {
     for (key, value) in binding["metadata"]["annotations"].entries() {
         pod.at("metadata").at("annotations").put(key, value.clone());
     }
-    set_condition(pod, json!({"type": "PodScheduled", "status": "True"}));
+    pod.set_condition(json!({"type": "PodScheduled", "status": "True", "lastProbeTime": null}));
     Ok(())
 }

@@ -3,7 +3,7 @@
 use minke_model::{Json, LabelSelector, Status, time};
 use serde_json::{Value, json};
 
-use super::{created, set_condition};
+use super::created;
 use crate::Result;
 use crate::call::Call;
 use crate::objects::{check_preconditions, delete_one, rewrite};
@@ -26,11 +26,11 @@ pub(super) async fn evict(call: &Call<'_>, mut eviction: Value, write: &WriteOpt
     // From here on it must be this pod, though not in this version.
     options.preconditions = json!({"uid": pod.uid()});
     let condition = json!({
-        "type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI", "message": "Eviction API: evicting",
+        "type": "DisruptionTarget", "lastProbeTime": null, "status": "True", "reason": "EvictionByEvictionAPI", "message": "Eviction API: evicting",
     });
     let mark = |now: &mut Value| {
         check_preconditions(&call.kind, now, &options.preconditions)?;
-        set_condition(now, condition.clone());
+        now.set_condition(condition.clone());
         Ok(())
     };
     rewrite(call.server, &stored.key, is_dry_run, &mark).await?;

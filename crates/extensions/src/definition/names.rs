@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use minke_kinds::{Checks, dns_1035_label};
-use minke_model::{At, Json, Kind, time};
+use minke_model::{At, Json, Kind};
 use serde_json::{Value, json};
 
 use super::is_established;
@@ -103,12 +103,5 @@ pub fn accept_names(definition: &mut Value, others: &[Arc<Kind>]) {
 
 fn set_condition(definition: &mut Value, kind: &str, holds: bool, reason: &str, message: &str) {
     let status = if holds { "True" } else { "False" };
-    let old = definition.condition(kind);
-    let since = if old["status"] == status { old["lastTransitionTime"].clone() } else { time::now() };
-    let new =
-        json!({"type": kind, "status": status, "lastTransitionTime": since, "reason": reason, "message": message});
-    match definition.at("status").items_mut("conditions").iter_mut().find(|each| each["type"] == kind) {
-        Some(condition) => *condition = new,
-        None => definition.at("status").at("conditions").push(new),
-    }
+    definition.set_condition(json!({"type": kind, "status": status, "reason": reason, "message": message}));
 }
