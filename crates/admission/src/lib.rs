@@ -10,6 +10,7 @@
 //! | `taints` | pods' default tolerations; a new Node's taint | |
 //! | `runtime_class` | a pod's overhead and placement | an absent class |
 //! | `classes` | the class of a claim or an Ingress | growth that a claim's class does not allow |
+//! | `protection` | the finalizer of a claim or a volume | |
 
 mod accounts;
 mod classes;
@@ -17,6 +18,7 @@ mod limits;
 mod namespaces;
 mod pod_security;
 mod priority;
+mod protection;
 mod runtime_class;
 mod taints;
 
@@ -65,7 +67,11 @@ impl Admission {
                 }
             }
             ("nodes", "", Create) => taints::mark_not_ready(object.at("spec")),
-            ("persistentvolumeclaims", "", Create) => classes::assign(store, &classes::STORAGE, object),
+            ("persistentvolumeclaims", "", Create) => {
+                classes::assign(store, &classes::STORAGE, object);
+                protection::add(object, protection::OF_CLAIM);
+            }
+            ("persistentvolumes", "", Create) => protection::add(object, protection::OF_VOLUME),
             ("ingresses.networking.k8s.io", "", Create) => classes::assign(store, &classes::INGRESS, object),
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! The objects that pods refer to, as the node's authorizer lets it read them.
 
+mod claims;
 mod classes;
 mod followed;
 mod services;
@@ -11,7 +12,7 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
-use minke_node::{ObjectKind, Objects, Token, Unavailable};
+use minke_node::{ObjectKind, Objects, PersistentVolume, Token, Unavailable};
 use serde_json::json;
 
 use self::classes::Classes;
@@ -94,6 +95,15 @@ impl Objects for ApiObjects {
 
     async fn services(&self, namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {
         self.services.of(namespace).await.map_err(unavailable)
+    }
+
+    async fn persistent_volume(
+        &self,
+        pod: &Pod,
+        claim: &str,
+        is_ephemeral: bool,
+    ) -> Result<Result<PersistentVolume, String>, Unavailable> {
+        claims::volume(&self.client, pod, claim, is_ephemeral).await.map_err(unavailable)
     }
 
     async fn runtime_handler(&self, class: &str) -> Result<Option<String>, Unavailable> {

@@ -12,6 +12,7 @@
 //! | `nodes` | Nodes' address ranges, taints and heartbeats, and pods off the nodes that they do not tolerate |
 //! | `endpoints` | Services' Endpoints and EndpointSlices |
 //! | `garbage` | nothing that has outlived its owner, node, namespace, definition or hour |
+//! | `storage` | claims bound to volumes, and volumes provisioned and reclaimed |
 //! | `budgets` | PodDisruptionBudgets' status |
 //! | `roles` | aggregated ClusterRoles' rules |
 //! | `tokens` | the contents of token Secrets |
@@ -25,6 +26,7 @@ mod nodes;
 mod pods;
 mod roles;
 mod scheduler;
+mod storage;
 mod tokens;
 
 use std::sync::Arc;
@@ -36,6 +38,7 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::framework::{Cluster, Inventory};
+pub use crate::storage::{Folders, LOCAL_PROVISIONER};
 
 /// What a first pod does not need starts this much later, since it opens a watch for every resource.
 const HEAD_START: Duration = Duration::from_millis(300);
@@ -48,6 +51,8 @@ pub struct Config {
     /// What Nodes' `podCIDR` comes from.
     pub pod_range: Option<ipnet::IpNet>,
     pub sign_secret_token: Arc<SignToken>,
+    /// Without them no volume is provisioned.
+    pub folders: Option<Arc<dyn Folders>>,
 }
 
 /// Runs them all, until it is dropped.
@@ -60,6 +65,7 @@ pub async fn run(client: Client, config: Config) {
     tasks.spawn(events.run());
     tasks.spawn(furnishings::run(cluster.clone(), config.ca_pem.clone()));
     tasks.spawn(scheduler::run(cluster.clone()));
+    tasks.spawn(storage::run(cluster.clone(), config.folders.clone()));
     tasks.spawn(nodes::taints::run(cluster.clone()));
     if let Some(range) = config.pod_range {
         tasks.spawn(nodes::ranges::run(cluster.clone(), range));

@@ -34,10 +34,12 @@ use serde_json::{Value, json};
 
 use self::decision::{Decision, Refusal, Surroundings, decide};
 use self::tenant::Candidate;
+use self::volumes::Preparation;
 use self::world::{Wake, World};
 use crate::framework::conditions::{self, Condition};
 use crate::framework::{Change, Cluster, Controller, Event, Key, Next, Object, Outcome, Queue, lock, together};
 use crate::pods;
+use crate::storage::{SELECTED_NODE, matching};
 
 const NAME: &str = "default-scheduler";
 
@@ -49,13 +51,14 @@ struct Scheduler {
 
 pub(crate) async fn run(cluster: Arc<Cluster>) {
     let this = Arc::new(Scheduler { cluster, queue: Queue::new("schedule the pod"), world: Mutex::default() });
-    let Cluster { pods, nodes, namespaces, claims, volumes, budgets, .. } = &*this.cluster;
+    let Cluster { pods, nodes, namespaces, claims, volumes, storage_classes, budgets, .. } = &*this.cluster;
     pods.on_change(&this, Scheduler::see_pod);
     nodes.on_change(&this, |this, change| this.change(|world| world.see_node(change.key(), change.new)));
     namespaces.on_change(&this, |this, _| this.change(|_| Wake::ForPeers));
     claims.on_change(&this, |this, _| this.change(|_| Wake::ForVolumes));
     volumes.on_change(&this, |this, _| this.change(|_| Wake::ForVolumes));
-    this.queue.work(&*this, &[pods, nodes, namespaces, claims, volumes, budgets]).await;
+    storage_classes.on_change(&this, |this, _| this.change(|_| Wake::ForVolumes));
+    this.queue.work(&*this, &[pods, nodes, namespaces, claims, volumes, storage_classes, budgets]).await;
 }
 
 /// Whether it is this scheduler's to place, and ready to be.
@@ -114,6 +117,22 @@ impl Scheduler {
         Err(error)
     }
 
+    /// The news of each claim's binding brings the pod round again.
+    async fn prepare(&self, node: &str, preparations: &[Preparation]) -> Result<(), Error> {
+        let Cluster { claims, volumes, .. } = &*self.cluster;
+        let mut writes = Vec::new();
+        for preparation in preparations {
+            let (cache, object, patch) = match preparation {
+                Preparation::Reserve { volume, claim } => (volumes, volume, matching::reservation(volume, claim)),
+                Preparation::SelectNode { claim } => {
+                    (claims, claim, json!({"metadata": {"annotations": {SELECTED_NODE: node}}}))
+                }
+            };
+            writes.push(cache.merge(object, "", patch).boxed());
+        }
+        together(writes).await
+    }
+
     async fn refuse(&self, pod: &Value, Refusal { message, nomination, victims }: &Refusal) -> Result<(), Error> {
         let Cluster { pods, recorder, .. } = &*self.cluster;
         let preempt = async |victim: &Object| {
@@ -150,6 +169,7 @@ impl Controller for Scheduler {
     async fn sync(&self, key: &Key) -> Outcome {
         match self.decide(key) {
             Some((pod, Decision::Bind(node))) => self.bind(key, &pod, &node).await?,
+            Some((_, Decision::Prepare(node, preparations))) => self.prepare(&node, &preparations).await?,
             Some((pod, Decision::Refuse(refusal))) => self.refuse(&pod, &refusal).await?,
             None => {}
         }
@@ -168,6 +188,14 @@ impl Surroundings for Cluster {
 
     fn volume(&self, name: &str) -> Option<Value> {
         self.volumes.value(&Key::global(name))
+    }
+
+    fn volumes(&self) -> Vec<Value> {
+        self.volumes.all().iter().map(|volume| volume.value()).collect()
+    }
+
+    fn storage_class(&self, name: &str) -> Option<Value> {
+        self.storage_classes.value(&Key::global(name))
     }
 
     fn budgets(&self) -> Vec<Value> {

@@ -34,7 +34,6 @@ const NO_PODS: &str = "make pods for it";
 const NO_QUEUES: &str = "queue requests by priority";
 const NO_RANGES: &str = "consult it: Services get their addresses from the range that it was started with";
 const NO_SCALING: &str = "scale anything by it";
-const NO_VOLUMES: &str = "provision, bind or mount persistent volumes";
 
 const USE_SLICES: &str = "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice";
 
@@ -55,11 +54,8 @@ pub(crate) fn kinds() -> Vec<Kind> {
                 .with(&["finalize", "status"])
                 .verbs(&[Create, Delete, Get, List, Patch, Update, Watch]),
             global("Node", "nodes", &nodes::RULES).short("no").with(&["proxy", "status"]),
-            namespaced("PersistentVolumeClaim", "persistentvolumeclaims", &storage::CLAIM)
-                .short("pvc")
-                .with(STATUS)
-                .idle(NO_VOLUMES),
-            global("PersistentVolume", "persistentvolumes", &storage::VOLUME).short("pv").with(STATUS).idle(NO_VOLUMES),
+            namespaced("PersistentVolumeClaim", "persistentvolumeclaims", &storage::CLAIM).short("pvc").with(STATUS),
+            global("PersistentVolume", "persistentvolumes", &storage::VOLUME).short("pv").with(STATUS),
             namespaced("Pod", "pods", &pods::POD).short("po").category("all").with(OF_POD),
             namespaced("PodTemplate", "podtemplates", &workloads::POD_TEMPLATE),
             workload("ReplicationController", "replicationcontrollers", &workloads::REPLICATION_CONTROLLER).short("rc"),
@@ -163,7 +159,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
             global("CSIDriver", "csidrivers", &storage::DRIVER).idle(NO_CSI),
             global("CSINode", "csinodes", &storage::NODE),
             namespaced("CSIStorageCapacity", "csistoragecapacities", &storage::CAPACITY).idle(NO_CSI),
-            global("StorageClass", "storageclasses", &storage::CLASS).short("sc").idle(NO_VOLUMES),
+            global("StorageClass", "storageclasses", &storage::CLASS).short("sc"),
             global("VolumeAttachment", "volumeattachments", &storage::ATTACHMENT).with(STATUS).idle(NO_CSI),
             global("VolumeAttributesClass", "volumeattributesclasses", &storage::ATTRIBUTES_CLASS)
                 .short("vac")

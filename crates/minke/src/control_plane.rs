@@ -106,8 +106,16 @@ impl ControlPlane {
             ca_pem: pki.ca_pem().into(),
             pod_range: Some(charter.pod_range.into()),
             sign_secret_token: Arc::new(move |account, secret| signer.access().sign_secret_token(account, secret)),
+            folders: None,
         });
         Ok(Self { store, pki, api, controllers, tasks: JoinSet::new() })
+    }
+
+    /// Call it before it serves.
+    pub(crate) fn provision_in(&mut self, folders: Arc<dyn minke_controllers::Folders>) {
+        if let Some(config) = &mut self.controllers {
+            config.folders = Some(folders);
+        }
     }
 
     /// Clients wait in the sockets' backlogs for the `opening`. The controllers and the renewal of certificates do not.

@@ -6,6 +6,7 @@
 //! store/                  the objects
 //! pki/, *.conf            keys, certificates and kubeconfigs
 //! up/                     the node's and the runtime's files under `minke up`, and its log
+//! volumes/                the default StorageClass's folders, of which some may outlive the cluster
 //! images/                 shared with every other command
 //! ```
 
@@ -118,6 +119,10 @@ impl Layout {
 
     pub(crate) fn images(&self) -> PathBuf {
         self.root.join("images")
+    }
+
+    pub(crate) fn volumes(&self) -> PathBuf {
+        self.root.join("volumes")
     }
 
     pub(crate) fn up(&self) -> PathBuf {

@@ -10,11 +10,11 @@ use minke_volumes::remove_tree;
 
 use crate::layout::Layout;
 use crate::machine::{Directories, STATE_DIRECTORY, require_root};
-use crate::up::control;
 use crate::up::tenancy::{Claim, Tenancy};
+use crate::up::{control, storage};
 use crate::{kubeconfig, run, runtime, terminal};
 
-/// Kill the cluster's pods, and remove its objects, keys, logs and images for good
+/// Kill the cluster's pods, and remove its objects, keys, logs, images and volumes for good, but for volumes to Retain
 #[derive(Args)]
 pub(crate) struct Options {
     /// Do not ask first
@@ -56,6 +56,8 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
 }
 
 fn remove_files(layout: &Layout) -> Result<()> {
+    minke_node::sweep_volumes(&layout.node_root())?;
+    storage::reclaim_all(layout);
     let [logs, links] = layout.pod_logs();
     minke_node::sweep_logs(&layout.node_root(), &logs, &links)?;
     let images = minke_images::Store::open(layout.images())?;

@@ -8,6 +8,7 @@
 //! | `revival` | sets the pods going again that a shutdown stopped |
 //! | `name_server` | the cluster's DNS |
 //! | `manifests` | applies the files of `--filename` |
+//! | `storage` | the default StorageClass, and its volumes' folders |
 //! | `control` | the socket through which the other commands reach it |
 //! | `detach`, `greeting` | how it goes to the background, and what it says when it is ready |
 
@@ -19,6 +20,7 @@ mod manifests;
 mod name_server;
 mod presets;
 mod revival;
+pub(crate) mod storage;
 pub(crate) mod tenancy;
 
 use std::ffi::OsString;

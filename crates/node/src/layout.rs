@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Pod;
@@ -14,6 +14,7 @@ pub(crate) const PODS: &str = "pods";
 pub(crate) const RECORD: &str = "minke.json";
 const VOLUMES: &str = "volumes";
 const SUB_PATHS: &str = "volume-subpaths";
+pub(crate) const LOCAL_PLUGIN: &str = "local-volume";
 pub(crate) const MAX_FILE_NAME_BYTES: usize = 255;
 
 pub(crate) struct PodPaths {
@@ -118,6 +119,14 @@ pub fn forget(root_dir: &Path, uid: &str) -> io::Result<()> {
 /// The same for every pod.
 pub fn forget_all(root_dir: &Path) -> io::Result<()> {
     entries(&root_dir.join(PODS)).try_for_each(|pod| minke_volumes::remove_tree(&pod.join(RECORD)))
+}
+
+/// Where pods have this folder mounted as a `local` volume. It blocks.
+pub fn mounts_of(root_dir: &Path, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
+    let wanted = identity(folder);
+    let places = entries(&root_dir.join(PODS)).map(|pod| pod.join(format!("{VOLUMES}/kubernetes.io~{LOCAL_PLUGIN}")));
+    places.flat_map(|place| entries(&place)).filter(move |mount| wanted.is_some() && identity(mount) == wanted)
 }
 
 fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {

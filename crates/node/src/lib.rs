@@ -41,12 +41,12 @@ mod volumes;
 pub use admission::{Finding, Placement, Treatment, findings, unsupported};
 pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
-pub use layout::{forget, forget_all, sweep, sweep_logs, sweep_volumes};
+pub use layout::{forget, forget_all, mounts_of, sweep, sweep_logs, sweep_volumes};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
 };
 pub use node::{Error, Node};
-pub use objects::{LocalObjects, ObjectKind, Objects, Token, Unavailable};
+pub use objects::{Backing, LocalObjects, ObjectKind, Objects, PersistentVolume, Token, Unavailable};
 pub use shutdown::{is_cut_short_by_shutdown, shows_cut_short};
 pub use sink::Sink;
 pub use view::{

@@ -1,6 +1,7 @@
 //! Where the objects that pods refer to come from.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,28 @@ pub struct Token {
     pub lifetime: Duration,
 }
 
+/// What a node needs to know of the volume behind a claim.
+#[derive(Clone, Debug)]
+pub struct PersistentVolume {
+    pub backing: Backing,
+    pub mount_options: Vec<String>,
+    pub is_for_one_pod: bool,
+}
+
+/// Where a persistent volume's data is.
+#[derive(Clone, Debug)]
+pub enum Backing {
+    Local {
+        path: PathBuf,
+        /// Whether `minke up` made it.
+        is_provisioned: bool,
+    },
+    HostPath {
+        path: PathBuf,
+        type_: String,
+    },
+}
+
 #[async_trait]
 pub trait Objects: Send + Sync + 'static {
     async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<ConfigMap>>, Unavailable>;
@@ -49,6 +72,16 @@ pub trait Objects: Send + Sync + 'static {
     /// Only their names, cluster addresses and ports are read.
     async fn services(&self, _namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {
         Ok(Vec::new())
+    }
+
+    /// The volume behind one of the pod's claims, or else why the pod cannot have it.
+    async fn persistent_volume(
+        &self,
+        _: &Pod,
+        _claim: &str,
+        _is_ephemeral: bool,
+    ) -> Result<Result<PersistentVolume, String>, Unavailable> {
+        Ok(Err("there are no claims without an API server".into()))
     }
 
     /// The handler that a RuntimeClass names, if there is such a class.

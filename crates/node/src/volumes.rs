@@ -1,5 +1,6 @@
 //! Brings a pod's volumes into line with its spec and with the objects that they show.
 
+mod claims;
 pub(crate) mod mounts;
 mod projection;
 mod shown;
@@ -37,7 +38,11 @@ pub(crate) async fn sync(context: &PodContext) -> Result<(), String> {
 
 /// Takes over the volumes that an earlier process set up, so that their modes and owners are not set again.
 pub(crate) async fn adopt(context: &PodContext) {
-    let found = in_use(&context.pod).into_iter().filter(|volume| host_path(context, volume).exists());
+    let is_there = |volume: &&Volume| match claims::is_claim(volume) {
+        true => claims::find(context, volume).is_some(),
+        false => host_path(context, volume).exists(),
+    };
+    let found = in_use(&context.pod).into_iter().filter(is_there);
     context.mounted.lock().await.extend(found.map(|volume| (volume.name.clone(), None)));
 }
 
@@ -61,6 +66,13 @@ pub(crate) async fn release(context: &PodContext) -> io::Result<()> {
 }
 
 async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) -> Result<(), String> {
+    if claims::is_claim(volume) {
+        if !mounted.contains_key(&volume.name) {
+            claims::set_up(context, volume).await?;
+            mounted.insert(volume.name.clone(), None);
+        }
+        return Ok(());
+    }
     let projection = Projection::of(context, volume).await?;
     let is_new = match mounted.get(&volume.name) {
         Some(written) if written.as_ref() == projection.as_ref().map(|projection| &projection.files) => return Ok(()),
@@ -94,6 +106,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
     Ok(())
 }
 
+/// Of any but a claim.
 fn host_path(context: &PodContext, volume: &Volume) -> PathBuf {
     let plugin = match volume {
         Volume { host_path: Some(source), .. } => return source.path.clone().into(),

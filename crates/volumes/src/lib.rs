@@ -3,9 +3,12 @@
 //! A container can write to its volumes, so a path inside one is never trusted: it is resolved by the kernel, beneath
 //! a descriptor.
 
+mod binding;
 mod directory;
 mod files;
 mod host_path;
+mod ownership;
+mod provisioned;
 mod removal;
 mod sharing;
 mod sub_path;
@@ -13,9 +16,12 @@ mod sub_path;
 use std::io;
 use std::path::Path;
 
+pub use binding::{bind_directory, is_mount};
 pub use directory::{Medium, make_directory};
 pub use files::{File, Files, write_files};
 pub use host_path::check_host_path;
+pub use ownership::{GroupChange, give_if_unused, give_to_group};
+pub use provisioned::{provision, remove_provisioned};
 pub use removal::remove_tree;
 pub use sharing::share_mounts;
 pub use sub_path::bind_sub_path;

@@ -17,25 +17,50 @@ const MAX_DEPTH: usize = 32;
 /// How often one name may turn out to be still mounted, or to have new entries.
 const MAX_TRIES: usize = 4096;
 
+/// What to do about a name that something is mounted at.
+type AtMount = fn(BorrowedFd<'_>, &CStr) -> Result<(), Errno>;
+
 /// Removes a file or a directory with all that it holds, unmounting what is mounted there. It need not exist.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
+    remove_path(path, detach)
+}
+
+/// The same, but a mount is somebody else's, and stops it.
+pub(crate) fn remove_unless_mounted(path: &Path) -> io::Result<()> {
+    remove_path(path, |_, _| Err(Errno::BUSY)).map_err(|error| match error.kind() {
+        ErrorKind::ResourceBusy => {
+            io::Error::other(format!("cannot remove {}: something is mounted in it", path.display()))
+        }
+        _ => error,
+    })
+}
+
+fn remove_path(path: &Path, at_mount: AtMount) -> io::Result<()> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(failed("remove", path)(ErrorKind::InvalidInput));
     };
     let name = CString::new(name.as_bytes())?;
     match open(Path::new(".").join(parent), OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
         Err(Errno::NOENT) => Ok(()),
-        parent => parent.and_then(|parent| remove(parent.as_fd(), &name, None, 0)).map_err(failed("remove", path)),
+        parent => {
+            parent.and_then(|parent| remove(parent.as_fd(), &name, None, 0, at_mount)).map_err(failed("remove", path))
+        }
     }
 }
 
-fn remove(parent: BorrowedFd<'_>, name: &CStr, top: Option<BorrowedFd<'_>>, depth: usize) -> Result<(), Errno> {
+fn remove(
+    parent: BorrowedFd<'_>,
+    name: &CStr,
+    top: Option<BorrowedFd<'_>>,
+    depth: usize,
+    at_mount: AtMount,
+) -> Result<(), Errno> {
     let mut flags = AtFlags::empty();
     for _ in 0..MAX_TRIES {
         match unlinkat(parent, name, flags) {
             Ok(()) | Err(Errno::NOENT) => return Ok(()),
             Err(Errno::ISDIR) => flags = AtFlags::REMOVEDIR,
-            Err(Errno::BUSY) => detach(parent, name)?,
+            Err(Errno::BUSY) => at_mount(parent, name)?,
             Err(Errno::NOTEMPTY | Errno::EXIST) => {
                 let resolve = ResolveFlags::NO_XDEV | ResolveFlags::NO_SYMLINKS;
                 let directory = openat2(parent, name, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty(), resolve)?;
@@ -46,7 +71,7 @@ fn remove(parent: BorrowedFd<'_>, name: &CStr, top: Option<BorrowedFd<'_>>, dept
                 for entry in Dir::read_from(&directory)? {
                     let entry = entry?;
                     if ![c".", c".."].contains(&entry.file_name()) {
-                        remove(directory.as_fd(), entry.file_name(), Some(top), depth + 1)?;
+                        remove(directory.as_fd(), entry.file_name(), Some(top), depth + 1, at_mount)?;
                     }
                 }
             }

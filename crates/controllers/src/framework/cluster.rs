@@ -10,6 +10,7 @@ use super::{Cache, Resource};
 const POD: &[&str] = &[
     "metadata.labels",
     "metadata.creationTimestamp",
+    "metadata.deletionGracePeriodSeconds",
     "metadata.generation",
     "spec.affinity",
     "spec.containers.name",
@@ -62,7 +63,18 @@ const SERVICE: &[&str] = &[
 ];
 const ENDPOINTS: &[&str] = &["metadata.annotations", "metadata.labels", "subsets"];
 const SLICE: &[&str] = &["metadata.labels", "addressType", "endpoints", "ports"];
-const CLAIM: &[&str] = &["spec.accessModes", "spec.volumeName", "status.phase"];
+const CLAIM: &[&str] = &["metadata.annotations", "metadata.creationTimestamp", "metadata.labels", "spec", "status"];
+const VOLUME: &[&str] = &["metadata.annotations", "metadata.labels", "spec", "status"];
+const STORAGE_CLASS: &[&str] = &[
+    "metadata.annotations",
+    "metadata.creationTimestamp",
+    "allowedTopologies",
+    "mountOptions",
+    "parameters",
+    "provisioner",
+    "reclaimPolicy",
+    "volumeBindingMode",
+];
 const EVENT: &[&str] = &["metadata.creationTimestamp", "lastTimestamp", "series.lastObservedTime"];
 const ROLE: &[&str] = &["metadata.labels", "aggregationRule", "rules"];
 const BUDGET: &[&str] = &["metadata.generation", "spec", "status"];
@@ -85,6 +97,7 @@ pub(crate) struct Cluster {
     pub root_certificates: Arc<Cache>,
     pub services: Arc<Cache>,
     pub slices: Arc<Cache>,
+    pub storage_classes: Arc<Cache>,
     /// Which token Secrets there are, and nothing of what they hold.
     pub token_secrets: Arc<Cache>,
     pub volumes: Arc<Cache>,
@@ -126,8 +139,9 @@ impl Cluster {
             root_certificates: add(maps.only("metadata.name", Self::ROOT_CERTIFICATE)),
             services: add(namespaced("v1", "Service", "services", SERVICE)),
             slices: add(namespaced("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", SLICE)),
+            storage_classes: add(global("storage.k8s.io/v1", "StorageClass", "storageclasses", STORAGE_CLASS)),
             token_secrets: add(secrets.only("type", "kubernetes.io/service-account-token")),
-            volumes: add(global("v1", "PersistentVolume", "persistentvolumes", &["spec.nodeAffinity"])),
+            volumes: add(global("v1", "PersistentVolume", "persistentvolumes", VOLUME)),
             client,
             recorder,
             all,

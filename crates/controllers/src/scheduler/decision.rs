@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::filters::{Census, Objection};
 use super::node::Node;
 use super::tenant::{Candidate, Hold, Tenant};
-use super::volumes::Storage;
+use super::volumes::{Preparation, Storage};
 use super::{preemption, scores};
 use crate::framework::{Key, Object};
 
@@ -18,12 +18,16 @@ pub(super) trait Surroundings {
     fn namespace(&self, name: &str) -> Option<Arc<Object>>;
     fn claim(&self, key: &Key) -> Option<Value>;
     fn volume(&self, name: &str) -> Option<Value>;
+    fn volumes(&self) -> Vec<Value>;
+    fn storage_class(&self, name: &str) -> Option<Value>;
     fn budgets(&self) -> Vec<Value>;
 }
 
 #[derive(Debug)]
 pub(super) enum Decision {
     Bind(String),
+    /// It holds its room on this node until its claims have volumes there.
+    Prepare(String, Vec<Preparation>),
     Refuse(Refusal),
 }
 
@@ -48,6 +52,13 @@ impl<'a> Question<'a> {
     pub(super) fn node_of(&self, tenant: &Tenant) -> Option<&'a Node> {
         let index = self.nodes.binary_search_by(|node| node.name.as_str().cmp(&tenant.node)).ok()?;
         Some(self.nodes[index])
+    }
+
+    fn settle_on(&self, node: &Node) -> Decision {
+        match self.storage.is_bound() {
+            true => Decision::Bind(node.name.clone()),
+            false => Decision::Prepare(node.name.clone(), self.storage.preparations(node).unwrap_or_default()),
+        }
     }
 }
 
@@ -83,13 +94,13 @@ pub(super) fn decide(
     let (mut fitting, mut objections) = (Vec::new(), Vec::<(&Node, Objection)>::new());
     for node in nodes {
         match census.check(node) {
-            Ok(()) if node.name == *own.node => return Decision::Bind(node.name.clone()),
+            Ok(()) if node.name == *own.node => return question.settle_on(node),
             Ok(()) => fitting.push(*node),
             Err(objection) => objections.push((node, objection)),
         }
     }
     if let Some(best) = scores::best(&census, &fitting) {
-        return Decision::Bind(best.name.clone());
+        return question.settle_on(best);
     }
     let why = tally(objections.iter().flat_map(|(_, it)| &it.reasons).map(String::as_str), nodes.len());
     let mut refusal = preemption::attempt(&census, &objections);

@@ -69,6 +69,8 @@ impl<'a> Census<'a> {
              another pod",
         )?;
         firm(!self.question.storage.is_within_reach(node), "node(s) didn't match PersistentVolume's node affinity")?;
+        let lacks_a_volume = self.question.storage.preparations(node).is_none();
+        firm(lacks_a_volume, "node(s) didn't find available persistent volumes to bind")?;
         self.spread.check(node)?;
         self.peers.check(node)
     }

@@ -11,16 +11,15 @@ use serde_json::Value;
 use super::affinity::Term;
 use super::node::Amounts;
 use super::spread::Constraint;
-use super::volumes;
 use crate::framework::{Object, Rank};
-use crate::pods;
+use crate::{pods, storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hold {
     Bound,
     /// Its binding is on its way.
     Assumed,
-    /// Others are making way for it. It holds the room only against pods of no higher priority.
+    /// Others are making way for it, or its volumes are being made. It holds the room only against pods of no higher priority.
     Nominated,
 }
 
@@ -53,7 +52,7 @@ impl Tenant {
             started: time::read(&pod["status"]["startTime"]).map_or(i64::MAX, |time| time.as_second()),
             requests: requests(pod),
             ports,
-            claims: volumes::claims(pod).map(|(name, _)| name).collect(),
+            claims: storage::claims_of(pod).map(|(name, _)| name).collect(),
             repels: Term::required(pod, "podAntiAffinity"),
             is_preempted: pod.is_deleting() && pod.condition("DisruptionTarget")["reason"] == "PreemptionByScheduler",
         }

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 
 use super::decision::{Decision, Surroundings, decide};
 use super::tenant::Candidate;
+use super::volumes::Preparation;
 use super::world::{Wake, World};
 use crate::framework::{Key, Object};
 
 #[derive(Default)]
 struct Scene {
     world: World,
-    /// Namespaces, claims, volumes and budgets, each with its `kind`.
+    /// Namespaces, claims, volumes, classes and budgets, each with its `kind`.
     others: Vec<Value>,
 }
 
@@ -71,6 +72,12 @@ impl Scene {
         self.world.assume(candidate, &decision);
         match decision {
             Decision::Bind(node) => node,
+            Decision::Prepare(node, preparations) => {
+                preparations.iter().fold(format!("on {node}:"), |all, it| match it {
+                    Preparation::Reserve { volume, claim } => format!("{all} {}={}", claim.name(), volume.name()),
+                    Preparation::SelectNode { claim } => format!("{all} {}", claim.name()),
+                })
+            }
             Decision::Refuse(refusal) => match refusal.nomination {
                 Some(node) => refusal.victims.iter().fold(format!("for {node}:"), |all, it| all + " " + it.key.name()),
                 None => refusal.message,
@@ -102,6 +109,14 @@ impl Surroundings for Scene {
 
     fn volume(&self, name: &str) -> Option<Value> {
         self.find("Volume", name)
+    }
+
+    fn volumes(&self) -> Vec<Value> {
+        self.others.iter().filter(|other| other["kind"] == "Volume").cloned().collect()
+    }
+
+    fn storage_class(&self, name: &str) -> Option<Value> {
+        self.find("Class", name)
     }
 
     fn budgets(&self) -> Vec<Value> {

@@ -102,16 +102,16 @@ impl World {
     pub(super) fn assume(&mut self, candidate: Candidate, decision: &Decision) -> Wake {
         let (key, rank) = (candidate.tenant.object.key.clone(), tenant::rank(candidate.pod));
         let place = match decision {
-            Decision::Bind(node) => {
-                self.waiting.remove(&key);
-                Some((node, Hold::Assumed))
-            }
-            Decision::Refuse(Refusal { nomination, .. }) => {
-                let (minds_peers, has_claims) = (candidate.minds_peers(), !candidate.tenant.claims.is_empty());
-                self.waiting.insert(key.clone(), Waiting { rank, minds_peers, has_claims });
-                nomination.as_ref().map(|node| (node, Hold::Nominated))
-            }
+            Decision::Bind(node) => Some((node, Hold::Assumed)),
+            Decision::Prepare(node, _) => Some((node, Hold::Nominated)),
+            Decision::Refuse(Refusal { nomination, .. }) => nomination.as_ref().map(|node| (node, Hold::Nominated)),
         };
+        if matches!(decision, Decision::Bind(_)) {
+            self.waiting.remove(&key);
+        } else {
+            let (minds_peers, has_claims) = (candidate.minds_peers(), !candidate.tenant.claims.is_empty());
+            self.waiting.insert(key.clone(), Waiting { rank, minds_peers, has_claims });
+        }
         self.place(&key, place.map(|(node, hold)| Tenant { node: node.as_str().into(), hold, ..candidate.tenant }))
     }
 

@@ -6,4 +6,5 @@ mod nodes;
 mod owners;
 mod rig;
 mod scheduling;
+mod storage;
 mod upkeep;

@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::storage::Folders;
+
 pub(crate) const NODES: &str = "/api/v1/nodes";
 pub(crate) const NAMESPACES: &str = "/api/v1/namespaces";
 pub(crate) const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -28,6 +30,7 @@ pub(crate) const WIDGETS: &str = "/apis/a.test/v1/namespaces/default/widgets";
 pub(crate) struct Rig {
     pub client: Client,
     pub ca_pem: String,
+    pub folders: Arc<Folders>,
     api: Api,
     /// The method and the path of each of the controllers' calls.
     calls: Arc<Mutex<Vec<String>>>,
@@ -58,7 +61,8 @@ impl Rig {
         let config = minke_api::Config { store, pki, services, advertised, node_name, node_host: None };
         let api = Api::start(config).await.unwrap();
         let (client, calls) = (client(&api, Arc::default()), Arc::default());
-        let mut rig = Self { client, ca_pem, api, calls, controllers: None, _directory: directory };
+        let mut rig =
+            Self { client, ca_pem, folders: Arc::default(), api, calls, controllers: None, _directory: directory };
         rig.start();
         rig.appears("/api/v1/namespaces/default/serviceaccounts/default").await;
         rig
@@ -70,6 +74,7 @@ impl Rig {
             ca_pem: self.ca_pem.clone(),
             pod_range: Some("10.1.0.0/23".parse().unwrap()),
             sign_secret_token: Arc::new(move |account, secret| api.access().sign_secret_token(account, secret)),
+            folders: Some(self.folders.clone()),
         };
         let run = minke_controllers::run(client(&self.api, self.calls.clone()), config);
         self.controllers = Some(AbortOnDropHandle::new(tokio::spawn(run)));

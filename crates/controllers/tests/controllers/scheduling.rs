@@ -72,7 +72,6 @@ async fn a_pod_waits_for_its_claim_to_be_bound() {
     rig.until(&path, |pod| says(pod, "unbound")).await;
     let spec = json!({"accessModes": modes, "capacity": size, "hostPath": {"path": "/v"}});
     rig.post("/api/v1/persistentvolumes", json!({"metadata": {"name": "v"}, "spec": spec})).await;
-    rig.merge(&format!("{claims}/c/status"), json!({"status": {"phase": "Bound"}})).await;
     rig.until(&path, is_bound).await;
 }
 

@@ -95,7 +95,9 @@ fn validate(volume: &At, write: Write) {
     let policy = spec.field("persistentVolumeReclaimPolicy");
     policy.one_of(&["Delete", "Recycle", "Retain"]);
     if *policy == "Recycle" {
-        policy.warn("Recycle is deprecated; use dynamic provisioning");
+        policy.warn(
+            "Recycle is deprecated, and minke does not do it: once released, the volume fails and keeps its data",
+        );
         if spec["hostPath"]["path"].as_str().is_some_and(is_root) {
             policy.forbidden("may not be Recycle for a hostPath of /");
         }

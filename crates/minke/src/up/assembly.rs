@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
 use super::manifests::Manifests;
+use super::storage::{self, LocalFolders};
 use super::tenancy::{self, Tenancy};
 use super::{Options, greeting, name_server, presets, revival};
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
@@ -54,7 +55,13 @@ pub(super) async fn serve(
         let files = Files::open(layout, &parts.charter, &parts.reach).await?;
         revival::revive(&files.store, layout).await;
         let addresses = listeners.iter().map(|listener| listener.address).collect();
-        let mut plane = parts.control_plane(files).await?;
+        let store = files.store.clone();
+        let (plane, ()) = tokio::join!(parts.control_plane(files), storage::add_default_class(&store));
+        let mut plane = plane?;
+        plane.provision_in(Arc::new(LocalFolders {
+            layout: layout.clone(),
+            node_name: parts.charter.node_name.clone(),
+        }));
         // A client that came at once for the logs of a pod would find the node's port closed.
         let node = tenancy::has_pods().then(|| timeout(HEAD_START, server.reached(Stage::Registration)));
         plane.serve(listeners, OptionFuture::from(node).map(drop));

@@ -10,6 +10,7 @@ mod names;
 mod network;
 mod refusals;
 mod stopping;
+mod storage;
 
 use std::fs;
 

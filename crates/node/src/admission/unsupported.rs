@@ -239,10 +239,10 @@ impl Scope<'_> {
         let PodSecurityContext {
             app_armor_profile, se_linux_options, windows_options,
             // Honoured.
-            fs_group: _, run_as_group: _, run_as_non_root: _, run_as_user: _, seccomp_profile: _,
-            supplemental_groups: _, supplemental_groups_policy: _, sysctls: _,
-            // These concern persistent volumes alone.
-            fs_group_change_policy: _, se_linux_change_policy: _,
+            fs_group: _, fs_group_change_policy: _, run_as_group: _, run_as_non_root: _, run_as_user: _,
+            seccomp_profile: _, supplemental_groups: _, supplemental_groups_policy: _, sysctls: _,
+            // No volume is given a label.
+            se_linux_change_policy: _,
         } = context;
         self.platform_security(app_armor_profile, se_linux_options, set(windows_options));
     }
@@ -278,16 +278,21 @@ impl Scope<'_> {
             config_map: None,
             downward_api: None,
             empty_dir: None,
+            ephemeral: None,
             host_path: None,
+            persistent_volume_claim: None,
             projected: None,
             secret: None,
             ..volume.clone()
         };
         if let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(rest) {
             for kind in fields.keys().filter(|field| *field != "name") {
-                self.refuse(true, kind, "this kind of volume is not supported: use hostPath for data that must last");
+                self.refuse(true, kind, "this kind of volume is not supported");
             }
         }
+        let no_claims = "claims need a cluster: use `minke up`, or hostPath for data that must last";
+        self.refuse(self.is_alone && volume.persistent_volume_claim.is_some(), "persistentVolumeClaim", no_claims);
+        self.refuse(self.is_alone && volume.ephemeral.is_some(), "ephemeral", no_claims);
         let is_relative = volume.host_path.as_ref().is_some_and(|source| !source.path.starts_with('/'));
         self.refuse(is_relative, "hostPath.path", "must be an absolute path");
         if let Some(empty) = &volume.empty_dir {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use k8s_openapi::api::core::v1::{Container, VolumeMount};
 use minke_cri::{Mount, MountPropagation};
 
+use super::claims;
 use crate::context::PodContext;
 use crate::environment::Environment;
 use crate::environment::expansion::expand;
@@ -20,7 +21,12 @@ pub(crate) async fn volume_mounts(
     for (index, mount) in container.volume_mounts.iter().flatten().enumerate() {
         let volume = context.pod.spec().volumes.iter().flatten().find(|volume| volume.name == mount.name);
         let volume = volume.ok_or_else(|| format!("cannot find volume {:?} to mount", mount.name))?;
-        let mut source = super::host_path(context, volume);
+        let mut source = match claims::is_claim(volume).then(|| claims::find(context, volume)) {
+            None => super::host_path(context, volume),
+            Some(Some(path)) => path,
+            // Somebody has unmounted it.
+            Some(None) => context.unless_ending(claims::set_up(context, volume)).await?,
+        };
         if let Some(sub_path) = sub_path(mount, environment)? {
             let whole = std::mem::replace(&mut source, context.paths.sub_path(&mount.name, &container.name, index));
             let (target, shown) = (source.clone(), format!("{sub_path:?}"));
@@ -46,7 +52,7 @@ pub(crate) async fn volume_mounts(
             _ => false,
         };
         mounts.push(Mount {
-            readonly: mount.read_only == Some(true) || super::is_projected(volume),
+            readonly: mount.read_only == Some(true) || super::is_projected(volume) || claims::is_read_only(volume),
             recursive_read_only: recursive && mount.read_only == Some(true),
             propagation: propagation.into(),
             ..plain_mount(&source, &mount.mount_path)

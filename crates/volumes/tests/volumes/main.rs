@@ -5,6 +5,7 @@
 mod disks;
 mod files;
 mod mounts;
+mod persistent;
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

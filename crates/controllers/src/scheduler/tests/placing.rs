@@ -176,3 +176,39 @@ fn a_pod_waits_for_its_claims_and_follows_their_volumes() {
     assert_eq!(scene.place(&pod("first", using("good"))), "b");
     assert!(scene.ask(using("good")).contains("ReadWriteOncePod"));
 }
+
+#[test]
+fn a_claim_that_waits_for_its_pod_gets_a_volume_where_the_pod_can_run() {
+    let mut scene = Scene::new(&[node("a", "x"), node("b", "y")]);
+    let class = |name: &str, provisioner: &str, zones: &[&str]| {
+        let topologies = json!([{"matchLabelExpressions": [{"key": "zone", "values": zones}]}]);
+        json!({
+            "kind": "Class", "metadata": {"name": name}, "provisioner": provisioner,
+            "volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": topologies,
+        })
+    };
+    let claim = |name: &str, class: &str, selected: Option<&str>| {
+        let metadata = json!({"name": name, "annotations": {"volume.kubernetes.io/selected-node": selected}});
+        json!({"kind": "Claim", "metadata": metadata, "spec": {"storageClassName": class}})
+    };
+    let terms = json!([{"matchExpressions": [{"key": "zone", "operator": "In", "values": ["y"]}]}]);
+    let spec = json!({"storageClassName": "static", "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}});
+    scene.others = vec![
+        class("static", "kubernetes.io/no-provisioner", &["x", "y"]),
+        class("dynamic", "a.io/disks", &["y"]),
+        claim("s1", "static", None),
+        claim("s2", "static", None),
+        claim("d1", "dynamic", None),
+        claim("d2", "dynamic", Some("a")),
+        json!({"kind": "Volume", "metadata": {"name": "v"}, "spec": spec}),
+    ];
+    let mut using = |names: &[&str]| {
+        let volumes = Value::from_iter(names.iter().map(|name| json!({"persistentVolumeClaim": {"claimName": name}})));
+        scene.ask(json!({"volumes": volumes}))
+    };
+    assert_eq!(using(&["s1", "d1", "s1"]), "on b: s1=v d1");
+    assert_eq!(using(&["d2"]), "on a:");
+    for names in [["s1", "s2"], ["s1", "d2"]] {
+        assert_eq!(using(&names), "2 node(s) didn't find available persistent volumes to bind");
+    }
+}
