@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::reply::{self, Reply};
 use crate::request::{Query, Request, Target};
 use crate::server::Server;
-use crate::{Result, objects, pages, proxy, subresources};
+use crate::{Result, metrics, objects, pages, proxy, subresources};
 
 /// Requests from outside that are being worked on. Each can hold a body, so this bounds memory.
 pub(crate) const MAX_IN_FLIGHT: usize = 200;
@@ -119,6 +119,9 @@ async fn route(call: &Call<'_>, request: Request, client: Option<&Client>) -> Re
     let verb = call.allowed_verb()?;
     if subresources::serves(call) {
         return subresources::answer(call, verb, request).boxed().await;
+    }
+    if metrics::serves(call) {
+        return metrics::answer(call, verb, request).boxed().await;
     }
     match verb {
         Verb::Get => objects::get(call, request).boxed().await,

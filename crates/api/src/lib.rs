@@ -4,6 +4,7 @@
 //! server ─► front: who, may they, how many at once ─┬─► pages         discovery, health, OpenAPI
 //!                                                   ├─► objects       get, list, watch, write, delete ─► store
 //!                                                   ├─► subresources  scale, binding, eviction, tokens, reviews
+//!                                                   ├─► metrics       what nodes and pods use ─► the node
 //!                                                   └─► proxy         logs, exec, and proxies ─► the node, pods
 //! ```
 //!
@@ -13,6 +14,7 @@
 mod call;
 mod catalog;
 mod front;
+mod metrics;
 mod objects;
 mod pages;
 mod proxy;

@@ -22,6 +22,7 @@ pub(crate) use create::{create, read_creation};
 pub(crate) use decode::Decoder;
 pub(crate) use delete::{check_preconditions, delete, delete_all, delete_one};
 pub(crate) use edit::Edit;
+pub(crate) use filter::Filter;
 pub(crate) use read::{get, list};
 pub(crate) use rules::prepare;
 pub(crate) use update::{check_version, update};

@@ -5,8 +5,10 @@ mod forward;
 mod links;
 mod pods;
 
+use bytes::Bytes;
 use http::header::LOCATION;
 use http::{HeaderValue, Method};
+use http_body_util::{BodyExt, Limited};
 use minke_model::{Json, Operation, Status};
 use minke_serving::Client;
 use serde_json::{Value, json};
@@ -14,7 +16,11 @@ use serde_json::{Value, json};
 use crate::call::Call;
 use crate::reply::{self, Reply};
 use crate::request::{Request, WriteOptions};
+use crate::server::Server;
 use crate::{Result, subresources};
+
+/// Room for the metrics of thousands of containers.
+const MAX_PAGE_BYTES: usize = 8 << 20;
 
 pub(crate) fn serves(call: &Call) -> bool {
     matches!(&*call.target.subresource, "log" | "exec" | "attach" | "portforward" | "proxy")
@@ -30,6 +36,17 @@ pub(crate) async fn answer(call: &Call<'_>, request: Request, client: Option<&Cl
         "proxy" => proxy(call, request, client).await,
         _ => pods::stream(call, request, client).await,
     }
+}
+
+/// A page of a node's port, for the server's own use.
+pub(crate) async fn read_from_node(server: &Server, node: &str, path: &str) -> Result<Bytes> {
+    let destination = destination::Destination::of_node(server, node)?;
+    let reply = forward::forward(server, &destination, path, Request::default(), None).await?;
+    if !reply.status().is_success() {
+        return Err(Status::unavailable(format_args!("it answered {} for {path}", reply.status())));
+    }
+    let page = Limited::new(reply.into_body(), MAX_PAGE_BYTES).collect().await;
+    page.map(|page| page.to_bytes()).map_err(Status::unavailable)
 }
 
 /// Lets admission refuse a connection, given what it is asked for.

@@ -24,6 +24,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::catalog::Catalog;
 use crate::front::{self, Caller, MAX_IN_FLIGHT};
+use crate::metrics::Histories;
 use crate::reply::Reply;
 use crate::{Result, seeds};
 
@@ -51,6 +52,7 @@ pub(crate) struct Server {
     pub allocations: Arc<Mutex<Allocations>>,
     /// Held from the acceptance of a definition's names until they are stored.
     pub naming: Mutex<()>,
+    pub histories: Histories,
     pub in_flight: Semaphore,
     /// Administrators have their own, so that they can still remove what holds the others up.
     pub masters_in_flight: Semaphore,
@@ -76,6 +78,7 @@ impl Api {
             webhooks: Webhooks::new(store),
             allocations: Arc::new(Mutex::new(allocations)),
             naming: Mutex::default(),
+            histories: Histories::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
             masters_in_flight: Semaphore::new(MAX_IN_FLIGHT),
             config,

@@ -6,7 +6,8 @@ use minke_model::{Kind, Scale};
 use crate::declared::Declared;
 use crate::{
     accounts, admission, api_services, autoscaling, budgets, certificates, classes, data, devices, endpoints, events,
-    flow_control, leases, limits, namespaces, networking, nodes, pods, rbac, services, storage, unstored, workloads,
+    flow_control, leases, limits, metrics, namespaces, networking, nodes, pods, rbac, services, storage, unstored,
+    workloads,
 };
 
 const CREATE: &[Verb] = &[Create];
@@ -202,6 +203,13 @@ pub(crate) fn kinds() -> Vec<Kind> {
             global("PriorityLevelConfiguration", "prioritylevelconfigurations", &flow_control::PRIORITY_LEVEL)
                 .with(STATUS)
                 .idle(NO_QUEUES),
+        ],
+    );
+    add(
+        "metrics.k8s.io/v1beta1",
+        &[
+            global("NodeMetrics", "nodes", &metrics::RULES).verbs(&[Get, List]),
+            namespaced("PodMetrics", "pods", &metrics::RULES).verbs(&[Get, List]),
         ],
     );
     all

@@ -32,6 +32,7 @@ mod flow_control;
 mod leases;
 mod limits;
 mod metadata;
+mod metrics;
 mod namespaces;
 mod networking;
 mod nodes;
@@ -51,7 +52,7 @@ pub use services::{Allocations, ServiceRanges};
 pub use webhook_client::webhook_client;
 
 /// The order of discovery, by each group's first word. A name that two groups have means the earlier one to kubectl.
-const GROUPS: [&str; 20] = [
+const GROUPS: [&str; 21] = [
     "",
     "apiregistration",
     "apps",
@@ -72,6 +73,7 @@ const GROUPS: [&str; 20] = [
     "discovery",
     "resource",
     "flowcontrol",
+    "metrics",
 ];
 
 /// Every kind but CustomResourceDefinition, in the order of discovery: by group, the preferred version first.

@@ -11,6 +11,7 @@ type Row = (&'static str, &'static str, &'static str);
 const READ: &str = "get list watch";
 const WRITE: &str = "create delete deletecollection patch update";
 const ALL: &str = "create delete deletecollection get list patch update watch";
+const METRICS_READER: &str = "system:aggregated-metrics-reader";
 
 #[rustfmt::skip]
 const CLUSTER_ROLES: &[(&str, &[Row])] = &[
@@ -59,6 +60,9 @@ const CLUSTER_ROLES: &[(&str, &[Row])] = &[
         (READ, "policy", "poddisruptionbudgets poddisruptionbudgets/status"),
         (READ, "networking.k8s.io", "ingresses ingresses/status networkpolicies"),
         (READ, "resource.k8s.io", "resourceclaims resourceclaims/status resourceclaimtemplates"),
+    ]),
+    (METRICS_READER, &[
+        (READ, "metrics.k8s.io", "nodes pods"),
     ]),
     ("system:auth-delegator", &[
         ("create", "authentication.k8s.io", "tokenreviews"),
@@ -160,7 +164,9 @@ pub fn default_objects() -> Vec<Value> {
     let mut all = Vec::new();
     for (name, rows) in CLUSTER_ROLES {
         let mut role = object("ClusterRole", name, json!({"rules": rules(rows)}));
-        if let Some(aggregate) = name.strip_prefix("system:aggregate-to-") {
+        if let Some(aggregate) =
+            name.strip_prefix("system:aggregate-to-").or((*name == METRICS_READER).then_some("view"))
+        {
             role.at("metadata").at("labels").put(&label(aggregate), "true".into());
         }
         all.push(role);

@@ -15,7 +15,7 @@ use crate::server::Server;
 const NAME: &str = "metadata.name";
 const NAMESPACE: &str = "metadata.namespace";
 
-pub(super) struct Filter {
+pub(crate) struct Filter {
     kind: Arc<Kind>,
     /// These two are empty for any.
     namespace: String,
@@ -27,7 +27,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn new(call: &Call, options: &ListOptions) -> Result<Self> {
+    pub(crate) fn new(call: &Call, options: &ListOptions) -> Result<Self> {
         let inner_fields = || options.fields.fields().filter(|field| ![NAME, NAMESPACE].contains(field));
         if let Some(field) = inner_fields().find(|field| call.kind.rules.selected(&Value::Null, field).is_none()) {
             return Err(Status::bad_request(format_args!("field label not supported: {field}")));
@@ -51,7 +51,7 @@ impl Filter {
     }
 
     /// All that can be told with no call. What it lets through has yet to pass [`Self::narrow`].
-    pub(super) fn may_match(&self, object: &Object) -> bool {
+    pub(crate) fn may_match(&self, object: &Object) -> bool {
         let is = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
         is(&self.namespace, &object.key.namespace)
             && is(&self.name, &object.key.name)

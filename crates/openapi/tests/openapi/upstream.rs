@@ -11,7 +11,9 @@ use crate::{all_paths, gadget_schema, kinds_with, kubectl, read, schemas};
 fn openapi_says_what_upstreams_does_and_kubectl_reads_it() {
     let upstream = Upstream::start();
     define_gadgets(&upstream);
-    let kinds = kinds_with(gadget_schema());
+    let mut kinds = kinds_with(gadget_schema());
+    // Upstream leaves that group to an add-on.
+    kinds.retain(|kind| kind.group != "metrics.k8s.io");
     let mut differences = Vec::new();
     for path in all_paths(&kinds) {
         let (ours, theirs) = (read(&path, &kinds), fetch(&upstream, &path));

@@ -7,6 +7,8 @@ use crate::harness::{Case, IDLE, NODE, Pod, Scene, api, case, wait_for};
 pub(super) const CASES: &[Case] = &[
     case!(the_summary_has_the_usage_of_the_node_and_each_pod),
     case!(metrics_server_finds_its_series),
+    case!(the_metrics_api_has_the_node_and_a_busy_pod_at_the_first_call)
+        .needs(|stack| stack.minke_api && stack.minke_node, "minke's API, and a node that measures when it is asked"),
     case!(dashboards_find_the_container_series)
         .needs(|stack| stack.minke_node || !stack.minke_runtime, "a node whose cAdvisor series can name containers"),
     case!(probes_and_the_node_itself_have_metrics),
@@ -114,4 +116,19 @@ fn probes_and_the_node_itself_have_metrics(scene: &Scene) {
         ("process_resident_memory_bytes", &[], 1e6),
     ];
     until_series(scene, "/metrics", &wanted);
+}
+
+fn the_metrics_api_has_the_node_and_a_busy_pod_at_the_first_call(scene: &Scene) {
+    let limits = json!({"resources": {"requests": {"cpu": "10m"}, "limits": {"cpu": "100m"}}});
+    let _pod = scene.pod("a", "trap exit TERM; while :; do :; done").container(limits).start();
+    let root = "/apis/metrics.k8s.io/v1beta1";
+    let pods = format!("{root}/namespaces/{}/pods", scene.namespace);
+    let [pod, node] = [format!("{pods}/a"), format!("{root}/nodes/{NODE}")].map(|path| api::get(&path));
+    for usage in [&pod["containers"][0]["usage"], &node["usage"]] {
+        let amount = |resource: &str| usage[resource].as_str().unwrap().parse::<minke_schema::Quantity>().unwrap();
+        assert!(!amount("cpu").is_zero() && amount("memory").value() > 4096, "{usage}");
+    }
+    let count = |query: &str| api::list(&format!("{pods}?{query}")).len();
+    assert_eq!(["labelSelector=!none", "labelSelector=none", "fieldSelector=metadata.name=b"].map(count), [1, 0, 0]);
+    assert_eq!(api::find(&format!("{pods}/b")), None);
 }

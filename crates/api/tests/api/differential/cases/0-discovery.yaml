@@ -1,8 +1,9 @@
 # What is served. This file runs first, before any other defines a group.
 - {get: /api, ignore: [serverAddressByClientCIDRs]}
-- {get: /apis}
+# The last group is metrics.k8s.io, which upstream leaves to an add-on.
+- {get: /apis, ignore: [groups.20]}
 - {get: /api, accept: &all "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
-- {get: /apis, accept: *all}
+- {get: /apis, accept: *all, ignore: [items.20]}
 - {get: /api/v1}
 - {get: /apis/apps}
 - {get: /apis/apps/v1}
