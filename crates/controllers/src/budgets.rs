@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::framework::conditions::{self, Condition};
 use crate::framework::{Cluster, Controller, Event, Inventory, Key, Next, Outcome, Queue, found, lock};
-use crate::pods::controller_of;
+use crate::pods::{controller_of, share};
 
 const SOURCE: &str = "controllermanager";
 /// A pod that is still there so long after its eviction was granted is not going to go.
@@ -171,12 +171,6 @@ fn status_of(budget: &Value, pods: &[Covered], expected: Result<i64, &str>, now:
     };
     *status.at("disruptedPods") = disrupted;
     (status, soonest.map_or(Next::Rest, |seconds| Next::After(Duration::from_secs(seconds.unsigned_abs()))))
-}
-
-/// A number, or a percentage of `whole` rounded up.
-fn share(amount: &Value, whole: i64) -> i64 {
-    let percentage = || amount.text().strip_suffix('%')?.parse::<u8>().ok();
-    amount.as_i64().or_else(|| Some((i64::from(percentage()?) * whole + 99) / 100)).unwrap_or(0)
 }
 
 #[cfg(test)]

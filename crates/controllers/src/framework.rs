@@ -7,16 +7,20 @@
 //! | Module | Has |
 //! |---|---|
 //! | `resource`, `object` | where objects are served, and the compact form in which one is held |
+//! | `fingerprint` | what is held in place of a pod template |
 //! | `cache` | one resource's objects, its observers, and writes that return once it shows them |
 //! | `cluster` | the caches of built-in kinds, with the fields that each holds |
 //! | `inventory` | a cache for every resource that is served, custom ones too |
 //! | `queue` | keys to work on, with timers, back-off and a bound on concurrency |
+//! | `clock` | word of a sleep or a step of the clock, which timers do not follow |
 //! | `events`, `conditions` | telling users what happened, and how things stand |
 
 mod cache;
+pub(crate) mod clock;
 mod cluster;
 pub(crate) mod conditions;
 mod events;
+pub(crate) mod fingerprint;
 mod inventory;
 mod object;
 mod queue;

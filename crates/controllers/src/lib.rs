@@ -9,6 +9,7 @@
 //! | `framework` | caches, queues and events, for all the rest |
 //! | `furnishings` | each namespace's default ServiceAccount and root certificate |
 //! | `scheduler` | pods bound to nodes |
+//! | `workloads` | the pods of Deployments, StatefulSets, DaemonSets, Jobs and the like |
 //! | `nodes` | Nodes' address ranges, taints and heartbeats, and pods off the nodes that they do not tolerate |
 //! | `endpoints` | Services' Endpoints and EndpointSlices |
 //! | `garbage` | nothing that has outlived its owner, node, namespace, definition or hour |
@@ -28,6 +29,7 @@ mod roles;
 mod scheduler;
 mod storage;
 mod tokens;
+mod workloads;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -66,6 +68,7 @@ pub async fn run(client: Client, config: Config) {
     tasks.spawn(furnishings::run(cluster.clone(), config.ca_pem.clone()));
     tasks.spawn(scheduler::run(cluster.clone()));
     tasks.spawn(storage::run(cluster.clone(), config.folders.clone()));
+    workloads::start(&cluster, &mut tasks);
     tasks.spawn(nodes::taints::run(cluster.clone()));
     if let Some(range) = config.pod_range {
         tasks.spawn(nodes::ranges::run(cluster.clone(), range));

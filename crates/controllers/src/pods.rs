@@ -46,3 +46,17 @@ pub(crate) async fn disrupt(pods: &Cache, object: &Object, reason: &str, message
     found(pods.patch_status(&pod, json!({"conditions": [disruption(&pod, reason, message)]})).await)?;
     pods.delete(object, Value::Null).await
 }
+
+/// A number of pods, or a percentage of `whole` rounded up.
+pub(crate) fn share(amount: &Value, whole: i64) -> i64 {
+    hundredths(amount, whole).saturating_add(99) / 100
+}
+
+pub(crate) fn share_rounded_down(amount: &Value, whole: i64) -> i64 {
+    hundredths(amount, whole) / 100
+}
+
+fn hundredths(amount: &Value, whole: i64) -> i64 {
+    let percentage = || amount.text().strip_suffix('%')?.parse::<i64>().ok();
+    amount.as_i64().map_or_else(|| percentage().unwrap_or(0).saturating_mul(whole), |count| count.saturating_mul(100))
+}

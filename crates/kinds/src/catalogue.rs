@@ -30,8 +30,6 @@ const EXTENSIONS: &str = "api-extensions";
 // Each of these ends the sentence "minke stores this kind, but does not".
 const NO_CSI: &str = "use CSI drivers";
 const NO_DEVICES: &str = "allocate devices";
-const NO_JOBS: &str = "make Jobs for it";
-const NO_PODS: &str = "make pods for it";
 const NO_QUEUES: &str = "queue requests by priority";
 const NO_RANGES: &str = "consult it: Services get their addresses from the range that it was started with";
 const NO_SCALING: &str = "scale anything by it";
@@ -86,7 +84,7 @@ pub(crate) fn kinds() -> Vec<Kind> {
     add(
         "batch/v1",
         &[
-            workload("CronJob", "cronjobs", &workloads::CRON_JOB).short("cj").with(STATUS).idle(NO_JOBS),
+            workload("CronJob", "cronjobs", &workloads::CRON_JOB).short("cj").with(STATUS),
             workload("Job", "jobs", &workloads::JOB).with(STATUS),
         ],
     );
@@ -254,7 +252,7 @@ fn global(kind: &'static str, plural: &'static str, rules: &'static Declared) ->
 }
 
 fn workload(kind: &'static str, plural: &'static str, rules: &'static Declared) -> Entry {
-    namespaced(kind, plural, rules).category("all").with(SCALE).idle(NO_PODS)
+    namespaced(kind, plural, rules).category("all").with(SCALE)
 }
 
 impl Entry {

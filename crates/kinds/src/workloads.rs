@@ -8,7 +8,6 @@ mod job;
 mod job_policies;
 mod job_status;
 mod replicas;
-mod schedule;
 mod stateful_set;
 
 use minke_model::{At, Json, LabelSelector, Write};

@@ -1,6 +1,7 @@
 //! One resource's objects, kept current by one watch.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -59,14 +60,16 @@ pub(crate) struct Cache {
     progress: watch::Sender<Option<u64>>,
     is_wanted: Notify,
     last_failure: Mutex<Option<Instant>>,
+    /// The latest version that a write gave up waiting to see.
+    overdue: AtomicU64,
 }
 
 impl Cache {
     /// If all of `fields` are in `metadata`, the server sends nothing else.
     pub(super) fn new(client: &Client, resource: Resource, fields: &[&'static str]) -> Self {
-        let (objects, observers, progress, is_wanted, last_failure) = Default::default();
+        let (objects, observers, progress, is_wanted, last_failure, overdue) = Default::default();
         let (client, shape) = (client.clone(), Arc::new(Shape::of(fields)));
-        Self { resource, client, shape, only: None, objects, observers, progress, is_wanted, last_failure }
+        Self { resource, client, shape, only: None, objects, observers, progress, is_wanted, last_failure, overdue }
     }
 
     pub(super) fn only(self, field: &'static str, value: &'static str) -> Self {
@@ -165,6 +168,11 @@ impl Cache {
         self.progress.borrow().is_some()
     }
 
+    /// Whether it has yet to show a write that has returned. What was made would then be made again.
+    pub(crate) fn is_behind(&self) -> bool {
+        *self.progress.borrow() < Some(self.overdue.load(Ordering::Relaxed))
+    }
+
     /// When the watch was last known to be failing.
     pub(crate) fn last_failure(&self) -> Option<Instant> {
         *lock(&self.last_failure)
@@ -202,10 +210,17 @@ impl Cache {
         found(self.client.get(&self.resource.path(key)).await)
     }
 
-    pub(crate) async fn create(&self, mut object: Value) -> Result<(), Error> {
+    pub(crate) async fn create(&self, object: Value) -> Result<(), Error> {
+        self.create_named(object).await.map(drop)
+    }
+
+    /// Returns its key, since the server may choose the name.
+    pub(crate) async fn create_named(&self, mut object: Value) -> Result<Key, Error> {
         object.put("apiVersion", self.resource.api_version().into());
         object.put("kind", self.resource.kind.as_str().into());
-        self.see(self.client.post(&self.resource.collection(object.namespace()), &object).await?).await
+        let made = self.client.post(&self.resource.collection(object.namespace()), &object).await?;
+        let key = Key::of(&made);
+        self.see(made).await.map(|()| key)
     }
 
     /// Merges `patch` into the object, if that is still at the version `seen`. `part` is empty or like `/status`.
@@ -238,6 +253,9 @@ impl Cache {
         let version = version_of(&written);
         drop(written);
         self.until(&|seen| seen >= Some(version)).await;
+        if *self.progress.borrow() < Some(version) {
+            self.overdue.fetch_max(version, Ordering::Relaxed);
+        }
         Ok(())
     }
 

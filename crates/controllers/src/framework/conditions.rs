@@ -40,6 +40,15 @@ pub(crate) fn with(object: &Value, new: impl IntoIterator<Item = Value>) -> Valu
     all.into()
 }
 
+/// Puts `new` in a list in place of the condition of this type, or takes that out.
+pub(crate) fn set(all: &mut Vec<Value>, kind: &str, new: Option<Value>) {
+    match (all.iter().position(|old| old["type"] == kind), new) {
+        (Some(index), Some(new)) => all[index] = new,
+        (Some(index), None) => drop(all.remove(index)),
+        (None, new) => all.extend(new),
+    }
+}
+
 pub(crate) fn holds(object: &Value, kind: &str) -> bool {
     object.condition(kind)["status"] == "True"
 }

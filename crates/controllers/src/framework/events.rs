@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use minke_client::{Client, Error};
 use minke_model::{Json, time};
 use serde_json::{Value, json};
@@ -16,8 +16,11 @@ use super::{Key, Resource, Write, found, together};
 const LONGEST_QUEUE: usize = 1024;
 /// They are written together, and after the writes that a pod's start is waiting for.
 const GATHERING: Duration = Duration::from_millis(100);
-/// How many different warnings are remembered, so that a repeat raises a count and makes no new object.
-const REMEMBERED: usize = 256;
+/// How many runs of events are remembered, so that a repeat raises a count and makes no new object.
+const REMEMBERED: usize = 512;
+const MOST_SIMILAR: usize = 9;
+/// By then a run's objects have been collected.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 const MAX_MESSAGE_CHARS: usize = 1024;
 
 pub(crate) struct Event {
@@ -73,25 +76,56 @@ struct Series {
     count: u32,
 }
 
+/// The events of one object that have one reason, and that have followed each other closely.
+struct Run {
+    likeness: u64,
+    last: Timestamp,
+    series: Vec<Series>,
+}
+
+/// The latest runs, newest first.
+#[derive(Default)]
+struct Memory {
+    runs: VecDeque<Run>,
+    hasher: RandomState,
+}
+
+impl Memory {
+    /// Finds the Event object that it belongs to. All that come after the first few different ones share one.
+    fn file(&mut self, Recorded { subject, event, time }: &mut Recorded) -> Series {
+        let likeness = self.hasher.hash_one((subject["uid"].text(), event.reason));
+        let known = self.runs.iter().position(|run| run.likeness == likeness).and_then(|index| self.runs.remove(index));
+        let known = known.filter(|run| time.duration_since(run.last) < LONGEST_PAUSE);
+        let mut run = Run { likeness, last: *time, series: known.map(|run| run.series).unwrap_or_default() };
+        let likeness = self.hasher.hash_one((likeness, &event.message));
+        let same = run.series.iter().position(|series| series.likeness == likeness);
+        let index = same.unwrap_or(run.series.len()).min(MOST_SIMILAR);
+        if index == run.series.len() {
+            run.series.reserve_exact(1);
+            run.series.push(Series { likeness, first: *time, count: 0 });
+        }
+        if index == MOST_SIMILAR {
+            event.message.insert_str(0, "(combined from similar events): ");
+        }
+        run.series[index].count = run.series[index].count.saturating_add(1);
+        let series = run.series[index];
+        self.runs.truncate(REMEMBERED - 1);
+        self.runs.push_front(run);
+        series
+    }
+}
+
 impl Sender {
     pub(crate) async fn run(mut self) {
-        let (mut warnings, hasher) = (VecDeque::<Series>::new(), RandomState::new());
+        let mut memory = Memory::default();
         while let Some(first) = self.queue.recv().await {
             tokio::time::sleep(GATHERING).await;
             let mut batch: Vec<(Box<Recorded>, Series)> = Vec::new();
             let rest = std::iter::from_fn(|| self.queue.try_recv().ok()).take(LONGEST_QUEUE);
-            for recorded in std::iter::once(first).chain(rest) {
-                let Recorded { subject, event, time } = &*recorded;
-                let likeness = hasher.hash_one((subject["uid"].text(), event.reason, &event.message));
-                let mut series = Series { likeness, first: *time, count: 1 };
-                if event.is_warning {
-                    let index = warnings.iter().position(|known| known.likeness == likeness);
-                    if let Some(known) = index.and_then(|index| warnings.remove(index)) {
-                        series = Series { count: known.count.saturating_add(1), ..known };
-                        batch.retain(|(_, earlier)| earlier.likeness != likeness);
-                    }
-                    warnings.truncate(REMEMBERED - 1);
-                    warnings.push_front(series);
+            for mut recorded in std::iter::once(first).chain(rest) {
+                let series = memory.file(&mut recorded);
+                if series.count > 1 {
+                    batch.retain(|(_, earlier)| earlier.likeness != series.likeness);
                 }
                 batch.push((recorded, series));
             }
@@ -111,7 +145,7 @@ async fn send(client: &Client, Recorded { subject, event, time }: &Recorded, ser
     let stem: String = subject["name"].text().chars().take(200).collect();
     let name = format!("{}.{:x}", stem.trim_end_matches(['.', '-']), series.first.as_nanosecond());
     if series.count > 1 {
-        let again = json!({"count": series.count, "lastTimestamp": time::write(*time)});
+        let again = json!({"count": series.count, "lastTimestamp": time::write(*time), "message": event.message});
         if found(client.merge(&events.path(&Key::new(namespace, &name)), &again).await)?.is_some() {
             return Ok(());
         }
@@ -138,4 +172,19 @@ async fn a_repeated_warning_raises_a_count() {
     recorder.record(&nodes, &node, Event::warning("test", "Bad", "it is bad"));
     recorder.record(&nodes, &node, Event::warning("test", "Bad", "it is bad"));
     assert_eq!(server.expect(&format!("PATCH /api/v1/namespaces/default/events/{name}")).await.body["count"], 3);
+}
+
+#[test]
+fn similar_events_beyond_the_first_few_share_one_object() {
+    let mut memory = Memory::default();
+    let mut file = |second: i64, message: &str| {
+        let (event, time) = (Event::normal("test", "Made", message), time::after(Timestamp::UNIX_EPOCH, second));
+        let mut recorded = Recorded { subject: json!({"uid": "u"}), event, time };
+        let series = memory.file(&mut recorded);
+        (series.first.as_second(), series.count, recorded.event.message)
+    };
+    (0..20).for_each(|second| _ = file(second, &second.to_string()));
+    assert_eq!(file(20, "new"), (9, 12, "(combined from similar events): new".into()));
+    assert_eq!(file(21, "3"), (3, 2, "3".into()));
+    assert_eq!(file(9000, "later"), (9000, 1, "later".into()));
 }

@@ -1,11 +1,17 @@
 //! An object as a cache holds it: only the fields that some controller reads, and those as text.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use minke_model::{Json, LabelSelector};
 use serde_json::Value;
+
+use super::fingerprint;
+
+/// It is as large as the rest of its object, and no controller reads it.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A namespace, which may be empty, and a name. Those of one namespace sort together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,7 +67,9 @@ impl Shape {
     pub(super) fn of(paths: &[&'static str]) -> Self {
         let mut shape = Self::default();
         for path in paths.iter().chain(&["metadata.ownerReferences", "metadata.finalizers"]) {
-            path.split('.').fold(&mut shape, |shape, field| shape.0.entry(field).or_default());
+            // An annotation's name has dots of its own.
+            let depth = if path.starts_with("metadata.annotations.") { 3 } else { usize::MAX };
+            path.splitn(depth, '.').fold(&mut shape, |shape, field| shape.0.entry(field).or_default());
         }
         shape
     }
@@ -87,27 +95,48 @@ pub(crate) struct Object {
     pub key: Key,
     pub uid: Box<str>,
     pub version: u64,
-    /// The uids of its owners.
+    /// The uids of its owners, with its controller's first.
     pub owners: Box<[Box<str>]>,
+    /// As in `ReplicaSet/web`.
+    controller: Option<Box<str>>,
     deleted: Option<Box<str>>,
     /// In order of key.
     labels: Box<[(Box<str>, Box<str>)]>,
     rest: Box<str>,
+    digest: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+/// The owner that manages an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Manager<'a> {
+    pub kind: &'a str,
+    pub name: &'a str,
+    pub uid: &'a str,
 }
 
 impl Object {
     pub(super) fn new(mut value: Value, shape: &Shape) -> Self {
         let (key, uid, version) = (Key::of(&value), value.uid().into(), version_of(&value));
         let deleted = value["metadata"]["deletionTimestamp"].as_str().map(Box::from);
+        if shape.0.contains_key(fingerprint::FIELD) {
+            value.put(fingerprint::FIELD, fingerprint::of(&value).into());
+        }
         shape.trim(&mut value);
         let metadata = value.at("metadata");
-        let owners = metadata["ownerReferences"].items().iter().map(|owner| owner["uid"].text().into()).collect();
+        if let Some(annotations) = metadata.get_mut("annotations") {
+            annotations.remove(LAST_APPLIED);
+        }
+        let mut references = Vec::from_iter(metadata["ownerReferences"].items());
+        references.sort_by_key(|owner| owner["controller"] != true);
+        let owners = references.iter().map(|owner| owner["uid"].text().into()).collect();
+        let controller = references.first().filter(|owner| owner["controller"] == true);
+        let controller = controller.map(|owner| format!("{}/{}", owner["kind"].text(), owner["name"].text()).into());
         let mut labels: Box<[(Box<str>, Box<str>)]> =
             metadata.remove("labels").entries().map(|(key, value)| (key.into(), value.text().into())).collect();
         labels.sort();
         let is_bare = value.entries().all(|(_, field)| field.as_object().is_some_and(|fields| fields.is_empty()));
         let rest = if is_bare { Box::default() } else { value.to_string().as_str().into() };
-        Self { key, uid, version, owners, deleted, labels, rest }
+        Self { key, uid, version, owners, controller, deleted, labels, rest, digest: OnceLock::new() }
     }
 
     #[cfg(test)]
@@ -128,6 +157,21 @@ impl Object {
             metadata.at("labels").put(key, (**label).into());
         }
         value
+    }
+
+    /// What `make` takes from its value. That is kept, so that a version is parsed once however often it is looked at.
+    pub(crate) fn digest<T: Any + Send + Sync>(&self, make: impl Fn(&Value) -> T) -> Arc<T> {
+        let kept = self.digest.get_or_init(|| Arc::new(make(&self.value())));
+        kept.clone().downcast().unwrap_or_else(|_| Arc::new(make(&self.value())))
+    }
+
+    pub(crate) fn controller(&self) -> Option<Manager<'_>> {
+        let (kind, name) = self.controller.as_ref()?.split_once('/')?;
+        Some(Manager { kind, name, uid: self.owners.first()? })
+    }
+
+    pub(crate) fn is_controlled_by(&self, uid: &str) -> bool {
+        self.controller.is_some() && self.owners.first().is_some_and(|owner| **owner == *uid)
     }
 
     pub(crate) fn is_deleting(&self) -> bool {

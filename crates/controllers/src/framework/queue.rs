@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use jiff::Timestamp;
 use minke_client::Error;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -25,6 +26,23 @@ const LONGEST_TIMER: Duration = Duration::from_secs(30 * 24 * 3600);
 pub(crate) enum Next {
     Rest,
     After(Duration),
+}
+
+impl Next {
+    /// At a time of day, if there is one. Its queue must be hurried when the clock jumps.
+    pub(crate) fn at(time: Option<Timestamp>) -> Self {
+        time.map_or(Self::Rest, |time| {
+            Self::After(Timestamp::now().duration_until(time).try_into().unwrap_or_default())
+        })
+    }
+
+    /// The sooner of the two.
+    pub(crate) fn or_after(self, wait: Option<Duration>) -> Self {
+        match (self, wait) {
+            (Self::After(own), Some(wait)) => Self::After(own.min(wait)),
+            _ => wait.map_or(self, Self::After),
+        }
+    }
 }
 
 pub(crate) type Outcome = Result<Next, Error>;
@@ -86,6 +104,12 @@ impl Queue {
         if lock(&self.state).set_timer(key, wait) {
             self.news.notify_one();
         }
+    }
+
+    /// Has every key that waits for a time worked on now, as must be done when the clock has jumped.
+    pub(crate) fn hurry(&self) {
+        let keys = Vec::from_iter(lock(&self.state).entries.keys().cloned());
+        keys.iter().for_each(|key| self.add(key));
     }
 
     /// Works for ever, from when the caches that the controller reads have been listed.

@@ -8,3 +8,4 @@ mod rig;
 mod scheduling;
 mod storage;
 mod upkeep;
+mod workloads;

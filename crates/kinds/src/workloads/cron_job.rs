@@ -1,9 +1,10 @@
 //! CronJobs.
 
+use minke_cron::{Schedule, zone};
 use minke_model::{At, FaultKind, Json, Write, time};
 use serde_json::Value;
 
-use super::{columns, job, not_negative, old, schedule};
+use super::{columns, job, not_negative, old};
 use crate::cells::{self, NONE};
 use crate::checks::Checks;
 use crate::declared::{AGE, Declared, NAME, column};
@@ -51,9 +52,9 @@ fn validate(cron: &At, write: Write) {
         return;
     }
     let spec = cron.field("spec");
-    spec.field("schedule").needs(schedule::schedule);
+    spec.field("schedule").needs(|text| text.parse::<Schedule>().map(drop));
     if let Some(zone) = spec.set("timeZone").filter(|zone| *zone.value != old(write)["spec"]["timeZone"]) {
-        schedule::time_zone(&zone);
+        check_zone(&zone);
     }
     spec.field("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
     not_negative(&spec, &["startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit"]);
@@ -67,5 +68,16 @@ fn validate(cron: &At, write: Write) {
     job::validate_spec(&job, job_spec(old(write)));
     if write.old.is_none() {
         template::warn_of_name(cron);
+    }
+}
+
+fn check_zone(name: &At) {
+    match zone::named(name.text()) {
+        Ok(_) => {}
+        Err(zone::Error::Malformed) => name.invalid("must name a time zone, such as Europe/Paris or Etc/UTC"),
+        Err(zone::Error::Unknown) => name.invalid("unknown time zone"),
+        Err(zone::Error::NoDatabase) => {
+            name.warn(format_args!("cannot be followed: the server has no {}; install tzdata there", zone::DATABASE));
+        }
     }
 }

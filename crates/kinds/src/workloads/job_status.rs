@@ -45,7 +45,7 @@ pub(super) fn validate(job: &At, old: &Value) {
         }
     }
     verdicts(job, old);
-    times(job, &old["status"]);
+    times(job, old);
     indexes(&status, spec, &old["status"]);
 }
 
@@ -69,6 +69,8 @@ fn verdicts(job: &At, old: &Value) {
 
 /// Times are all written alike, so their texts are in their order.
 fn times(job: &At, old: &Value) {
+    let is_resuming = holds(old, "Suspended") && job.condition("Suspended")["status"] == "False";
+    let old = &old["status"];
     let [start, end] = ["startTime", "completionTime"].map(|name| job.field("status").field(name));
     if !holds(job, "Complete") {
         end.check(end.is_null(), "is only for a Job that is Complete");
@@ -78,7 +80,7 @@ fn times(job: &At, old: &Value) {
     if !old["completionTime"].is_null() {
         end.immutable(&old["completionTime"]);
     }
-    if !old["startTime"].is_null() && *start != old["startTime"] && job["spec"]["suspend"] != true {
+    if !old["startTime"].is_null() && *start != old["startTime"] && job["spec"]["suspend"] != true && !is_resuming {
         start.required("cannot be changed unless the Job is suspended");
     }
 }
