@@ -6,6 +6,7 @@
 //! ```
 
 mod backends;
+mod index;
 mod slices;
 mod subsets;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use minke_model::{Json, LabelSelector};
 use serde_json::{Value, json};
 
 use self::backends::Backend;
+use self::index::Index;
 use self::slices::{Plan, Step};
 use crate::framework::{Cache, Change, Cluster, Controller, Key, Next, Object, Outcome, Queue, lock, together};
 
@@ -30,33 +32,31 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 struct Endpoints {
     cluster: Arc<Cluster>,
     queue: Queue,
-    selectors: Mutex<BTreeMap<Key, LabelSelector>>,
+    index: Mutex<Index>,
     /// The uid of the Endpoints that each deleted Service has left. It goes too, whoever made it.
     leftovers: Mutex<BTreeMap<Key, Box<str>>>,
 }
 
 pub(crate) async fn run(cluster: Arc<Cluster>) {
-    let (queue, selectors, leftovers) = (Queue::new("set the endpoints of"), Mutex::default(), Mutex::default());
-    let this = Arc::new(Endpoints { cluster, queue, selectors, leftovers });
+    let (queue, index, leftovers) = (Queue::new("set the endpoints of"), Mutex::default(), Mutex::default());
+    let this = Arc::new(Endpoints { cluster, queue, index, leftovers });
     let Cluster { services, pods, nodes, endpoints, slices, .. } = &*this.cluster;
     services.on_change(&this, Endpoints::see_service);
     pods.on_change(&this, |this, change| {
-        for (key, selector) in Key::within(&lock(&this.selectors), change.key().namespace()) {
-            if change.versions().any(|pod| pod.matches(selector)) {
-                this.queue.add(key);
-            }
-        }
+        let index = lock(&this.index);
+        change.versions().flat_map(|pod| index.services_of(pod)).for_each(|key| this.queue.add(key));
     });
     nodes.on_change(&this, |this, change| {
         if change.old.and_then(|node| node.label(ZONE)) != change.new.and_then(|node| node.label(ZONE)) {
-            lock(&this.selectors).keys().for_each(|key| this.queue.add(key));
+            lock(&this.index).services().for_each(|key| this.queue.add(key));
         }
     });
     endpoints.on_change(&this, |this, change| this.queue.add(change.key()));
     slices.on_change(&this, |this, change| {
-        for service in change.versions().filter_map(|slice| slices::service_of(slice)) {
-            this.queue.add(&Key::new(change.key().namespace(), service));
-        }
+        let service_of = |slice: &Arc<Object>| Some(Key::new(slice.key.namespace(), slices::service_of(slice)?));
+        let (old, new) = (change.old.and_then(service_of), change.new.and_then(service_of));
+        lock(&this.index).move_slice(change.key(), old.as_ref(), new.as_ref());
+        old.iter().chain(&new).for_each(|service| this.queue.add(service));
     });
     this.queue.work(&*this, &[services, pods, nodes, endpoints, slices]).await;
 }
@@ -94,10 +94,8 @@ impl Controller for Endpoints {
 impl Endpoints {
     fn see_service(&self, change: Change) {
         let key = change.key();
-        match change.new.and_then(|service| selector_of(&service.value())) {
-            Some(selector) => lock(&self.selectors).insert(key.clone(), selector),
-            None => lock(&self.selectors).remove(key),
-        };
+        let service = change.new.map(|service| service.value()).filter(|service| selector_of(service).is_some());
+        lock(&self.index).set_selector(key, service.as_ref().map(|service| &service["spec"]["selector"]));
         if let (None, Some(endpoints)) = (change.new, self.cluster.endpoints.get(key)) {
             lock(&self.leftovers).insert(key.clone(), endpoints.uid.clone());
         }
@@ -126,7 +124,9 @@ impl Endpoints {
 
     async fn set_slices(&self, key: &Key, plan: Option<Plan>) -> Result<(), Error> {
         let cache = &self.cluster.slices;
-        let stored = cache.within(key.namespace(), |slice| slices::service_of(slice) == Some(key.name()));
+        let keys = lock(&self.index).slices_of(key);
+        let is_own = |slice: &Arc<Object>| slices::service_of(slice) == Some(key.name());
+        let stored = Vec::from_iter(keys.iter().filter_map(|slice| cache.get(slice)).filter(is_own));
         let values = Vec::from_iter(stored.iter().map(|slice| slice.value()));
         let write = |step| match step {
             Step::Create(wanted) => cache.create(wanted).boxed(),

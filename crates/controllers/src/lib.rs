@@ -69,6 +69,7 @@ pub async fn run(client: Client, config: Config) {
     tasks.spawn(scheduler::run(cluster.clone()));
     tasks.spawn(storage::run(cluster.clone(), config.folders.clone()));
     workloads::start(&cluster, &mut tasks);
+    tasks.spawn(endpoints::run(cluster.clone()));
     tasks.spawn(nodes::taints::run(cluster.clone()));
     if let Some(range) = config.pod_range {
         tasks.spawn(nodes::ranges::run(cluster.clone(), range));
@@ -77,7 +78,6 @@ pub async fn run(client: Client, config: Config) {
     tokio::time::sleep(HEAD_START).await;
     let inventory = Inventory::new(cluster.clone());
     tasks.spawn(inventory.clone().run());
-    tasks.spawn(endpoints::run(cluster.clone()));
     tasks.spawn(nodes::heartbeats::run(cluster.clone()));
     tasks.spawn(nodes::evictions::run(cluster.clone()));
     tasks.spawn(garbage::owners::run(cluster.clone(), inventory.clone()));

@@ -183,6 +183,10 @@ impl Object {
         Some(&self.labels[index].1)
     }
 
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.iter().map(|(key, value)| (&**key, &**value))
+    }
+
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
         selector.matches_with(|key| self.label(key))
     }
