@@ -5,6 +5,7 @@
 //! | `presets` | the node's settings, over defaults for a small machine |
 //! | `tenancy` | what a cluster occupies on the machine, and its removal |
 //! | `assembly` | starts the parts side by side, and runs them |
+//! | `services` | the rules for Services, and pods' way to the API and to DNS |
 //! | `revival` | sets the pods going again that a shutdown stopped |
 //! | `name_server` | the cluster's DNS |
 //! | `manifests` | applies the files of `--filename` |
@@ -20,6 +21,7 @@ mod manifests;
 mod name_server;
 mod presets;
 mod revival;
+mod services;
 pub(crate) mod storage;
 pub(crate) mod tenancy;
 

@@ -16,10 +16,12 @@ pub enum Error {
     PortInUse(HostPort),
     #[error("cannot open host port {0}: this machine does not have that address")]
     ForeignAddress(HostPort),
-    #[error("the `nft` program is not installed")]
-    NftMissing,
-    #[error("nft failed: {0}")]
-    Nft(String),
+    #[error("the `{0}` program is not installed")]
+    ProgramMissing(&'static str),
+    #[error("{0} failed: {1}")]
+    Program(&'static str, String),
+    #[error("minke has no nftables table: {0}")]
+    NoTable(String),
     #[error("the pod network has been shut down")]
     ShutDown,
     #[error("cannot {step}: {cause}")]

@@ -1,36 +1,52 @@
-//! An instance's nftables table, and the forwarding that the table makes safe.
+//! An instance's nftables table, the forwarding that the table makes safe, and its way through other firewalls.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `rules`, `program` | the table's text, and `nft` to load it |
+//! | `balancer` | Services, which are only elements of the table's sets |
+//! | `accepts` | the rules that minke adds to the machine's own firewall |
+//! | `watch` | notices when either has been tampered with |
+//! | `forwarding` | the interfaces' settings |
+//! | `tables`, `conntrack` | requests to the kernel |
 
+mod accepts;
+mod balancer;
 mod conntrack;
 mod forwarding;
-mod nft;
+mod program;
 mod rules;
 mod tables;
+mod watch;
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::SocketAddrV4;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
 
+use self::accepts::Accepts;
+use self::balancer::Balancer;
 use self::forwarding::Forwarding;
-pub(crate) use self::tables::foreign_forward_drop;
-use crate::HostPort;
-use crate::error::{Error, Result};
-use crate::links::Veth;
+use self::rules::{Contents, Table};
+use self::watch::{Damage, Watch};
+use crate::error::{Error, Result, Step};
+use crate::links::{self, Veth};
 use crate::network::lock;
 use crate::owner::Owner;
-
-/// Each pod's address and host ports, by the index of its link.
-type Published = BTreeMap<u32, (Ipv4Addr, Vec<HostPort>)>;
+use crate::{Frontend, Home, HostPort, Protocol, Routing};
 
 pub(crate) struct Firewall {
     table: String,
     forwarding: Forwarding,
-    home: OnceLock<Ipv4Addr>,
+    home: OnceLock<Home>,
     /// The interfaces that forward only for pods' sake, or why there is no table.
     installed: OnceLock<Result<Vec<u32>>>,
-    wanted: Mutex<Published>,
+    wanted: Mutex<Contents>,
     /// What the kernel has. Held while `nft` runs, so all the changes that queue up meanwhile go in the next run.
-    applied: Mutex<Published>,
+    applied: Mutex<Contents>,
+    balancer: Balancer,
+    accepts: Mutex<Accepts>,
+    watch: Watch,
 }
 
 impl Firewall {
@@ -42,73 +58,140 @@ impl Firewall {
             installed: OnceLock::new(),
             wanted: Mutex::default(),
             applied: Mutex::default(),
+            balancer: Balancer::new(&owner.label),
+            accepts: Mutex::new(Accepts::new(&owner.label)),
+            watch: Watch::default(),
         }
     }
 
     /// Only the first call does the work; the others wait for its result.
-    pub(crate) fn install(&self) -> Result<&[u32], &Error> {
-        let install = || {
+    pub(crate) fn install(self: &Arc<Self>) -> Result<&[u32], &Error> {
+        let own_table = || {
             let guarded = self.forwarding.needed()?;
             let inherited = lock(&self.wanted).clone();
             // The guard comes first, so that the machine is never an open router.
-            nft::run(&rules::render(&self.table, self.home.get(), &guarded, &inherited))?;
+            self.render(&guarded, &inherited).load()?;
             *lock(&self.applied) = inherited;
             self.forwarding.claim(&guarded)?;
+            Ok(guarded)
+        };
+        let install = || {
+            let guarded = thread::scope(|scope| {
+                // Under iptables-legacy this runs programs too. Without the thread, the watch does it.
+                let _ = thread::Builder::new().spawn_scoped(scope, || lock(&self.accepts).keep());
+                own_table()
+            })?;
+            self.watch.start(self.clone());
             Ok(guarded)
         };
         self.installed.get_or_init(install).as_deref()
     }
 
-    /// Before `install`: makes it keep other machines from this address.
-    pub(crate) fn guard_home(&self, address: Ipv4Addr) {
-        self.home.get_or_init(|| address);
+    /// Before `install`.
+    pub(crate) fn set_home(&self, home: Home) {
+        self.home.get_or_init(|| home);
+    }
+
+    pub(crate) fn admit(&self, protocol: Protocol, address: SocketAddrV4) {
+        lock(&self.accepts).admit(protocol, address);
     }
 
     /// Before `install`: makes it keep a port that an earlier process opened, so that the port is never closed.
     pub(crate) fn inherit(&self, veth: Veth, ports: &[HostPort]) {
         if !ports.is_empty() {
-            lock(&self.wanted).insert(veth.index, (veth.address, ports.to_vec()));
+            lock(&self.wanted).host_ports.insert(veth.index, (veth.address, ports.to_vec()));
         }
     }
 
-    pub(crate) fn publish(&self, veth: Veth, ports: &[HostPort]) -> Result<()> {
-        lock(&self.wanted).insert(veth.index, (veth.address, ports.to_vec()));
+    pub(crate) fn publish(self: &Arc<Self>, veth: Veth, ports: &[HostPort]) -> Result<()> {
+        lock(&self.wanted).host_ports.insert(veth.index, (veth.address, ports.to_vec()));
         self.apply(ports)?;
-        veth.allow_loopback_clients()
+        links::allow_loopback_clients(veth.address)
     }
 
-    pub(crate) fn withdraw(&self, veth: Veth) -> Result<()> {
-        let withdrawn = lock(&self.wanted).remove(&veth.index);
+    pub(crate) fn withdraw(self: &Arc<Self>, veth: Veth) -> Result<()> {
+        let withdrawn = lock(&self.wanted).host_ports.remove(&veth.index);
         withdrawn.map_or(Ok(()), |(_, ports)| self.apply(&ports))
     }
 
-    /// Removes the table and forwarding if this instance has begun to set them up, and keeps it from beginning.
+    /// Returns whether there are flows for [`forget_stale_flows`](Self::forget_stale_flows).
+    pub(crate) fn route(self: &Arc<Self>, changes: BTreeMap<Frontend, Option<Routing>>) -> Result<bool> {
+        let guarded = self.install().map_err(|error| Error::NoTable(error.to_string()))?;
+        let timeouts = changes.values().flatten().filter_map(|routing| routing.affinity);
+        lock(&self.wanted).affinities.extend(timeouts);
+        self.balancer.route(changes, || {
+            let lacks_chains = !lock(&self.wanted).affinities.is_empty();
+            if lacks_chains { self.load(guarded, false) } else { Ok(()) }
+        })
+    }
+
+    pub(crate) fn forget_stale_flows(&self) {
+        self.balancer.forget_stale_flows();
+    }
+
+    pub(crate) fn stop_restoring(&self) {
+        self.watch.stop();
+    }
+
+    /// Removes what this instance has begun to set up, and keeps it from beginning.
     pub(crate) fn uninstall(&self) -> Result<()> {
-        if let Err(Error::ShutDown | Error::NftMissing) = self.installed.get_or_init(|| Err(Error::ShutDown)) {
+        if let Err(Error::ShutDown) = self.installed.get_or_init(|| Err(Error::ShutDown)) {
             return Ok(());
         }
+        self.watch.stop();
         self.remove()?;
-        let ports: Vec<_> = std::mem::take(&mut *lock(&self.wanted)).into_values().flat_map(|pod| pod.1).collect();
-        conntrack::forget_udp_flows(&ports);
+        conntrack::forget_host_ports(&std::mem::take(&mut *lock(&self.wanted)).all_host_ports());
         Ok(())
     }
 
     /// Removes whatever there is under the owner's name.
     pub(crate) fn remove(&self) -> Result<()> {
         self.forwarding.release()?;
-        tables::delete(&self.table)
+        let accepts = lock(&self.accepts).remove();
+        tables::delete(&self.table).and(accepts)
     }
 
-    fn apply(&self, changed: &[HostPort]) -> Result<()> {
+    fn apply(self: &Arc<Self>, changed: &[HostPort]) -> Result<()> {
         let Ok(guarded) = self.install() else { return Ok(()) };
+        self.load(guarded, false)?;
+        conntrack::forget_host_ports(changed);
+        Ok(())
+    }
+
+    fn load(&self, guarded: &[u32], is_lost: bool) -> Result<()> {
         let mut applied = lock(&self.applied);
         let wanted = lock(&self.wanted).clone();
-        if *applied != wanted {
-            nft::run(&rules::render(&self.table, self.home.get(), guarded, &wanted))?;
+        if is_lost || *applied != wanted {
+            self.render(guarded, &wanted).load()?;
             *applied = wanted;
         }
-        drop(applied);
-        conntrack::forget_udp_flows(changed);
         Ok(())
+    }
+
+    fn render(&self, guarded: &[u32], contents: &Contents) -> Table {
+        rules::render(&self.table, self.home.get(), guarded, contents)
+    }
+
+    /// Changes nothing if nothing is amiss, so that its own work, which the watch hears of too, comes to an end.
+    fn restore(&self, damage: Damage) -> Result<()> {
+        let Ok(guarded) = self.installed.wait() else { return Ok(()) };
+        let own_table = || {
+            let is_whole = || {
+                let applied = lock(&self.applied);
+                let count = tables::count_rules(&self.table).step("list minke's rules")?;
+                Ok(count == self.render(guarded, &applied).rule_count())
+            };
+            if damage == Damage::TableDeleted || !is_whole()? {
+                self.load(guarded, true)?;
+                tracing::info!("restored the nftables table {}, which another program had changed", self.table);
+                conntrack::forget_host_ports(&lock(&self.wanted).clone().all_host_ports());
+            }
+            self.balancer.restore()?;
+            self.forget_stale_flows();
+            Ok(())
+        };
+        let restored = if damage >= Damage::TableTouched { own_table() } else { Ok(()) };
+        lock(&self.accepts).keep();
+        restored
     }
 }

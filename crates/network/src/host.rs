@@ -1,5 +1,6 @@
 //! Facts about the machine's own network.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
@@ -23,6 +24,7 @@ const RTA_PREFSRC: u16 = 7;
 
 /// Stands for the internet when asking for a route. It is reserved for documentation, and nothing is sent to it.
 const FAR_AWAY: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 73);
+const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"];
 const DEFAULT_MTU: u32 = 1500;
 const VETH_MAX_MTU: u32 = 65535;
 /// A shorter prefix is a default route, or the half of one that a VPN sets.
@@ -30,7 +32,7 @@ const SHORTEST_NETWORK_PREFIX: u8 = 8;
 
 struct Route {
     kind: RouteType,
-    is_home: bool,
+    is_marked: bool,
     destination: Ipv4Net,
     link: Option<u32>,
     source: Option<Ipv4Addr>,
@@ -48,7 +50,7 @@ impl Route {
         let attributes = Attributes::after(&header, body);
         Some(Self {
             kind: header.kind,
-            is_home: header.kind == RouteType::Local && header.protocol == home::MARK,
+            is_marked: header.protocol == home::MARK,
             destination: Ipv4Net::new(attributes.address(RTA_DST)?, header.destination_prefix_length).ok()?,
             link: attributes.number(RTA_OIF),
             source: attributes.address(RTA_PREFSRC),
@@ -57,9 +59,13 @@ impl Route {
 
     /// A look-up, unlike a search for the default route, follows policy routing and costs the same with any pod count.
     fn outward(socket: &Socket) -> Option<Self> {
+        Self::to(socket, FAR_AWAY)
+    }
+
+    fn to(socket: &Socket, address: Ipv4Addr) -> Option<Self> {
         let mut request = Self::request();
         request.header.destination_prefix_length = 32;
-        request.attributes.push(RouteAttribute::Destination(RouteAddress::Inet(FAR_AWAY)));
+        request.attributes.push(RouteAttribute::Destination(RouteAddress::Inet(address)));
         socket.query(Batch::of(RTM_GETROUTE, 0, &request), Self::read).ok()?.pop()
     }
 }
@@ -86,9 +92,22 @@ pub(crate) fn uplink_mtu(socket: &Socket) -> u32 {
     uplink.map_or(DEFAULT_MTU, |link| link.mtu.min(VETH_MAX_MTU))
 }
 
-pub(crate) fn home_addresses(socket: &Socket) -> Result<Vec<Ipv4Addr>, Errno> {
-    let read = |body: &[u8]| Route::read(body).filter(|route| route.is_home).map(|route| route.destination.addr());
+pub(crate) fn marked_routes(socket: &Socket) -> Result<Vec<(RouteType, Ipv4Net)>, Errno> {
+    let read = |body: &[u8]| Route::read(body).filter(|it| it.is_marked).map(|it| (it.kind, it.destination));
     socket.dump(RTM_GETROUTE, &Route::request(), read)
+}
+
+/// Whether packets to this address stay on the machine. Binding to it would not tell: `ip_nonlocal_bind` allows any.
+pub fn is_local(address: Ipv4Addr) -> bool {
+    Socket::route().ok().and_then(|socket| Route::to(&socket, address)).is_some_and(|it| it.kind == RouteType::Local)
+}
+
+/// The name servers that pods may be given, and that are on the machine itself.
+pub(crate) fn own_name_servers() -> BTreeSet<Ipv4Addr> {
+    let texts = RESOLVER_FILES.map(|file| std::fs::read_to_string(file).unwrap_or_default());
+    let lines = texts.iter().flat_map(|text| text.lines()).filter_map(|line| line.strip_prefix("nameserver"));
+    let servers = lines.filter_map(|rest| rest.split_whitespace().next()?.parse::<Ipv4Addr>().ok());
+    servers.filter(|server| !server.is_loopback() && is_local(*server)).collect()
 }
 
 /// A network that the machine already routes, or an address of its own, that overlaps `range`, with the name of its link.
@@ -96,7 +115,7 @@ pub fn clash_with(range: Ipv4Net) -> Option<(Ipv4Net, String)> {
     let socket = Socket::route().ok()?;
     let overlaps = |route: &Route| {
         matches!(route.kind, RouteType::Unicast | RouteType::Local)
-            && !route.is_home
+            && !route.is_marked
             && route.destination.prefix_len() >= SHORTEST_NETWORK_PREFIX
             && (range.contains(&route.destination) || route.destination.contains(&range))
     };

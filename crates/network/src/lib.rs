@@ -1,4 +1,4 @@
-//! Gives pods addresses, routes, outbound NAT and host ports. It knows no Kubernetes objects.
+//! Gives pods addresses, routes, outbound NAT and host ports, and balances connections. It knows no Kubernetes objects.
 //!
 //! Each pod gets one routed veth, made by netlink ([`links`]). Each instance of minke has one nftables table
 //! ([`firewall`]). Instances share a machine and a range without talking to each other: the kernel refuses a second
@@ -6,6 +6,7 @@
 
 mod error;
 mod firewall;
+mod frontends;
 mod home;
 mod host;
 mod links;
@@ -15,8 +16,9 @@ mod owner;
 mod ports;
 
 pub use error::{Error, Result};
-pub use home::set_home_address;
-pub use host::{clash_with, host_address};
+pub use frontends::{Frontend, MAX_ENDPOINTS, Routing};
+pub use home::{Home, set_home};
+pub use host::{clash_with, host_address, is_local};
 pub use ipnet::Ipv4Net;
 pub use links::{GATEWAY, raise_loopback};
 pub use network::{Attachment, Config, DEFAULT_RANGE, Network};

@@ -12,8 +12,8 @@ use std::net::Ipv4Addr;
 
 pub(crate) use addresses::Addresses;
 pub(crate) use removal::{Removal, remove_owned_by};
-pub(crate) use veth::Veth;
 pub use veth::raise_loopback;
+pub(crate) use veth::{Veth, allow_loopback_clients};
 
 /// The machine's address on every pod's link, and each pod's default gateway. It is link-local, so that it takes
 /// nothing from the range and cannot shadow a real router.

@@ -10,12 +10,14 @@ use std::os::unix::net::UnixDatagram;
 use std::{io, thread};
 
 use netlink_packet_core::{
-    DefaultNla, Emitable, NLA_F_NESTED, NLM_F_DUMP, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
+    Emitable, NLA_F_NESTED, NLA_HEADER_SIZE, NLM_F_DUMP, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
     NetlinkHeader, NlasIterator,
 };
 use rustix::io::Errno;
+use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{
     AddressFamily, Protocol, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+    sockopt,
 };
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
@@ -72,20 +74,15 @@ impl Socket {
         Ok(Self(rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?))
     }
 
-    /// Leaves the last close to a kernel worker. After a deletion, closing a netfilter socket waits some 15 ms for
-    /// memory to be freed, and a process cannot exit meanwhile.
-    ///
-    /// The socket is sent to a Unix socket together with that socket itself. Nothing can reach the two any more, so
-    /// the kernel's collector of such cycles closes them. If a step fails, the close is an ordinary one.
+    /// Also receives what the kernel tells these groups, which are a mask. Returns the socket's own number, which is in
+    /// every notice of a change that was made through it.
+    pub(crate) fn bind(&self, groups: u32) -> Result<u32, Errno> {
+        rustix::net::bind(&self.0, &SocketAddrNetlink::new(0, groups))?;
+        Ok(SocketAddrNetlink::try_from(rustix::net::getsockname(&self.0)?)?.pid())
+    }
+
     pub(crate) fn abandon(self) {
-        let Ok((sender, receiver)) = UnixDatagram::pair() else { return };
-        let sockets = [self.0.as_fd(), receiver.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&sockets));
-        let _ = rustix::net::sendmsg(&sender, &[], &mut control, SendFlags::DONTWAIT);
-        // Closing the sender starts the collector, so it goes last.
-        drop((self, receiver));
+        abandon(self.0);
     }
 
     pub(crate) fn run(&self, batch: Batch) -> Result<(), Errno> {
@@ -103,27 +100,63 @@ impl Socket {
 
     /// Returns what `read` makes of each reply's body, or the first error.
     pub(crate) fn query<T>(&self, batch: Batch, mut read: impl FnMut(&[u8]) -> Option<T>) -> Result<Vec<T>, Errno> {
+        if batch.0.len() > DATAGRAM {
+            // A transaction has to go whole. If the buffer cannot grow, `send` says whether that matters.
+            let _ = sockopt::set_socket_send_buffer_size_force(&self.0, batch.0.len() + DATAGRAM);
+        }
         rustix::net::send(&self.0, &batch.0, SendFlags::empty())?;
         let (mut found, mut failure) = (Vec::new(), None);
-        let mut datagram = Vec::with_capacity(DATAGRAM);
+        self.drain(|message| {
+            if let NLMSG_ERROR | NLMSG_DONE = message.message_type() {
+                let code = message.payload().first_chunk().map_or(0, |code| i32::from_ne_bytes(*code));
+                failure = failure.or((code < 0).then(|| Errno::from_raw_os_error(-code)));
+            } else {
+                found.extend(read(message.payload()));
+            }
+        })?;
+        failure.map_or(Ok(found), Err)
+    }
+
+    /// Takes every message that has come. Fails with `NOBUFS` if some were lost.
+    pub(crate) fn drain(&self, mut take: impl FnMut(NetlinkBuffer<&[u8]>)) -> Result<(), Errno> {
+        let (mut datagram, mut outcome) = (Vec::with_capacity(DATAGRAM), Ok(()));
         loop {
             datagram.clear();
             match rustix::net::recv(&self.0, rustix::buffer::spare_capacity(&mut datagram), RecvFlags::DONTWAIT) {
-                Err(Errno::AGAIN) => return failure.map_or(Ok(found), Err),
-                received => received?,
-            };
+                Ok(_) => {}
+                Err(Errno::AGAIN) => return outcome,
+                Err(Errno::NOBUFS) => outcome = Err(Errno::NOBUFS),
+                Err(errno) => return Err(errno),
+            }
             let mut rest = datagram.as_slice();
             while let Ok(message) = NetlinkBuffer::new_checked(rest) {
-                if let NLMSG_ERROR | NLMSG_DONE = message.message_type() {
-                    let code = message.payload().first_chunk().map_or(0, |code| i32::from_ne_bytes(*code));
-                    failure = failure.or((code < 0).then(|| Errno::from_raw_os_error(-code)));
-                } else {
-                    found.extend(read(message.payload()));
-                }
                 rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
+                take(message);
             }
         }
     }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Leaves the last close to a kernel worker. After a deletion, closing a netfilter socket waits some 15 ms for memory
+/// to be freed, as closing an inotify descriptor always does, and a process cannot exit meanwhile.
+///
+/// The descriptor is sent to a Unix socket together with that socket itself. Nothing can reach the two any more, so
+/// the kernel's collector of such cycles closes them. If a step fails, the close is an ordinary one.
+pub(crate) fn abandon(descriptor: OwnedFd) {
+    let Ok((sender, receiver)) = UnixDatagram::pair() else { return };
+    let both = [descriptor.as_fd(), receiver.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&both));
+    let _ = rustix::net::sendmsg(&sender, &[], &mut control, SendFlags::DONTWAIT);
+    // Closing the sender starts the collector, so it goes last.
+    drop((descriptor, receiver));
 }
 
 /// A list of attributes in a reply.
@@ -135,10 +168,20 @@ impl<'a> Attributes<'a> {
         Self(body.get(header.buffer_len()..).unwrap_or_default())
     }
 
+    fn entries(self) -> impl Iterator<Item = (u16, &'a [u8])> {
+        NlasIterator::new(self.0).map_while(Result::ok).filter_map(|attribute| {
+            let (kind, length) = (attribute.kind(), usize::from(attribute.length()));
+            Some((kind, attribute.into_inner().get(NLA_HEADER_SIZE..length)?))
+        })
+    }
+
     pub(crate) fn get(self, kind: u16) -> Option<&'a [u8]> {
-        let attribute = NlasIterator::new(self.0).map_while(Result::ok).find(|attribute| attribute.kind() == kind)?;
-        let length = usize::from(attribute.length());
-        attribute.into_inner().get(netlink_packet_core::NLA_HEADER_SIZE..length)
+        self.entries().find_map(|(found, value)| (found == kind).then_some(value))
+    }
+
+    /// The items of a nested list.
+    pub(crate) fn list(self, kind: u16) -> impl Iterator<Item = Self> {
+        self.nested(kind).into_iter().flat_map(Self::entries).map(|(_, item)| Self(item))
     }
 
     pub(crate) fn nested(self, kind: u16) -> Option<Self> {
@@ -162,19 +205,66 @@ impl<'a> Attributes<'a> {
     }
 }
 
+/// A list of attributes in a request. Each must be shorter than 64 KiB.
+#[derive(Clone, Default)]
+pub(crate) struct Fields(Vec<u8>);
+
+impl Fields {
+    pub(crate) fn of(kind: u16, value: &[u8]) -> Self {
+        Self::default().with(kind, value)
+    }
+
+    pub(crate) fn with(mut self, kind: u16, value: &[u8]) -> Self {
+        self.0.extend(((NLA_HEADER_SIZE + value.len()) as u16).to_ne_bytes());
+        self.0.extend(kind.to_ne_bytes());
+        self.0.extend(value);
+        self.0.resize(self.0.len().next_multiple_of(4), 0);
+        self
+    }
+
+    /// In netfilter's order of bytes.
+    pub(crate) fn number(self, kind: u16, value: u32) -> Self {
+        self.with(kind, &value.to_be_bytes())
+    }
+
+    pub(crate) fn text(self, kind: u16, value: &str) -> Self {
+        self.with(kind, &[value.as_bytes(), &[0]].concat())
+    }
+
+    pub(crate) fn nested(self, kind: u16, value: Self) -> Self {
+        self.with(kind | NLA_F_NESTED, &value.0)
+    }
+
+    pub(crate) fn list(self, kind: u16, items: impl IntoIterator<Item = Self>) -> Self {
+        const ITEM: u16 = 1;
+        self.nested(kind, items.into_iter().fold(Self::default(), |list, item| list.nested(ITEM, item)))
+    }
+}
+
+impl From<Attributes<'_>> for Fields {
+    fn from(attributes: Attributes) -> Self {
+        Self(attributes.0.to_vec())
+    }
+}
+
 /// The body of a request to netfilter.
 #[derive(Default)]
 pub(crate) struct NetfilterMessage {
     family: u8,
     resource: u16,
-    attributes: Vec<DefaultNla>,
+    fields: Fields,
 }
 
 impl NetfilterMessage {
     pub(crate) const IPV4: u8 = 2;
+    const HEADER: usize = 4;
 
-    pub(crate) fn ipv4() -> Self {
-        Self { family: Self::IPV4, ..Self::default() }
+    pub(crate) fn new(family: u8, fields: Fields) -> Self {
+        Self { family, resource: 0, fields }
+    }
+
+    pub(crate) fn ipv4(fields: Fields) -> Self {
+        Self::new(Self::IPV4, fields)
     }
 
     /// What begins or ends a transaction.
@@ -182,24 +272,20 @@ impl NetfilterMessage {
         Self { resource: subsystem, ..Self::default() }
     }
 
-    pub(crate) fn with(mut self, kind: u16, value: &[u8]) -> Self {
-        self.attributes.push(DefaultNla::new(kind, value.to_vec()));
-        self
-    }
-
-    pub(crate) fn with_nested(self, kind: u16, value: Attributes) -> Self {
-        self.with(kind | NLA_F_NESTED, value.0)
+    /// Those of a reply's body.
+    pub(crate) fn attributes(body: &[u8]) -> Attributes<'_> {
+        Attributes(body.get(Self::HEADER..).unwrap_or_default())
     }
 }
 
 impl Emitable for NetfilterMessage {
     fn buffer_len(&self) -> usize {
-        4 + self.attributes.as_slice().buffer_len()
+        Self::HEADER + self.fields.0.len()
     }
 
     fn emit(&self, buffer: &mut [u8]) {
         let [high, low] = self.resource.to_be_bytes();
-        buffer[..4].copy_from_slice(&[self.family, 0, high, low]);
-        self.attributes.as_slice().emit(&mut buffer[4..]);
+        buffer[..Self::HEADER].copy_from_slice(&[self.family, 0, high, low]);
+        buffer[Self::HEADER..].copy_from_slice(&self.fields.0);
     }
 }

@@ -3,8 +3,8 @@
 mod adoption;
 mod obstacles;
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::collections::{BTreeMap, HashMap};
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +20,7 @@ use crate::firewall::Firewall;
 use crate::links::{self, Addresses, Removal, Veth};
 use crate::netlink::Socket;
 use crate::owner::Owner;
-use crate::{HostPort, host};
+use crate::{Frontend, Home, HostPort, Protocol, Routing, host};
 
 /// Clear of the defaults of Docker, Podman, k3s, kind, kubeadm and the large clouds.
 pub const DEFAULT_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 73, 0, 0), 16);
@@ -57,7 +57,7 @@ struct Inner {
     owner: Owner,
     shared_dir: PathBuf,
     addresses: Mutex<Arc<Addresses>>,
-    firewall: Firewall,
+    firewall: Arc<Firewall>,
     removal: Removal,
     /// By the index of their links.
     pods: Mutex<HashMap<u32, Pod>>,
@@ -78,7 +78,7 @@ impl Network {
     pub fn new(config: Config) -> Self {
         let owner = Owner::new(&config.owner);
         Self(Arc::new(Inner {
-            firewall: Firewall::new(&owner, &config.shared_dir),
+            firewall: Firewall::new(&owner, &config.shared_dir).into(),
             owner,
             shared_dir: config.shared_dir,
             addresses: Mutex::new(Addresses::new(config.range).into()),
@@ -90,11 +90,34 @@ impl Network {
         }))
     }
 
-    /// Gives the machine its [home address](crate::set_home_address), which only pods and the machine itself may reach.
-    /// It must come before any other call.
-    pub fn set_home(&self, address: Ipv4Addr) -> Result<()> {
-        self.0.firewall.guard_home(address);
-        crate::set_home_address(Some(address))
+    /// Makes this a cluster's network, which can have Services. It must come before any call but `admit`.
+    pub fn set_home(&self, home: Home) -> Result<()> {
+        self.0.firewall.set_home(home);
+        crate::set_home(Some(home))
+    }
+
+    /// Lets pods reach this port of the machine through the machine's own firewall.
+    pub fn admit(&self, protocol: Protocol, address: SocketAddrV4) {
+        self.0.firewall.admit(protocol, address);
+    }
+
+    /// Changes where frontends lead, in one transaction. `None` closes one. The first call also closes those of an
+    /// earlier process that it does not name. After a failure the changes are kept, and the next call tries them again.
+    pub async fn route(&self, changes: BTreeMap<Frontend, Option<Routing>>) -> Result<()> {
+        let route = move |inner: &Arc<Inner>| {
+            if inner.firewall.route(changes)? {
+                // It reads all of the kernel's connections, which the next change need not wait for.
+                let inner = inner.clone();
+                spawn_blocking(move || inner.firewall.forget_stale_flows());
+            }
+            Ok(())
+        };
+        self.start(route).await.ok_or(Error::ShutDown)?.finish().await
+    }
+
+    /// Leaves the rules as they are, and from now on does not restore them if they are removed.
+    pub fn stop_restoring(&self) {
+        self.0.firewall.stop_restoring();
     }
 
     pub fn range(&self) -> Ipv4Net {
@@ -194,6 +217,12 @@ impl Network {
                 work(&inner)
             }))
         })
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.firewall.stop_restoring();
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+/// Begins every label.
+pub(crate) const PREFIX: &str = "minke-";
+
 pub(crate) struct Owner {
     /// The instance's name as one harmless word, for its table and its file.
     pub(crate) label: String,
@@ -12,7 +15,7 @@ pub(crate) struct Owner {
 
 impl Owner {
     pub(crate) fn new(name: &str) -> Self {
-        let mut label = String::from("minke-");
+        let mut label = String::from(PREFIX);
         for byte in name.bytes() {
             if byte.is_ascii_alphanumeric() || byte == b'-' {
                 label.push(byte.into());

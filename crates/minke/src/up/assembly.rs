@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::{FutureExt, OptionFuture};
 use minke_model::User;
-use minke_network::Network;
+use minke_network::{Home, Network};
 use minke_runtime::{BuiltinRuntime, PodNetwork};
 use minke_settings::Settings;
 use minke_shutdown::{Logind, Plan};
@@ -18,7 +18,7 @@ use super::control::{Cluster, Server, Stage};
 use super::manifests::Manifests;
 use super::storage::{self, LocalFolders};
 use super::tenancy::{self, Tenancy};
-use super::{Options, greeting, name_server, presets, revival};
+use super::{Options, greeting, name_server, presets, revival, services};
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
 use crate::layout::Layout;
 use crate::node::{self, Assembly, Configs, Embedding};
@@ -50,6 +50,7 @@ pub(super) async fn serve(
     let parts = Parts::new(options, layout, settings)?;
     let (listeners, why) = (parts.reach.listen()?, why::Server::start());
     let name_server = name_server::bind(&parts.charter, settings)?;
+    services::admit_pods(&parts.network, &parts.charter, options, &name_server);
     tenancy.begin()?;
     let control_plane = async {
         let files = Files::open(layout, &parts.charter, &parts.reach).await?;
@@ -77,7 +78,10 @@ pub(super) async fn serve(
         anyhow::Ok((runtime, tokio::spawn(async move { network.survey().await })))
     };
     let (mut plane, (runtime, survey)) = tokio::try_join!(control_plane, runtime)?;
+    let config = services::config(&parts.charter, &parts.reach, settings)?;
+    let first_rules = services::start(&mut plane, parts.network.clone(), config);
     let assembly = Assembly { logind: logind(), ..parts.node(&plane, runtime, why)? };
+    first_rules.await;
 
     let (store, started) = (plane.store.clone(), Notify::new());
     let applier = plane.own_client("minke-up");
@@ -116,7 +120,10 @@ pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: 
     let parts = Parts::new(options, layout, &settings)?;
     let plane = parts.control_plane(Files::open(layout, &parts.charter, &parts.reach).await?).await?;
     let assembly = parts.node(&plane, parts.runtime().await?, why::Server::start())?;
-    assembly.run(|| {}, async { go_down(&settings) }).await
+    let outcome = assembly.run(|| {}, async { go_down(&settings) }).await;
+    // This process goes on to remove the rules.
+    parts.network.stop_restoring();
+    outcome
 }
 
 fn go_down(settings: &Settings) -> Plan {
@@ -145,7 +152,7 @@ impl<'a> Parts<'a> {
 
     async fn runtime(&self) -> Result<Arc<BuiltinRuntime>> {
         crate::machine::make_private_directory(&self.layout.up())?;
-        self.network.set_home(self.charter.home_address())?;
+        self.network.set_home(Home { address: self.charter.home_address(), services: self.charter.service_range })?;
         let setup = runtime::Setup {
             abilities: &self.options.abilities,
             state_directory: tenancy::sandboxes(),

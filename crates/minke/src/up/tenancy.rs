@@ -153,7 +153,7 @@ impl Claim {
         }
         let threads = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         threads.block_on(network(DEFAULT_RANGE).sweep(INSTANCE))?;
-        minke_network::set_home_address(None)?;
+        minke_network::set_home(None)?;
         minke_runtime::remove_state_directory(&sandboxes())?;
 
         let layout = tenancy.layout();

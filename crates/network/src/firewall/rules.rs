@@ -2,51 +2,95 @@
 //!
 //! The general rules match every instance's links and are the same in every table, so tables never disagree.
 
+mod services;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::net::Ipv4Addr;
 
-use super::Published;
-use crate::links::PREFIX;
+use super::program;
+use crate::{Home, HostPort, Result};
 
-/// A script that makes the table, or replaces its rules, in one transaction.
-pub(super) fn render(table: &str, home: Option<&Ipv4Addr>, guarded: &[u32], published: &Published) -> String {
-    let pods = format!("\"{PREFIX}*\"");
-    let guards: String = guarded.iter().map(|index| format!("iif {index} drop\n")).collect();
-    let home = home.map(|home| format!("ip daddr {home} iif != lo iifname != {pods} drop")).unwrap_or_default();
-    let mut script = format!(
-        "add table ip {table}
-        flush table ip {table}
-        table ip {table} {{
-            # rp_filter is not enough against a forged source: a machine-wide loose mode overrides a link's strict one.
-            chain from-pods {{
-                type filter hook prerouting priority -300
-                iifname {pods} ip daddr 127.0.0.0/8 drop
-                iifname {pods} fib saddr . iif oif missing drop
-                {home}
-            }}
-            chain forward {{
-                type filter hook forward priority 0
-                iifname {pods} accept
-                ct state established,related accept
-                ct status dnat accept
-                oifname {pods} drop
-                {guards}
-            }}
-            chain postrouting {{
-                type nat hook postrouting priority 100
-                iifname {pods} oifname != {pods} masquerade
-            }}
-        }}\n"
-    );
-    if !published.is_empty() {
-        script += &host_ports(table, published);
-    }
-    script
+/// The names of the links that lead to pods.
+const PODS: &str = "\"minke*\"";
+
+/// What the rules depend on, and changes while an instance runs.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Contents {
+    /// Each pod's address and host ports, by the index of its link.
+    pub(super) host_ports: BTreeMap<u32, (Ipv4Addr, Vec<HostPort>)>,
+    /// Every timeout of affinity that has been asked for.
+    pub(super) affinities: BTreeSet<u32>,
 }
 
-fn host_ports(table: &str, published: &Published) -> String {
-    let (mut translations, mut return_paths) = (String::new(), String::new());
-    for (pod, ports) in published.values() {
+impl Contents {
+    pub(super) fn all_host_ports(self) -> Vec<HostPort> {
+        self.host_ports.into_values().flat_map(|(_, ports)| ports).collect()
+    }
+}
+
+pub(super) struct Table {
+    name: String,
+    body: String,
+    rule_count: usize,
+}
+
+impl Table {
+    /// Makes the table, or replaces its rules, in one transaction. Its sets keep their elements.
+    pub(super) fn load(&self) -> Result<()> {
+        let Self { name, body, .. } = self;
+        let script = format!("add table ip {name}\nflush table ip {name}\ntable ip {name} {{\n{body}}}\n");
+        program::run("nft", &["-f", "-"], &script).map(drop)
+    }
+
+    pub(super) fn rule_count(&self) -> usize {
+        self.rule_count
+    }
+
+    fn declare(&mut self, set: &str) {
+        let _ = writeln!(self.body, "{set}");
+    }
+
+    /// Each line of `rules` is one.
+    fn chain(&mut self, name: &str, rules: &str) {
+        self.hook(name, "", rules);
+    }
+
+    fn hook(&mut self, name: &str, hook: &str, rules: &str) {
+        self.rule_count += rules.lines().filter(|line| !line.trim().is_empty()).count();
+        let _ = writeln!(self.body, "chain {name} {{\n{hook}\n{rules}\n}}");
+    }
+}
+
+pub(super) fn render(name: &str, home: Option<&Home>, guarded: &[u32], contents: &Contents) -> Table {
+    let mut table = Table { name: name.into(), body: String::new(), rule_count: 0 };
+    // rp_filter is not enough against a forged source: a machine-wide loose mode overrides a link's strict one.
+    let mut arriving = format!(
+        "iifname {PODS} ip daddr 127.0.0.0/8 drop
+        iifname {PODS} fib saddr . iif oif missing drop\n"
+    );
+    let mut forwarded = String::new();
+    if let Some(home @ Home { address, services }) = home {
+        arriving += &format!(
+            "ip daddr {address} iif != lo iifname != {PODS} drop
+            ip daddr {services} iif != lo iifname != {PODS} fib daddr type != local drop"
+        );
+        // Packets of no known connection are not translated.
+        forwarded += &format!("ip daddr {services} drop\n");
+        services::render(&mut table, home, &contents.affinities);
+    }
+    forwarded += &format!(
+        "iifname {PODS} accept
+        ct state established,related accept
+        ct status dnat accept
+        oifname {PODS} drop\n"
+    );
+    forwarded.extend(guarded.iter().map(|index| format!("iif {index} drop\n")));
+    table.hook("from-pods", "type filter hook prerouting priority -300", &arriving);
+    table.hook("forward", "type filter hook forward priority 0", &forwarded);
+
+    let (mut translations, mut leaving) = (String::new(), format!("iifname {PODS} oifname != {PODS} masquerade\n"));
+    for (pod, ports) in contents.host_ports.values() {
         for port in ports {
             let only = port.only_address().map(|address| format!("ip daddr {address} ")).unwrap_or_default();
             let (protocol, from, to) = (port.protocol.name(), port.host_port, port.pod_port);
@@ -54,25 +98,15 @@ fn host_ports(table: &str, published: &Published) -> String {
         }
         // The pod would answer these two sources itself, and the answer would never be translated back.
         for source in ["127.0.0.0/8".to_owned(), pod.to_string()] {
-            let _ = writeln!(return_paths, "ip daddr {pod} ip saddr {source} masquerade");
+            let _ = writeln!(leaving, "ip daddr {pod} ip saddr {source} masquerade");
         }
     }
-    format!(
-        "table ip {table} {{
-            chain host-ports {{
-                {translations}
-            }}
-            chain prerouting {{
-                type nat hook prerouting priority -100
-                ip daddr != 127.0.0.0/8 fib daddr type local jump host-ports
-            }}
-            chain output {{
-                type nat hook output priority -100
-                fib daddr type local jump host-ports
-            }}
-            chain postrouting {{
-                {return_paths}
-            }}
-        }}\n"
-    )
+    table.hook("postrouting", "type nat hook postrouting priority 100", &leaving);
+    if !contents.host_ports.is_empty() {
+        let local = "fib daddr type local jump host-ports";
+        table.chain("host-ports", &translations);
+        table.hook("prerouting", "type nat hook prerouting priority -100", &format!("ip daddr != 127.0.0.0/8 {local}"));
+        table.hook("output", "type nat hook output priority -100", local);
+    }
+    table
 }

@@ -100,12 +100,6 @@ impl Veth {
             .is_ok_and(|link| link.name == name(self.address) && link.mac == Some(owner.mac))
     }
 
-    /// Lets connections to 127.0.0.1 be sent on to this pod. Call it only once the rules that stop the pod from
-    /// doing the reverse are in place.
-    pub(crate) fn allow_loopback_clients(self) -> Result<()> {
-        set_sysctl("ipv4", &name(self.address), "route_localnet", true).step("open host ports on 127.0.0.1")
-    }
-
     /// The end that came up first drops packets until a kernel worker has seen its carrier, and a lost SYN costs a
     /// second. Recent kernels do that work when asked about the link, so the first look is enough.
     fn await_carrier(self, host: &Socket) -> Result<(), Errno> {
@@ -117,6 +111,15 @@ impl Veth {
             std::thread::sleep(Duration::from_micros(200));
         }
         Ok(())
+    }
+}
+
+/// Lets connections to 127.0.0.1 be sent on to the pod at this address, if there is one. Call it only once the rules
+/// that stop the pod from doing the reverse are in place.
+pub(crate) fn allow_loopback_clients(pod: Ipv4Addr) -> Result<()> {
+    match set_sysctl("ipv4", &name(pod), "route_localnet", true) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        set => set.step("open ports on 127.0.0.1"),
     }
 }
 

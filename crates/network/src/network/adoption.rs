@@ -37,7 +37,7 @@ impl Inner {
         }
         // A dead pod's rules go before its address is free. A failure is warned of when the next pod is attached.
         if self.firewall.install().is_ok() {
-            with_ports.into_iter().try_for_each(|veth| veth.allow_loopback_clients())?;
+            with_ports.into_iter().try_for_each(|veth| links::allow_loopback_clients(veth.address))?;
         }
         links::remove_owned_by(&self.owner, |index| lock(&self.pods).contains_key(&index))
     }

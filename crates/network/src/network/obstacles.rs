@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::{Inner, lock};
-use crate::{Error, firewall, host, links};
+use crate::{Error, host};
 
 impl Inner {
     /// Runs once for each range, at the latest after its first pod is on its way.
     pub(super) fn warn_of_obstacles(self: &Arc<Self>) {
         if let Err(error) = self.firewall.install() {
             let remedy = match error {
-                Error::NftMissing => "; install the nftables package",
-                Error::Nft(_) => "; check that the nftables package is installed and the kernel has nf_tables and NAT",
+                Error::ProgramMissing(_) => "; install the nftables package",
+                Error::Program(..) => {
+                    "; check that the nftables package is installed and the kernel has nf_tables and NAT"
+                }
                 _ => "",
             };
             tracing::warn!("pods cannot reach other machines, and host ports will not work: {error}{remedy}");
@@ -21,13 +23,6 @@ impl Inner {
             tracing::warn!(
                 "the pod range {range} overlaps this machine's route to {network} on {link}, so a pod may hide a host \
                  there; choose another range"
-            );
-        }
-        if let Some(chain) = firewall::foreign_forward_drop() {
-            tracing::warn!(
-                "the firewall chain `{chain}` drops forwarded packets by default, so pods may not reach each other or \
-                 other machines; make it accept packets from and to the links named {}*",
-                links::PREFIX
             );
         }
     }

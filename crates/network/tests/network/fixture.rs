@@ -2,17 +2,20 @@
 
 use std::fmt::Debug;
 use std::io::{Read, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
+use std::time::Duration;
 
-use minke_network::{Attachment, Config, DEFAULT_RANGE, HostPort, Network, Protocol, Result};
+use minke_network::{Attachment, Config, DEFAULT_RANGE, Frontend, Home, HostPort, Network, Protocol, Result, Routing};
 use minke_testbed::{Netns, Snapshot, patience};
 use tokio::runtime::Runtime;
 use tracing::{Event, Metadata, span};
 
 pub(crate) const ANY: Ipv4Addr = Ipv4Addr::UNSPECIFIED;
 pub(crate) const LOCALHOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
+pub(crate) const HOME: Ipv4Addr = Ipv4Addr::new(10, 73, 0, 0);
+pub(crate) const SERVICE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 9);
 
 pub(crate) struct Instance {
     pub(crate) network: Network,
@@ -34,6 +37,18 @@ impl Instance {
         let config =
             Config { owner: owner.into(), range: range.parse().unwrap(), shared_dir: "/run/minke/network".into() };
         Self { network: Network::new(config), runtime: Runtime::new().unwrap() }
+    }
+
+    /// With a [`HOME`].
+    pub(crate) fn of_a_cluster() -> Self {
+        let instance = Self::new("up");
+        instance.network.set_home(Home { address: HOME, services: "10.96.0.0/16".parse().unwrap() }).unwrap();
+        instance
+    }
+
+    pub(crate) fn route(&self, changes: impl IntoIterator<Item = (Frontend, Routing)>) {
+        let changes = changes.into_iter().map(|(frontend, routing)| (frontend, Some(routing)));
+        self.runtime.block_on(self.network.route(changes.collect())).unwrap();
     }
 
     pub(crate) fn try_pod(&self, ports: &[HostPort]) -> Result<Pod> {
@@ -62,6 +77,21 @@ impl Instance {
 /// Leads to the pod's port 80.
 pub(crate) fn port(protocol: Protocol, host_ip: Option<Ipv4Addr>, host_port: u16) -> HostPort {
     HostPort { protocol, host_ip, host_port, pod_port: 80 }
+}
+
+pub(crate) fn at(address: impl Into<Option<Ipv4Addr>>, protocol: Protocol, port: u16) -> Frontend {
+    Frontend { address: address.into(), protocol, port }
+}
+
+/// Leads to port 80 of each.
+pub(crate) fn to(endpoints: &[Ipv4Addr]) -> Routing {
+    Routing { endpoints: endpoints.iter().map(|it| SocketAddrV4::new(*it, 80)).collect(), ..Routing::default() }
+}
+
+/// Whether a connection gets no answer of any kind. Any would come within the call that sends.
+pub(crate) fn is_dropped(address: Ipv4Addr, port: u16) -> bool {
+    let connected = TcpStream::connect_timeout(&(address, port).into(), Duration::from_millis(50));
+    connected.is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut)
 }
 
 pub(crate) fn listen() -> TcpListener {

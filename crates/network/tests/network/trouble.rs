@@ -71,19 +71,6 @@ fn a_range_that_overlaps_a_route_is_warned_of() {
 }
 
 #[test]
-fn a_firewall_that_drops_forwarded_packets_is_warned_of() {
-    isolated(|| {
-        shell("nft 'table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }'");
-        let instance = Instance::new("a");
-        let warnings = warnings_of(|| {
-            instance.pod(&[]);
-            instance.shutdown();
-        });
-        assert_one_warning(&warnings, &["`filter FORWARD` drops"]);
-    });
-}
-
-#[test]
 fn an_attach_that_fails_leaves_nothing() {
     isolated(|| {
         let instance = Instance::new("a");
