@@ -211,22 +211,29 @@ impl Cache {
     }
 
     pub(crate) async fn create(&self, object: Value) -> Result<(), Error> {
-        self.create_named(object).await.map(drop)
+        self.create_held(object).await.map(drop)
     }
 
-    /// Returns its key, since the server may choose the name.
-    pub(crate) async fn create_named(&self, mut object: Value) -> Result<Key, Error> {
+    /// Returns what the server has made of it.
+    pub(crate) async fn create_held(&self, mut object: Value) -> Result<Object, Error> {
         object.put("apiVersion", self.resource.api_version().into());
         object.put("kind", self.resource.kind.as_str().into());
         let made = self.client.post(&self.resource.collection(object.namespace()), &object).await?;
-        let key = Key::of(&made);
-        self.see(made).await.map(|()| key)
+        let made = Object::new(made, &self.shape);
+        self.reach(made.version).await;
+        Ok(made)
     }
 
     /// Merges `patch` into the object, if that is still at the version `seen`. `part` is empty or like `/status`.
     pub(crate) async fn merge(&self, seen: &Value, part: &str, mut patch: Value) -> Result<(), Error> {
         patch.at("metadata").put("resourceVersion", seen["metadata"]["resourceVersion"].clone());
         self.see(self.client.merge(&(self.resource.path(&Key::of(seen)) + part), &patch).await?).await
+    }
+
+    /// Merges `patch` into the object `seen`, whatever its version is now.
+    pub(crate) async fn amend(&self, seen: &Value, mut patch: Value) -> Result<(), Error> {
+        patch.at("metadata").put("uid", seen.uid().into());
+        self.see(self.client.merge(&self.resource.path(&Key::of(seen)), &patch).await?).await
     }
 
     /// A strategic merge into the status of the object `seen`, whatever its version is now.
@@ -252,11 +259,15 @@ impl Cache {
     async fn see(&self, written: Value) -> Result<(), Error> {
         let version = version_of(&written);
         drop(written);
+        self.reach(version).await;
+        Ok(())
+    }
+
+    async fn reach(&self, version: u64) {
         self.until(&|seen| seen >= Some(version)).await;
         if *self.progress.borrow() < Some(version) {
             self.overdue.fetch_max(version, Ordering::Relaxed);
         }
-        Ok(())
     }
 
     async fn until(&self, holds: &(dyn Fn(Option<u64>) -> bool + Sync)) {

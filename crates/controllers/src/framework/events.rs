@@ -19,8 +19,8 @@ const GATHERING: Duration = Duration::from_millis(100);
 /// How many runs of events are remembered, so that a repeat raises a count and makes no new object.
 const REMEMBERED: usize = 512;
 const MOST_SIMILAR: usize = 9;
-/// By then a run's objects have been collected.
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
+/// A longer one ends a run.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 const MAX_MESSAGE_CHARS: usize = 1024;
 
 pub(crate) struct Event {

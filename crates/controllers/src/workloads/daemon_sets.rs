@@ -34,7 +34,7 @@ impl Controller for DaemonSets {
         let Some(mut set) = self.0.owner(key) else { return Ok(Next::Rest) };
         let Cluster { pods: cache, nodes, .. } = &*self.0.cluster;
         let pods = Pod::all(set.claim(cache, &|_| true, None).await?);
-        let Some(history) = History::update(&set, Mark::Hash).await? else { return Ok(Next::Rest) };
+        let Some(history) = History::update(&mut set, Mark::Hash).await? else { return set.stall().await };
         let (value, is_latest) = (set.value.clone(), |pod: &Pod| history.is_latest(pod));
         let hosts = Host::all(&value, nodes.all().iter().map(|node| node.value()));
         set.heed_failures(&pods, |pod| !pod.is_deleting());

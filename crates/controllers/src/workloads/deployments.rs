@@ -109,12 +109,12 @@ async fn create(deployment: &mut Owner<'_>, sets: &Sets, size: i64) -> Result<Na
     metadata.put("ownerReferences", json!([deployment.reference()]));
     set.at("spec").put("selector", selector);
     set.at("spec").put("template", template);
-    match cache.create_named(set).await {
-        Ok(key) => {
+    match deployment.make(cache, set).await.map(|made| made.value()) {
+        Ok(made) => {
             deployment.brake.forget_refusals();
             tell_of_scaling(deployment, &name, 0, size);
-            if let Some(made) = cache.value(&key).filter(|made| made[fingerprint::FIELD] != *wanted) {
-                cache.merge(&made, "", sets::vouching_for(&made, &wanted)).await?;
+            if made[fingerprint::FIELD] != *wanted {
+                cache.amend(&made, sets::vouching_for(&made, &wanted)).await?;
             }
         }
         Err(error) => {

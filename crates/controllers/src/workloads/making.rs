@@ -15,7 +15,7 @@ use super::brake::INFANCY;
 use super::owner::Owner;
 use super::pod::Pod;
 use crate::framework::conditions::{self, Condition};
-use crate::framework::{Next, together};
+use crate::framework::{Next, Outcome, together};
 
 pub(super) const REPLICA_FAILURE: &str = "ReplicaFailure";
 /// More are left for the next turn, so that the status keeps up and a change of mind is heard.
@@ -85,10 +85,9 @@ impl Owner<'_> {
         let (cache, mut made, mut refusal) = (&self.cluster.pods, 0, None);
         while made < count && refusal.is_none() {
             let batch = made..count.min(made + if made == 0 { 1 } else { BATCH });
-            for (answer, index) in join_all(batch.clone().map(|it| cache.create_named(pod(it)))).await.iter().zip(batch)
-            {
+            for (answer, index) in join_all(batch.clone().map(|it| self.make(cache, pod(it)))).await.iter().zip(batch) {
                 match answer {
-                    Ok(key) => self.tell("SuccessfulCreate", &format!("Created pod: {}", key.name())),
+                    Ok(pod) => self.tell("SuccessfulCreate", &format!("Created pod: {}", pod.key.name())),
                     Err(error) => _ = refusal.get_or_insert_with(|| without_chance(&error.to_string(), &pod(index))),
                 }
                 made += usize::from(answer.is_ok());
@@ -134,6 +133,15 @@ impl Owner<'_> {
             tokio::time::sleep(GATHERING).await;
         }
         Ok(())
+    }
+
+    /// Ends a turn in which it could not come to its pods.
+    pub(super) async fn stall(&self) -> Outcome {
+        let mut conditions = self.value["status"]["conditions"].items().to_vec();
+        if self.brake.why().is_some() {
+            self.explain(&mut conditions);
+        }
+        self.report(json!({"conditions": conditions})).await.map(|_| self.next(None))
     }
 
     /// Its next turn is at `due`, or sooner if the brake needs one.

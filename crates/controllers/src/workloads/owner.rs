@@ -116,6 +116,22 @@ impl Owner<'_> {
         whole.filter(|whole| is_same(whole) && !whole.is_deleting()).ok_or_else(|| conflict("it has just changed"))
     }
 
+    /// Creates a dependent. One that would not be its own, as when a webhook changes its labels, counts as refused:
+    /// it would be released and made again without end.
+    pub(super) async fn make(&self, cache: &Cache, dependent: Value) -> Result<Object, Error> {
+        let (selector, kind) = (self.workload.selector(&self.object), &cache.resource.kind);
+        let Some(selector) = selector.as_ref().as_ref().filter(|it| it.matches(&dependent["metadata"]["labels"]))
+        else {
+            return Err(conflict(&format!("the selector asks about a label that the controller sets on each {kind}")));
+        };
+        let made = cache.create_held(dependent).await?;
+        if made.matches(selector) && made.is_controlled_by(&self.object.uid) {
+            return Ok(made);
+        }
+        cache.delete(&made, Value::Null).await?;
+        Err(conflict(&format!("a webhook changes the labels or the owner of each {kind}, so that none is this one's")))
+    }
+
     /// What it controls, in order of name.
     pub(super) fn dependents(&self, cache: &Cache) -> Vec<Arc<Object>> {
         cache.within(self.object.key.namespace(), |object| object.is_controlled_by(&self.object.uid))
@@ -200,7 +216,7 @@ pub(super) fn reference(api_version: &str, kind: &str, owner: &Object) -> Value 
     })
 }
 
-/// Has the turn taken again in a moment.
+/// For what the controller itself finds to stand in its way.
 pub(super) fn conflict(message: &str) -> Error {
     Error::Refused { code: 409, message: message.into(), retry_after: Duration::ZERO }
 }

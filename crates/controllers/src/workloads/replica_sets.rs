@@ -50,7 +50,9 @@ fn difference<'a>(set: &Value, pods: &'a [Pod]) -> (usize, Vec<&'a Pod>) {
     let active = Vec::from_iter(pods.iter().filter(|pod| pod.is_active()));
     let lacking = number(&set["spec"]["replicas"]) - active.len() as i64;
     let mut unwanted = most_expendable(active, count(-lacking));
-    unwanted.extend(leftovers(pods.iter().filter(|pod| pod.is_finished()), FINISHED_PODS_KEPT));
+    // Those that a shutdown ended are collected when their node is back.
+    let finished = pods.iter().filter(|pod| pod.is_finished() && !pod.was_shut_down());
+    unwanted.extend(leftovers(finished, FINISHED_PODS_KEPT));
     (count(lacking), unwanted)
 }
 

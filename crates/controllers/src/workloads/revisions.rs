@@ -36,11 +36,11 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Adds the owner's template, or moves it to the end. None if the owner must first be read again, or is going.
-    pub(super) async fn update(owner: &Owner<'_>, mark: Mark) -> Result<Option<Self>, Error> {
+    /// Adds the owner's template, or moves it to the end. None if that cannot be done in this turn.
+    pub(super) async fn update(owner: &mut Owner<'_>, mark: Mark) -> Result<Option<Self>, Error> {
         let cache = &owner.cluster.revisions;
         let mut history = Self::of(&owner.value, mark, owner.claim(cache, &|_| true, None).await?);
-        if !history.is_current() && !owner.object.is_deleting() {
+        if !history.is_current() && !owner.object.is_deleting() && !owner.is_waiting() {
             let next = history.all.last().map_or(0, |last| last.number).saturating_add(1);
             match history.all.iter().rfind(|revision| revision.is_latest) {
                 Some(earlier) => cache.merge(&earlier.object.value(), "", json!({"revision": next})).await?,
@@ -49,8 +49,10 @@ impl History {
                     if cache.get(&owner.key_of(revision.name())).is_some() {
                         return owner.count_collision().await.map(|()| None);
                     }
-                    let failed = |error: &Error| owner.warn("FailedCreate", &format!("Error creating: {error}"));
-                    cache.create(revision).await.inspect_err(failed)?;
+                    match owner.make(cache, revision).await {
+                        Ok(_) => owner.brake.forget_refusals(),
+                        Err(error) => owner.note_refusal(&error.to_string()),
+                    }
                 }
             }
             history = Self::of(&owner.value, mark, owner.dependents(cache));

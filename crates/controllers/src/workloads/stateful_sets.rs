@@ -52,7 +52,7 @@ impl Controller for StatefulSets {
         let (cache, is_named_so) =
             (&self.0.cluster.pods, |pod: &Object| ordinal_in(key.name(), pod.key.name()).is_some());
         let pods = Pod::all(set.claim(cache, &is_named_so, None).await?);
-        let Some(history) = History::update(&set, Mark::Name).await? else { return Ok(Next::Rest) };
+        let Some(history) = History::update(&mut set, Mark::Name).await? else { return set.stall().await };
         let value = set.value.clone();
         let current = value["status"]["currentRevision"].text();
         let current = if history.has(current) { current } else { history.latest() };
@@ -91,7 +91,11 @@ async fn act(set: &mut Owner<'_>, roster: &Roster<'_>, revisions: [&str; 2]) -> 
 
     let is_held = |ordinal: &i64| {
         let holder = set.cluster.pods.get(&set.key_of(&format!("{}-{ordinal}", set.value.name())));
-        holder.is_some_and(|pod| pod.is_deleting()) || claims::are_going(set, *ordinal)
+        let claim = claims::going(set, *ordinal);
+        if let Some(claim) = &claim {
+            set.warn("FailedCreate", &format!("A pod must wait, since its claim {claim} is being deleted"));
+        }
+        claim.is_some() || holder.is_some_and(|pod| pod.is_deleting())
     };
     step.create.retain(|ordinal| !is_held(ordinal));
     let unclaimed = Vec::from_iter(roster.unbound().filter(|ordinal| claims::are_missing(set, *ordinal)));

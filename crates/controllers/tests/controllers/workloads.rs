@@ -134,23 +134,47 @@ async fn a_refused_template_is_told_of_until_it_is_taken() {
 }
 
 #[tokio::test]
+async fn nothing_is_made_that_would_be_released_and_made_again() {
+    let rig = Rig::new().await;
+    for (plural, label, condition) in [
+        ("deployments", "pod-template-hash", "Progressing"),
+        ("daemonsets", "controller-revision-hash", "ReplicaFailure"),
+    ] {
+        let mut web = workload(json!({"selector": {"matchLabels": {label: "pasted"}}}));
+        web["spec"]["template"]["metadata"]["labels"][label] = "pasted".into();
+        rig.post(&format!("{APPS}/{plural}"), web).await;
+        let tells = |it: &Value| it.condition(condition)["message"].text().contains("the selector asks about a label");
+        rig.until(&format!("{APPS}/{plural}/web"), tells).await;
+    }
+    rig.exactly(&format!("{APPS}/replicasets"), 0).await;
+    rig.exactly(&format!("{APPS}/controllerrevisions"), 0).await;
+}
+
+#[tokio::test]
 async fn pods_that_their_node_turns_away_neither_spin_nor_pile_up() {
     let (rig, path) = (Rig::new().await, format!("{APPS}/replicasets/web"));
     let pending = format!("{PODS}?fieldSelector=status.phase=Pending");
     rig.post(&format!("{APPS}/replicasets"), workload(json!({}))).await;
-    for wait in [0, 1, 2, 4, 8] {
+    for (round, wait) in [0, 1, 2, 4, 8].into_iter().enumerate() {
         let pod = rig.exactly(&pending, 1).await.remove(0);
         rig.until(&path, |it| it["status"]["replicas"] == 1).await;
         rig.set_status(&pod, json!({"phase": "Failed", "reason": "OutOfcpu", "message": "no room"})).await;
-        if wait > 0 && wait < 8 {
-            rig.until(&path, |it| it["status"]["replicas"] != 1 || wait == 1).await;
-            rig.settle().await;
+        if wait > 0 {
+            let told = |all: &Value| {
+                all["items"].items().iter().any(|it| it["reason"] == "FailedCreate" && it["count"] == round)
+            };
+            rig.until(EVENTS, told).await;
+            let says_why = |it: &Value| it.condition("ReplicaFailure")["message"].text().ends_with("OutOfcpu: no room");
+            // A short wait may be over before it is looked at.
+            rig.until(&path, |it| wait < 8 || says_why(it)).await;
             skip(wait).await;
         }
     }
-    let set = rig.until(&path, |it| it["status"]["replicas"] == 0).await;
-    assert!(set.condition("ReplicaFailure")["message"].text().ends_with("OutOfcpu: no room"), "{set}");
-    rig.exactly(PODS, 3).await;
+    rig.exactly(&pending, 1).await;
+    rig.exactly(PODS, 4).await;
+    rig.until(&path, |it| it["status"]["replicas"] == 1).await;
+    skip(3).await;
+    rig.until(&path, |it| it.condition("ReplicaFailure").is_null()).await;
 }
 
 #[tokio::test]

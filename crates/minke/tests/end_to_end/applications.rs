@@ -5,6 +5,7 @@ mod chart;
 mod ci_job;
 mod operator;
 mod rolling_update;
+mod rollouts;
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};

@@ -11,6 +11,7 @@ mod network;
 mod refusals;
 mod stopping;
 mod storage;
+mod workloads;
 
 use std::fs;
 

@@ -32,9 +32,9 @@ pub(super) fn are_missing(set: &Owner, ordinal: i64) -> bool {
     of(&set.value, ordinal).values().any(|name| set.cluster.claims.get(&set.key_of(name)).is_none())
 }
 
-/// Whether a claim of a pod that does not exist is being deleted, or is about to be with its owner. A new pod would
-/// never start on it.
-pub(super) fn are_going(set: &Owner, ordinal: i64) -> bool {
+/// A claim of a pod that does not exist, if it is being deleted or is about to be with its owner. A new pod would never
+/// start on it.
+pub(super) fn going(set: &Owner, ordinal: i64) -> Option<String> {
     let pod = format!("{}-{ordinal}", set.value.name());
     let is_going = |claim: &Object| {
         let is_earlier_set = |name: &str, uid: &str| name == set.value.name() && uid != set.value.uid();
@@ -45,10 +45,8 @@ pub(super) fn are_going(set: &Owner, ordinal: i64) -> bool {
                 _ => false,
             })
     };
-    of(&set.value, ordinal)
-        .values()
-        .filter_map(|name| set.cluster.claims.get(&set.key_of(name)))
-        .any(|it| is_going(&it))
+    let mut names = of(&set.value, ordinal).into_values();
+    names.find(|name| set.cluster.claims.get(&set.key_of(name)).is_some_and(|claim| is_going(&claim)))
 }
 
 /// Makes those that these pods lack. `whole` is the set with its templates.
