@@ -156,12 +156,20 @@ fn renew_last_applied(object: &mut Value, config: &Value) {
         return;
     }
     let mut config = config.clone();
-    if let Some(annotations) = config.pointer_mut("/metadata/annotations") {
+    if let Some(metadata) = config.get_mut("metadata") {
+        let mut annotations = metadata.remove("annotations");
         annotations.remove(LAST_APPLIED);
+        metadata.put("annotations", annotations);
     }
     let annotations = object.at("metadata").at("annotations");
-    annotations.put(LAST_APPLIED, format!("{config}\n").into());
+    annotations.put(LAST_APPLIED, as_kubectl_writes(&config).into());
     if annotations.entries().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
         annotations.remove(LAST_APPLIED);
     }
+}
+
+/// kubectl compares the text with its own, in which Go has escaped these.
+fn as_kubectl_writes(config: &Value) -> String {
+    let escape = |text: String, sign: char| text.replace(sign, &format!("\\u{:04x}", u32::from(sign)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(format!("{config}\n"), escape)
 }

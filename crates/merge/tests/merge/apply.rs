@@ -94,6 +94,13 @@ fn kubectl_takes_over_what_is_still_as_client_side_apply_left_it() {
     let config = labelled(json!({"x": "3"}));
     let taken = apply("kubectl", &live, &config).unwrap();
     assert_eq!(taken["metadata"]["annotations"][LAST_APPLIED], format!("{config}\n"));
+    let mut odd = labelled(json!({"x": "<&>"}));
+    odd["metadata"]["annotations"] = Value::Null;
+    let noted = apply("kubectl", &live, &odd).unwrap()["metadata"]["annotations"][LAST_APPLIED].take();
+    assert!(
+        noted.as_str().is_some_and(|it| it.contains(r"\u003c\u0026\u003e") && !it.contains("annotations")),
+        "{noted}"
+    );
     assert!(apply("other", &live, &config).is_err());
     let refusal = apply("kubectl", &live, &labelled(json!({"x": "3", "y": "3"}))).unwrap_err();
     assert!(refusal.message.ends_with(r#"1 conflict: conflict with "edit" using v1: .metadata.labels.y"#));
