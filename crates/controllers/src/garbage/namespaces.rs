@@ -1,6 +1,8 @@
 //! Empties a deleted namespace, says what is left in it, and lets it go.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
@@ -9,32 +11,44 @@ use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::purge::{ANOTHER_LOOK, GATHERING, Remains};
 use crate::framework::conditions::{self, Condition};
-use crate::framework::{Cache, Change, Cluster, Controller, Inventory, Key, Next, Outcome, Queue, Resource, together};
+use crate::framework::{
+    Cache, Change, Cluster, Controller, Inventory, Key, Next, Outcome, Queue, Resource, lock, together,
+};
 
 const FINALIZER: &str = "kubernetes";
+/// `kubectl delete -f` deletes a manifest's namespace first, and fails for each object that it then finds gone. So a
+/// namespace is left alone until nothing has been deleted for this long.
+const LULL: Duration = Duration::from_millis(500);
+const LONGEST_RESPITE: Duration = Duration::from_secs(5);
 
 struct Namespaces {
     cluster: Arc<Cluster>,
     inventory: Arc<Inventory>,
     queue: Queue,
+    /// Since when each has waited for a lull.
+    respites: Mutex<BTreeMap<Key, Instant>>,
+    last_deletion: Mutex<Instant>,
 }
 
 pub(crate) async fn run(cluster: Arc<Cluster>, inventory: Arc<Inventory>) {
-    let this = Arc::new(Namespaces { cluster, inventory, queue: Queue::new("delete the namespace") });
+    let (queue, last_deletion) = (Queue::new("delete the namespace"), Mutex::new(Instant::now()));
+    let this = Arc::new(Namespaces { cluster, inventory, queue, respites: Mutex::default(), last_deletion });
     let namespaces = &this.cluster.namespaces;
     namespaces.listed().await;
     namespaces.on_change(&this, |this, change| {
+        if change.new.is_some_and(|new| new.is_deleting()) && change.old.is_none_or(|old| !old.is_deleting()) {
+            lock(&this.respites).insert(change.key().clone(), Instant::now());
+        }
         if change.new.is_none_or(|new| new.is_deleting()) {
             this.queue.add(change.key());
         }
     });
     let take = |opened: &[Arc<Cache>], _: &[Arc<Cache>]| {
-        for cache in opened.iter().filter(|cache| cache.resource.is_namespaced) {
-            cache.on_change(&this, Namespaces::see_content);
-        }
+        opened.iter().for_each(|cache| cache.on_change(&this, Namespaces::see_object));
     };
     join(this.inventory.follow(&take), this.queue.work(&*this, &[])).await;
 }
@@ -43,6 +57,9 @@ pub(crate) async fn run(cluster: Arc<Cluster>, inventory: Arc<Inventory>) {
 impl Controller for Namespaces {
     async fn sync(&self, key: &Key) -> Outcome {
         let Cluster { client, namespaces, .. } = &*self.cluster;
+        if let Some(wait) = self.rest_of_respite(key) {
+            return Ok(Next::After(wait));
+        }
         match namespaces.get(key) {
             Some(known) if known.is_deleting() => {}
             Some(_) => return Ok(Next::Rest),
@@ -71,11 +88,29 @@ impl Controller for Namespaces {
 }
 
 impl Namespaces {
-    fn see_content(&self, change: Change) {
+    fn see_object(&self, change: Change) {
         let key = Key::global(change.key().namespace());
-        if self.cluster.namespaces.get(&key).is_none_or(|namespace| namespace.is_deleting()) {
+        let is_being_emptied = change.cache.resource.is_namespaced
+            && self.cluster.namespaces.get(&key).is_none_or(|namespace| namespace.is_deleting())
+            && !lock(&self.respites).contains_key(&key);
+        let is_deleted =
+            change.old.is_some_and(|old| !old.is_deleting()) && change.new.is_none_or(|new| new.is_deleting());
+        if is_being_emptied {
             self.queue.add_after(&key, GATHERING);
+        } else if is_deleted && change.object.owners.is_empty() {
+            *lock(&self.last_deletion) = Instant::now();
         }
+    }
+
+    fn rest_of_respite(&self, key: &Key) -> Option<Duration> {
+        let mut respites = lock(&self.respites);
+        let since = *respites.get(key)?;
+        let end = (since.max(*lock(&self.last_deletion)) + LULL).min(since + LONGEST_RESPITE);
+        let rest = end.checked_duration_since(Instant::now()).filter(|rest| !rest.is_zero());
+        if rest.is_none() {
+            respites.remove(key);
+        }
+        rest
     }
 
     /// Pods go first, so that none runs on without its policies and its configuration.
