@@ -15,6 +15,7 @@
 //! | `garbage` | nothing that has outlived its owner, node, namespace, definition or hour |
 //! | `storage` | claims bound to volumes, and volumes provisioned and reclaimed |
 //! | `budgets` | PodDisruptionBudgets' status |
+//! | `registers` | Services' IPAddresses, and definitions' APIServices |
 //! | `roles` | aggregated ClusterRoles' rules |
 //! | `tokens` | the contents of token Secrets |
 
@@ -25,6 +26,7 @@ mod furnishings;
 mod garbage;
 mod nodes;
 mod pods;
+mod registers;
 mod roles;
 mod scheduler;
 mod storage;
@@ -87,6 +89,8 @@ pub async fn run(client: Client, config: Config) {
     tasks.spawn(garbage::pods::run(cluster.clone()));
     tasks.spawn(garbage::events::run(cluster.clone()));
     tasks.spawn(budgets::run(cluster.clone(), inventory));
+    tasks.spawn(registers::addresses::run(cluster.clone()));
+    tasks.spawn(registers::api_services::run(cluster.clone()));
     tasks.spawn(roles::run(cluster.clone()));
     tasks.spawn(tokens::run(cluster, config));
 

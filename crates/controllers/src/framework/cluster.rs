@@ -181,6 +181,8 @@ pub(crate) struct Cluster {
     pub client: Client,
     pub recorder: Recorder,
     pub accounts: Arc<Cache>,
+    pub addresses: Arc<Cache>,
+    pub api_services: Arc<Cache>,
     pub budgets: Arc<Cache>,
     pub claims: Arc<Cache>,
     pub cluster_roles: Arc<Cache>,
@@ -232,6 +234,8 @@ impl Cluster {
         let definitions = "customresourcedefinitions";
         let cluster = Self {
             accounts: add(namespaced("v1", "ServiceAccount", "serviceaccounts", &[])),
+            addresses: add(global("networking.k8s.io/v1", "IPAddress", "ipaddresses", &["metadata.labels", "spec"])),
+            api_services: add(global("apiregistration.k8s.io/v1", "APIService", "apiservices", &["metadata.labels"])),
             budgets: add(namespaced("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", BUDGET)),
             claims: add(namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims", CLAIM)),
             cluster_roles: add(global("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", ROLE)),

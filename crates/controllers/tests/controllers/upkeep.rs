@@ -2,9 +2,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use minke_model::Json;
 use serde_json::{Value, json};
 
-use crate::rig::{NAMESPACES, PODS, Rig, pod, reference, skip};
+use crate::rig::{DEFINITIONS, NAMESPACES, PODS, Rig, pod, reference, skip};
 
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+const ADDRESSES: &str = "/apis/networking.k8s.io/v1/ipaddresses";
 const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 
 #[tokio::test]
@@ -103,6 +104,7 @@ async fn a_settled_cluster_needs_no_write_at_a_restart_and_then_no_call_but_its_
     rig.until(slices, |list| list["items"].items().iter().filter(|it| !it["endpoints"].is_null()).count() == 4).await;
     rig.until(&format!("{NAMESPACES}/default/endpoints"), |list| list["items"].items().len() == 4).await;
     rig.until(&format!("{NAMESPACES}/default/events"), |list| !list["items"].items().is_empty()).await;
+    rig.until(ADDRESSES, |list| list["items"].items().len() == 3).await;
     rig.settle().await;
     let others = |calls: Vec<String>, part: &str| {
         Vec::from_iter(calls.into_iter().filter(|call| !call.contains(part) && !call.contains("/configmaps/")))
@@ -116,4 +118,20 @@ async fn a_settled_cluster_needs_no_write_at_a_restart_and_then_no_call_but_its_
     skip(1800).await;
     rig.settle().await;
     assert_eq!(others(rig.calls(), "watch=true"), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_services_address_and_a_definitions_group_are_registered_while_they_last() {
+    let rig = Rig::new().await;
+    let (services, spec) = (format!("{NAMESPACES}/default/services"), json!({"ports": [{"port": 80}]}));
+    let service = rig.post(&services, json!({"metadata": {"name": "s"}, "spec": spec})).await;
+    rig.define_widgets().await;
+    let address = format!("{ADDRESSES}/{}", service["spec"]["clusterIP"].text());
+    let group = "/apis/apiregistration.k8s.io/v1/apiservices/v1.a.test";
+    assert_eq!(rig.appears(&address).await["spec"]["parentRef"]["name"], "s");
+    assert_eq!(rig.appears(group).await.condition("Available")["status"], "True");
+    rig.delete(&format!("{services}/s"), json!({})).await;
+    rig.delete(&format!("{DEFINITIONS}/widgets.a.test"), json!({})).await;
+    rig.goes(&address).await;
+    rig.goes(group).await;
 }
