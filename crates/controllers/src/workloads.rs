@@ -1,7 +1,7 @@
 //! The controllers of the kinds that make pods.
 //!
-//! None remembers what it has done: a write returns once the caches show it, so each turn starts from the objects alone.
-//! A restart loses only how long a failing template is being made to wait.
+//! None remembers what it has done: a write returns once the caches show it, so each turn starts from the objects
+//! alone. A restart loses only how long a failing template is being made to wait.
 //!
 //! | Module | Has |
 //! |---|---|

@@ -33,3 +33,9 @@ fn alarm() -> io::Result<AsyncFd<OwnedFd>> {
     #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
     AsyncFd::with_interest(timer, Interest::READABLE)
 }
+
+#[tokio::test]
+async fn the_alarm_can_be_set_and_does_not_ring_by_itself() {
+    let alarm = alarm().unwrap();
+    assert_eq!(rustix::io::read(alarm.get_ref(), &mut [0; 8]), Err(rustix::io::Errno::AGAIN));
+}

@@ -262,6 +262,17 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_key_that_is_hurried_does_not_wait_for_its_timer() {
+        let queue = Queue::new("");
+        queue.add(&Key::global("timed"));
+        let hurrying = async {
+            sleep(Duration::from_secs(1)).await;
+            queue.hurry();
+        };
+        assert_eq!(runs(&queue, hurrying).await, ["0 timed", "1000 timed"]);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn the_lowest_ranks_go_first_and_only_so_many_at_once() {
         let (queue, keys) = (Queue::new(""), Vec::from_iter((0..=AT_ONCE).map(|n| Key::global(&n.to_string()))));
         queue.add_ranked(&mut keys.iter().zip((0..).map(|n| (-n, 0))));

@@ -1,4 +1,4 @@
-//! How long a workload waits before it makes more pods, when the API refuses them or they fail as soon as they are made.
+//! How long a workload waits before it makes more pods, when the API refuses them or they fail at once.
 //!
 //! The queue's own back-off will not do: any change to the workload or to one of its pods cuts that short.
 

@@ -21,6 +21,8 @@ use crate::framework::{Controller, Key, Next, Outcome};
 
 /// How soon to look again for a time zone that the machine lacks.
 const ZONE_RETRY_SECONDS: i64 = 300;
+/// Jobs whose pods are never made never finish, and would pile up for ever.
+const MOST_ACTIVE: usize = 100;
 
 struct CronJobs(Arc<Workload>);
 
@@ -97,6 +99,10 @@ async fn start(cron: &mut Owner<'_>, name: &str, time: Timestamp, zone: &TimeZon
             "JobAlreadyActive",
             "Not starting job because prior execution is running and concurrency policy is Forbid",
         );
+        return Ok(false);
+    }
+    if policy != "Replace" && jobs.active.len() >= MOST_ACTIVE {
+        cron.warn("TooManyActiveJobs", &format!("No Job is started while {MOST_ACTIVE} have yet to finish"));
         return Ok(false);
     }
     if cron.is_waiting() {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::brake::INFANCY;
 use super::owner::Owner;
-use super::pod::Pod;
+use super::pod::{Phase, Pod};
 use crate::framework::conditions::{self, Condition};
 use crate::framework::{Next, Outcome, together};
 
@@ -23,7 +23,7 @@ pub(super) const MOST_IN_A_TURN: usize = 500;
 /// The first goes alone, since if it is refused they all would be.
 const BATCH: usize = 64;
 /// A slip in `replicas` must not take all the machine's memory.
-const MOST_UNBOUND: usize = 5000;
+const MOST_PENDING: usize = 5000;
 /// While so many pods are on their way, news of them is gathered for so long after each status.
 const CROWD: usize = 8;
 const GATHERING: Duration = Duration::from_millis(50);
@@ -33,11 +33,13 @@ impl Owner<'_> {
     pub(super) fn heed_failures(&mut self, pods: &[Pod], counts: fn(&Pod) -> bool) {
         let now = Timestamp::now();
         let is_young = |pod: &Pod| now.duration_since(pod.created).unsigned_abs() < INFANCY;
-        let failed = Vec::from_iter(pods.iter().filter(|pod| pod.is_finished() && is_young(pod) && counts(pod)));
+        let has_failed = |pod: &Pod| pod.is_banished || pod.is_finished() && counts(pod);
+        let failed = Vec::from_iter(pods.iter().filter(|pod| has_failed(pod) && is_young(pod)));
         let uids = Vec::from_iter(failed.iter().map(|pod| &*pod.object.uid));
         let Some(uid) = self.brake.see_failed(&uids, self.began) else { return };
         let pod = failed.iter().find(|pod| *pod.object.uid == *uid).map(|pod| pod.object.value()).unwrap_or_default();
-        let said = ["phase", "reason", "message"].map(|field| pod["status"][field].text());
+        let account = Some(pod.condition("DisruptionTarget")).filter(|it| !it.is_null()).unwrap_or(&pod["status"]);
+        let said = ["phase", "reason", "message"].map(|field| account[field].text());
         let said = Vec::from_iter(said.into_iter().filter(|text| !text.is_empty())).join(": ");
         let why = format!("pods end as soon as they are made, so the next must wait: {said}");
         self.warn("FailedCreate", &why);
@@ -55,9 +57,9 @@ impl Owner<'_> {
             return 0;
         }
         let allowed = lacking.min(self.brake.allowance(self.began)).min(MOST_IN_A_TURN);
-        let room = MOST_UNBOUND.saturating_sub(pods.iter().filter(|pod| !pod.is_bound && pod.is_active()).count());
+        let room = MOST_PENDING.saturating_sub(pods.iter().filter(|pod| pod.phase == Phase::Pending).count());
         if allowed > 0 && room == 0 {
-            self.note_refusal(&format!("{MOST_UNBOUND} of its pods are already waiting for a node"));
+            self.note_refusal(&format!("{MOST_PENDING} of its pods are already pending"));
         }
         allowed.min(room)
     }

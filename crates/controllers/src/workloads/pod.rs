@@ -39,6 +39,8 @@ pub(super) struct Facts {
     pub phase: Phase,
     /// Why its node ended it or turned it away. Empty if it did neither.
     pub reason: Box<str>,
+    /// Whether it is being deleted for a taint of its node, which a successor that names the node would be too.
+    pub is_banished: bool,
     pub is_bound: bool,
     /// The node that it is on, or else the one that its affinity names.
     pub node: Box<str>,
@@ -76,6 +78,7 @@ impl Facts {
                 _ => Phase::Pending,
             },
             reason: status["reason"].text().into(),
+            is_banished: pod.condition("DisruptionTarget")["reason"] == "DeletionByTaintManager",
             is_bound,
             node: if is_bound { node_of(pod) } else { named }.into(),
             created,

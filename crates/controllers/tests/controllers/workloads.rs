@@ -3,7 +3,7 @@
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 
-use crate::rig::{EVENTS, PODS, Rig, has_event, pod, skip};
+use crate::rig::{EVENTS, NODES, PODS, Rig, has_event, pod, skip};
 
 const APPS: &str = "/apis/apps/v1/namespaces/default";
 const BATCH: &str = "/apis/batch/v1/namespaces/default";
@@ -175,6 +175,17 @@ async fn pods_that_their_node_turns_away_neither_spin_nor_pile_up() {
     rig.until(&path, |it| it["status"]["replicas"] == 1).await;
     skip(3).await;
     rig.until(&path, |it| it.condition("ReplicaFailure").is_null()).await;
+}
+
+#[tokio::test]
+async fn pods_that_a_taint_removes_at_once_do_not_spin() {
+    let (rig, mut web) = (Rig::new().await, workload(json!({})));
+    let taints = json!([{"key": "closed", "effect": "NoExecute"}]);
+    rig.post(NODES, json!({"metadata": {"name": "n"}, "spec": {"taints": taints}})).await;
+    web["spec"]["template"]["spec"]["nodeName"] = "n".into();
+    rig.post(&format!("{APPS}/replicasets"), web).await;
+    let says_why = |it: &Value| it.condition("ReplicaFailure")["message"].text().contains("DeletionByTaintManager");
+    rig.until(&format!("{APPS}/replicasets/web"), says_why).await;
 }
 
 #[tokio::test]

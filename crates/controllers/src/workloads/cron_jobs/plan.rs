@@ -65,7 +65,10 @@ impl Jobs {
 
     /// `last` is the latest time for which a Job has been made.
     pub(super) fn status(&self, cron: &Value, last: Option<Timestamp>) -> Value {
-        let reference = |job: &Value| json!({"apiVersion": "batch/v1", "kind": "Job", "namespace": job.namespace(), "name": job.name(), "uid": job.uid()});
+        let reference = |job: &Value| {
+            let (namespace, name, uid) = (job.namespace(), job.name(), job.uid());
+            json!({"apiVersion": "batch/v1", "kind": "Job", "namespace": namespace, "name": name, "uid": uid})
+        };
         let successes = self.finished.iter().map(|job| &job["status"]["completionTime"]);
         let success = successes.chain([&cron["status"]["lastSuccessfulTime"]]).filter_map(time::read).max();
         json!({

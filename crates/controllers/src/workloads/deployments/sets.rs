@@ -147,8 +147,9 @@ pub(super) mod tests {
             let (name, counts) = text.trim().split_once(' ').unwrap();
             let counts = Vec::from_iter(counts.split('/').map(|count| count.parse::<i64>().unwrap()));
             let [desired, most] = sized_for.map(|count| count.to_string());
+            let annotations = json!({REVISION: revision.to_string(), DESIRED: desired, MOST: most});
             Object::whole(&json!({
-                "metadata": {"name": name, "annotations": {REVISION: revision.to_string(), DESIRED: desired, MOST: most}},
+                "metadata": {"name": name, "annotations": annotations},
                 "fingerprint": name, "spec": {"replicas": counts[0]},
                 "status": {"replicas": counts.get(2).unwrap_or(&counts[0]), "availableReplicas": counts[1]},
             }))

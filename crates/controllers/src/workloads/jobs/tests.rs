@@ -139,7 +139,7 @@ fn each_index_has_one_pod_until_it_has_succeeded() {
 #[test]
 fn an_index_carries_its_own_failures_from_pod_to_pod() {
     let spec = json!({
-        "completionMode": "Indexed", "completions": 3, "parallelism": 1, "backoffLimitPerIndex": 1, "maxFailedIndexes": 1,
+        "completionMode": "Indexed", "completions": 3, "backoffLimitPerIndex": 1, "maxFailedIndexes": 1,
     });
     let cases = [
         (NEW, "a index=0 failed=95 tracked", "+1 at 105"),

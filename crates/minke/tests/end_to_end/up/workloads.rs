@@ -5,7 +5,7 @@ use super::*;
 const APPS: &str = "/apis/apps/v1/namespaces/default";
 const JOBS: &str = "/apis/batch/v1/namespaces/default/jobs";
 
-/// Its pods note their starts in a file of this name, and fail when they are stopped, or succeed at once if they are told to.
+/// Its pods note their starts in a file of this name, and fail when stopped, or succeed at once if told to.
 fn template(name: &str, restart_policy: &str) -> Value {
     let script = format!(
         "trap 'exit 1' TERM; echo start >>/shared/{name}; [ -e /shared/done-{name} ] || {{ sleep inf & wait; }}"
