@@ -37,6 +37,8 @@ pub struct Config {
     pub oom_kills_container: bool,
     /// Without any, `ClusterFirst` pods use the host's resolver, and in a cluster are warned.
     pub cluster_dns: Vec<IpAddr>,
+    /// A server that passes pods' queries on to the host's resolver, for when that listens only on loopback.
+    pub resolver_relay: Option<IpAddr>,
     pub cluster_domain: String,
     /// Empty for none.
     pub resolv_conf: PathBuf,
@@ -97,6 +99,7 @@ impl Config {
             seccomp_dir: root_dir.join("seccomp"),
             cgroup_root: None,
             cluster_dns: Vec::new(),
+            resolver_relay: None,
             cluster_domain: "cluster.local".into(),
             resolv_conf: "/etc/resolv.conf".into(),
             capacity: Capacity::of_this_machine(&root_dir),

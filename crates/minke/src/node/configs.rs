@@ -130,6 +130,7 @@ impl<'a> Configs<'a> {
                 ([], Some(embedding)) => vec![embedding.name_server],
                 (given, _) => given.into(),
             },
+            resolver_relay: self.embedding.as_ref().map(|embedding| embedding.name_server),
             cluster_domain: dns.cluster_domain.clone().unwrap_or_default(),
             resolv_conf: dns.resolv_conf.clone().unwrap_or_default(),
             capacity: Capacity { storage_bytes, ..self.allocatable },

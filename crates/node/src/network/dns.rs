@@ -44,6 +44,7 @@ pub(crate) fn dns_config(
     if !pod.on_host_network() && only_loopback(&dns) {
         match read(Path::new(BEHIND_THE_STUB)).map(|text| parse(&text)) {
             Ok(real) if !real.servers.is_empty() && !only_loopback(&real) => dns = real,
+            _ if let Some(relay) = config.resolver_relay => dns.servers = vec![relay.to_string()],
             _ if pod.spec().dns_config.iter().any(|own| own.nameservers.iter().flatten().next().is_some()) => {}
             _ => warnings.push(format!(
                 "{} names only {}, which a pod with its own network cannot reach: set dnsConfig.nameservers",
@@ -174,5 +175,8 @@ mod tests {
         check(&[STUB, "nameserver 10.0.0.7"], false, json!({}), "10.0.0.7||", None);
         check(&[STUB, "nameserver 10.0.0.7"], false, json!({"hostNetwork": true}), "127.0.0.53||", None);
         check(&[STUB], false, json!({}), "127.0.0.53||", Some("cannot reach"));
+        let config = Config { resolver_relay: Some([10, 96, 0, 10].into()), ..Config::example() };
+        let (dns, warnings) = dns_config(&config, &example(json!({"dnsPolicy": "Default"})), |_| Ok(STUB.into()));
+        assert_eq!((dns.servers, warnings), (vec!["10.96.0.10".to_owned()], vec![]));
     }
 }
