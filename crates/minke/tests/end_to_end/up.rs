@@ -9,6 +9,7 @@ mod manifests;
 mod names;
 mod network;
 mod refusals;
+mod services;
 mod stopping;
 mod storage;
 mod workloads;
