@@ -5,7 +5,7 @@
 //! | `rules`, `program` | the table's text, and `nft` to load it |
 //! | `balancer` | Services, which are only elements of the table's sets |
 //! | `accepts` | the rules that minke adds to the machine's own firewall |
-//! | `watch` | notices when either has been tampered with |
+//! | `watch` | notices when either has been tampered with, and when interfaces come |
 //! | `forwarding` | the interfaces' settings |
 //! | `tables`, `conntrack` | requests to the kernel |
 
@@ -39,8 +39,8 @@ pub(crate) struct Firewall {
     table: String,
     forwarding: Forwarding,
     home: OnceLock<Home>,
-    /// The interfaces that forward only for pods' sake, or why there is no table.
-    installed: OnceLock<Result<Vec<u32>>>,
+    /// An error says why there is no table.
+    installed: OnceLock<Result<()>>,
     wanted: Mutex<Contents>,
     /// What the kernel has. Held while `nft` runs, so all the changes that queue up meanwhile go in the next run.
     applied: Mutex<Contents>,
@@ -65,26 +65,17 @@ impl Firewall {
     }
 
     /// Only the first call does the work; the others wait for its result.
-    pub(crate) fn install(self: &Arc<Self>) -> Result<&[u32], &Error> {
-        let own_table = || {
-            let guarded = self.forwarding.needed()?;
-            let inherited = lock(&self.wanted).clone();
-            // The guard comes first, so that the machine is never an open router.
-            self.render(&guarded, &inherited).load()?;
-            *lock(&self.applied) = inherited;
-            self.forwarding.claim(&guarded)?;
-            Ok(guarded)
-        };
+    pub(crate) fn install(self: &Arc<Self>) -> Result<(), &Error> {
         let install = || {
-            let guarded = thread::scope(|scope| {
+            thread::scope(|scope| {
                 // Under iptables-legacy this runs programs too. Without the thread, the watch does it.
                 let _ = thread::Builder::new().spawn_scoped(scope, || lock(&self.accepts).keep());
-                own_table()
+                self.forward_on(self.forwarding.needed()?)
             })?;
             self.watch.start(self.clone());
-            Ok(guarded)
+            Ok(())
         };
-        self.installed.get_or_init(install).as_deref()
+        self.installed.get_or_init(install).as_ref().copied()
     }
 
     /// Before `install`.
@@ -116,12 +107,12 @@ impl Firewall {
 
     /// Returns whether there are flows for [`forget_stale_flows`](Self::forget_stale_flows).
     pub(crate) fn route(self: &Arc<Self>, changes: BTreeMap<Frontend, Option<Routing>>) -> Result<bool> {
-        let guarded = self.install().map_err(|error| Error::NoTable(error.to_string()))?;
+        self.install().map_err(|error| Error::NoTable(error.to_string()))?;
         let timeouts = changes.values().flatten().filter_map(|routing| routing.affinity);
         lock(&self.wanted).affinities.extend(timeouts);
         self.balancer.route(changes, || {
-            let lacks_chains = !lock(&self.wanted).affinities.is_empty();
-            if lacks_chains { self.load(guarded, false) } else { Ok(()) }
+            let needs_chains = !lock(&self.wanted).affinities.is_empty();
+            if needs_chains { self.load(false) } else { Ok(()) }
         })
     }
 
@@ -152,46 +143,57 @@ impl Firewall {
     }
 
     fn apply(self: &Arc<Self>, changed: &[HostPort]) -> Result<()> {
-        let Ok(guarded) = self.install() else { return Ok(()) };
-        self.load(guarded, false)?;
-        conntrack::forget_host_ports(changed);
+        if self.install().is_ok() {
+            self.load(false)?;
+            conntrack::forget_host_ports(changed);
+        }
         Ok(())
     }
 
-    fn load(&self, guarded: &[u32], is_lost: bool) -> Result<()> {
+    fn forward_on(&self, interfaces: Vec<u32>) -> Result<()> {
+        lock(&self.wanted).guarded.clone_from(&interfaces);
+        // The guard comes first, so that the machine is never an open router.
+        self.load(true)?;
+        self.forwarding.claim(&interfaces)
+    }
+
+    fn load(&self, even_if_unchanged: bool) -> Result<()> {
         let mut applied = lock(&self.applied);
         let wanted = lock(&self.wanted).clone();
-        if is_lost || *applied != wanted {
-            self.render(guarded, &wanted).load()?;
+        if even_if_unchanged || *applied != wanted {
+            self.render(&wanted).load()?;
             *applied = wanted;
         }
         Ok(())
     }
 
-    fn render(&self, guarded: &[u32], contents: &Contents) -> Table {
-        rules::render(&self.table, self.home.get(), guarded, contents)
+    fn render(&self, contents: &Contents) -> Table {
+        rules::render(&self.table, self.home.get(), contents)
     }
 
     /// Changes nothing if nothing is amiss, so that its own work, which the watch hears of too, comes to an end.
     fn restore(&self, damage: Damage) -> Result<()> {
-        let Ok(guarded) = self.installed.wait() else { return Ok(()) };
-        let own_table = || {
-            let is_whole = || {
-                let applied = lock(&self.applied);
-                let count = tables::count_rules(&self.table).step("list minke's rules")?;
-                Ok(count == self.render(guarded, &applied).rule_count())
-            };
-            if damage == Damage::TableDeleted || !is_whole()? {
-                self.load(guarded, true)?;
-                tracing::info!("restored the nftables table {}, which another program had changed", self.table);
-                conntrack::forget_host_ports(&lock(&self.wanted).clone().all_host_ports());
-            }
-            self.balancer.restore()?;
-            self.forget_stale_flows();
-            Ok(())
-        };
-        let restored = if damage >= Damage::TableTouched { own_table() } else { Ok(()) };
+        let table = if damage >= Damage::TableTouched { self.restore_table(damage) } else { Ok(()) };
         lock(&self.accepts).keep();
-        restored
+        table?;
+        let needed = self.forwarding.needed()?;
+        if needed == lock(&self.applied).guarded { Ok(()) } else { self.forward_on(needed) }
+    }
+
+    fn restore_table(&self, damage: Damage) -> Result<()> {
+        let is_whole = || {
+            let applied = lock(&self.applied);
+            Ok(tables::count_rules(&self.table).step("list minke's rules")? == self.render(&applied).rule_count())
+        };
+        let mut reopened = Vec::new();
+        if damage == Damage::TableDeleted || !is_whole()? {
+            self.load(true)?;
+            tracing::info!("restored the nftables table {}, which another program had changed", self.table);
+            reopened = lock(&self.wanted).clone().all_host_ports();
+        }
+        self.balancer.restore()?;
+        conntrack::forget_host_ports(&reopened);
+        self.forget_stale_flows();
+        Ok(())
     }
 }

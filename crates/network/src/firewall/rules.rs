@@ -17,6 +17,8 @@ const PODS: &str = "\"minke*\"";
 /// What the rules depend on, and changes while an instance runs.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Contents {
+    /// The interfaces that forward only for pods' sake.
+    pub(super) guarded: Vec<u32>,
     /// Each pod's address and host ports, by the index of its link.
     pub(super) host_ports: BTreeMap<u32, (Ipv4Addr, Vec<HostPort>)>,
     /// Every timeout of affinity that has been asked for.
@@ -62,7 +64,7 @@ impl Table {
     }
 }
 
-pub(super) fn render(name: &str, home: Option<&Home>, guarded: &[u32], contents: &Contents) -> Table {
+pub(super) fn render(name: &str, home: Option<&Home>, contents: &Contents) -> Table {
     let mut table = Table { name: name.into(), body: String::new(), rule_count: 0 };
     // rp_filter is not enough against a forged source: a machine-wide loose mode overrides a link's strict one.
     let mut arriving = format!(
@@ -85,7 +87,7 @@ pub(super) fn render(name: &str, home: Option<&Home>, guarded: &[u32], contents:
         ct status dnat accept
         oifname {PODS} drop\n"
     );
-    forwarded.extend(guarded.iter().map(|index| format!("iif {index} drop\n")));
+    forwarded.extend(contents.guarded.iter().map(|index| format!("iif {index} drop\n")));
     table.hook("from-pods", "type filter hook prerouting priority -300", &arriving);
     table.hook("forward", "type filter hook forward priority 0", &forwarded);
 

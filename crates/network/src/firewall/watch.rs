@@ -1,4 +1,5 @@
-//! A thread that has the firewall restored when another program changes it. It sleeps until one does.
+//! A thread that has the firewall restored when another program changes it, or the machine's interfaces. It sleeps
+//! until then.
 //!
 //! The kernel tells of every change to nftables. It tells nothing of iptables-legacy, but each program that changes
 //! that closes a lock file when it is done.
@@ -17,11 +18,18 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use super::Firewall;
 use super::accepts::{LEGACY_LOCK_FILE, has_legacy_programs};
 use super::tables::{DELETE_ELEMENT, DELETE_RULE, DELETE_TABLE, TABLE_NAME};
-use crate::netlink::{self, NetfilterMessage, Socket};
+use crate::netlink::{self, Attributes, NetfilterMessage, Socket};
 use crate::network::lock;
-use crate::owner;
+use crate::{GATEWAY, owner};
 
 const NFTABLES_GROUP: u32 = 1 << (7 - 1);
+const IPV4_ADDRESS_GROUP: u32 = 1 << (5 - 1);
+const IPV4_SETTINGS_GROUP: u32 = 1 << (24 - 1);
+const RTM_NEWADDR: u16 = 20;
+const RTM_NEWNETCONF: u16 = 80;
+const IFA_LOCAL: u16 = 2;
+const NETCONFA_IFINDEX: u16 = 1;
+const ALL_INTERFACES: u32 = u32::MAX;
 /// A reload is many changes. It also bounds the rate of a fight with a program that undoes minke's.
 const SETTLING: Duration = Duration::from_millis(20);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -30,7 +38,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// Each calls for all the work that those before it do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Damage {
-    OtherFirewallChanged,
+    /// Another firewall has changed, or an interface.
+    Surroundings,
     TableTouched,
     /// If there is one now, it is a copy that somebody had saved.
     TableDeleted,
@@ -83,8 +92,11 @@ fn run(firewall: &Firewall, stop: &OwnedFd) -> io::Result<()> {
     }
     let (notices, legacy) = (Socket::netfilter()?, has_legacy_programs().then(LegacyLock::watch).flatten());
     notices.bind(NFTABLES_GROUP)?;
-    let sources = Vec::from_iter(legacy.iter().map(|it| it.0.as_fd()).chain([notices.as_fd()]));
-    let news = || read(firewall, &notices).max(legacy.as_ref().and_then(LegacyLock::read));
+    let interfaces = Socket::route()?;
+    interfaces.bind(IPV4_ADDRESS_GROUP | IPV4_SETTINGS_GROUP)?;
+    let sources = Vec::from_iter(legacy.iter().map(|it| it.0.as_fd()).chain([notices.as_fd(), interfaces.as_fd()]));
+    let news =
+        || read(firewall, &notices).max(read_interfaces(&interfaces)).max(legacy.as_ref().and_then(LegacyLock::read));
     // Nothing was listening so far.
     let (mut damage, mut retry) = (Some(Damage::TableTouched), None::<Duration>);
     loop {
@@ -135,10 +147,24 @@ fn read(firewall: &Firewall, notices: &Socket) -> Option<Damage> {
         damage = damage.max(if table == firewall.table {
             Some(if kind == DELETE_TABLE { Damage::TableDeleted } else { Damage::TableTouched })
         } else {
-            (kind <= DELETE_RULE && !table.starts_with(owner::PREFIX)).then_some(Damage::OtherFirewallChanged)
+            (kind <= DELETE_RULE && !table.starts_with(owner::PREFIX)).then_some(Damage::Surroundings)
         });
     });
     damage.max(all_read.err().map(|_| Damage::TableTouched))
+}
+
+/// What counts is a new address that is not on a pod's link, and a change of `ip_forward`.
+fn read_interfaces(notices: &Socket) -> Option<Damage> {
+    let mut has_news = false;
+    let all_read = notices.drain(|notice| {
+        let after = |header: usize| Attributes(notice.payload().get(header..).unwrap_or_default());
+        has_news |= match notice.message_type() {
+            RTM_NEWADDR => after(8).address(IFA_LOCAL) != Some(GATEWAY),
+            RTM_NEWNETCONF => after(4).number(NETCONFA_IFINDEX) == Some(ALL_INTERFACES),
+            _ => false,
+        };
+    });
+    (has_news || all_read.is_err()).then_some(Damage::Surroundings)
 }
 
 struct LegacyLock(OwnedFd);
@@ -165,6 +191,6 @@ impl LegacyLock {
         while let Ok(event) = events.next() {
             is_used |= event.file_name().is_none_or(|name| LEGACY_LOCK_FILE.as_bytes().ends_with(name.to_bytes()));
         }
-        is_used.then(|| self.watch_the_file()).map(|()| Damage::OtherFirewallChanged)
+        is_used.then(|| self.watch_the_file()).map(|()| Damage::Surroundings)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use minke_testbed::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS, Snapshot, isolated, shell};
+use minke_network::Protocol::Tcp;
+use minke_testbed::{MACHINE_ADDRESS, Netns, OUTSIDE_ADDRESS, Snapshot, isolated, shell, wait_until};
 
 use crate::fixture::*;
 
@@ -32,7 +33,6 @@ fn the_machine_does_not_become_a_router_whichever_instance_ends_first() {
             let outside = Netns::outside();
             let instances = [Instance::new("a"), Instance::new("b")];
             instances[0].pod(&[]);
-            // Only the second instance knows of this link.
             let side = side_host(&outside);
             instances[1].pod(&[]);
             let check = || {
@@ -44,6 +44,23 @@ fn the_machine_does_not_become_a_router_whichever_instance_ends_first() {
             check();
         });
     }
+}
+
+#[test]
+fn an_interface_that_comes_later_is_served_and_guarded_until_the_machine_is_made_a_router() {
+    isolated(|| {
+        let (outside, instance) = (Netns::outside(), Instance::new("a"));
+        let server = instance.pod(&[port(Tcp, None, 8080)]).netns.enter(listen);
+        let side = side_host(&outside);
+        wait_until("the link to forward", || shell("cat /proc/sys/net/ipv4/conf/side/forwarding").trim() == "1");
+        assert_eq!(converse(side.enter(|| connect(SIDE_GATEWAY, 8080)), &server), SIDE_HOST);
+        assert_no_way_through(&side, &outside, OUTSIDE_ADDRESS);
+
+        shell(BECOME_A_ROUTER);
+        wait_until("the guards to go", || !shell("nft list ruleset").contains("side"));
+        let server = outside.enter(listen);
+        assert_eq!(converse(side.enter(|| connect(OUTSIDE_ADDRESS, 80)), &server), SIDE_HOST);
+    });
 }
 
 #[test]
