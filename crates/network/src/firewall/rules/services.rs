@@ -2,6 +2,8 @@
 //!
 //! The text is such that nft 1.0 can load it over itself, and can load what it lists of it. That is why a declaration
 //! says `tcp dport` for any protocol's port, and why `ct original proto-dst` follows a test of the port.
+//!
+//! The sets outlive the process, and so an upgrade. One whose type changes needs a new name.
 
 use std::collections::BTreeSet;
 
