@@ -3,7 +3,7 @@
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 
-use crate::rig::{EVENTS, NODES, PODS, Rig, has_event, pod, skip};
+use crate::rig::{EVENTS, NODES, PODS, Rig, has_event, pod, reference, skip};
 
 const APPS: &str = "/apis/apps/v1/namespaces/default";
 const BATCH: &str = "/apis/batch/v1/namespaces/default";
@@ -216,6 +216,12 @@ async fn a_stateful_set_keeps_names_claims_and_revisions() {
 
     rig.merge(&path, json!({"spec": {"template": template("one")}})).await;
     rig.rolled_out(&path).await;
+    rig.merge(&path, json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}})).await;
+    let (claim, is_controlled) =
+        (format!("{CLAIMS}/data-web-0"), |it: &Value| it["metadata"]["ownerReferences"][0]["controller"] == true);
+    rig.until(&claim, is_controlled).await;
+    rig.merge(&claim, json!({"metadata": {"ownerReferences": [reference(&done)]}})).await;
+    rig.until(&claim, is_controlled).await;
     let revision = first["metadata"]["labels"]["controller-revision-hash"].text();
     assert_eq!(rig.get(&format!("{APPS}/controllerrevisions/{revision}")).await["revision"], 3);
 }

@@ -109,7 +109,8 @@ pub(super) async fn assign_owners(set: &Owner<'_>, roster: &Roster<'_>) -> Resul
                 (Keeper::Set, _) if pod.is_some() || !present.is_empty() => Some(set.reference()),
                 _ => None,
             };
-            if present != Vec::from_iter(wanted.iter().map(|owner| owner["uid"].text())) {
+            let uid = wanted.as_ref().map(|owner| owner["uid"].text());
+            if present != uid.as_slice() || uid.is_some_and(|uid| !claim.is_controlled_by(uid)) {
                 let seen = claim.value();
                 let others = seen["metadata"]["ownerReferences"].items().iter().filter(|it| !is_ours(it["uid"].text()));
                 let patch = json!({"metadata": {"ownerReferences": Vec::from_iter(others.chain(&wanted))}});
