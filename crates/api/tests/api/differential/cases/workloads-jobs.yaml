@@ -76,6 +76,12 @@
 - {merge: /apis/batch/v1/namespaces/$NS/jobs/b/status, body: {status: {conditions: [{type: Suspended, status: "True"}]}}}
 - *rows
 - get: /apis/batch/v1/namespaces/$NS/jobs?fieldSelector=status.successful=3
+# Only the write that resumes a Job may move its start.
+- {merge: &resumed /apis/batch/v1/namespaces/$NS/jobs/b/status, body: {status: {startTime: "2001-01-01T00:00:00Z"}}}
+- {merge: /apis/batch/v1/namespaces/$NS/jobs/b, body: {spec: {suspend: false}}}
+- {merge: *resumed, body: {status: {startTime: "2002-01-01T00:00:00Z"}}}
+- {merge: *resumed, body: {status: {startTime: "2002-01-01T00:00:00Z", conditions: [{type: Suspended, status: "False"}]}}}
+- {merge: *resumed, body: {status: {startTime: "2003-01-01T00:00:00Z"}}}
 
 - {post: &crons /apis/batch/v1/namespaces/$NS/cronjobs, body: {metadata: {name: a}, spec: {schedule: "*/5 ? 1,15 JAN-mar sun", jobTemplate: {spec: *base}}}}
 - {post: *crons, body: {metadata: {name: b}}}
