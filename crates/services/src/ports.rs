@@ -9,6 +9,7 @@ use std::os::fd::OwnedFd;
 use minke_client::{Client, Error};
 use minke_model::{Json, pod};
 use minke_network::{Frontend, Protocol};
+use serde_json::Value;
 
 use crate::health::HealthCheck;
 use crate::model::Machine;
@@ -39,9 +40,10 @@ impl Ports {
     }
 
     pub(crate) async fn learn_those_of_pods(&mut self, client: &Client) -> Result<(), Error> {
-        let pods = client.get("/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed").await?;
-        let placed = pods["items"].items().iter().map(|pod| &pod["spec"]).filter(|spec| !spec["nodeName"].is_null());
-        let ports = placed.flat_map(pod::containers).flat_map(|container| container["ports"].items());
+        let pods = client.get("/api/v1/pods").await?;
+        let lasting = pods["items"].items().iter().filter(|pod| may_run_here(pod));
+        let containers = lasting.flat_map(|pod| pod::containers(&pod["spec"]));
+        let ports = containers.flat_map(|container| container["ports"].items());
         self.of_pods = ports.filter_map(|port| protocol(port).zip(port_number(&port["hostPort"]))).collect();
         Ok(())
     }
@@ -87,6 +89,14 @@ impl Ports {
     }
 }
 
+/// One that a shutdown has ended will run again or be replaced, and must then find its port free.
+fn may_run_here(pod: &Value) -> bool {
+    let (phase, policy) = (pod["status"]["phase"].text(), pod["spec"]["restartPolicy"].text());
+    let is_cut_short = matches!(pod["status"]["reason"].text(), "Terminated" | "NodeShutdown")
+        && matches!((policy, phase), ("Always", _) | ("OnFailure", "Failed"));
+    !pod["spec"]["nodeName"].is_null() && (is_cut_short || !matches!(phase, "Succeeded" | "Failed"))
+}
+
 fn in_use(frontend: Frontend) -> String {
     format!("port {frontend} is in use on the node by another program, pod or Service")
 }
@@ -113,5 +123,21 @@ impl Machine for Ports {
         if let Some(hold) = self.held.remove(&frontend) {
             self.released.entry((frontend.protocol, frontend.port)).or_default().push(hold);
         }
+    }
+}
+
+#[test]
+fn a_pod_keeps_its_claim_through_a_shutdown_unless_it_has_ended_for_good() {
+    for (policy, phase, reason, expected) in [
+        ("Never", "Pending", "", true),
+        ("Always", "Succeeded", "Terminated", true),
+        ("OnFailure", "Failed", "Terminated", true),
+        ("OnFailure", "Succeeded", "Terminated", false),
+        ("Never", "Failed", "Terminated", false),
+        ("Always", "Failed", "Evicted", false),
+    ] {
+        let spec = serde_json::json!({"nodeName": "n", "restartPolicy": policy});
+        let pod = serde_json::json!({"spec": spec, "status": {"phase": phase, "reason": reason}});
+        assert_eq!(may_run_here(&pod), expected, "{pod}");
     }
 }
