@@ -23,6 +23,7 @@ mod runtime_class;
 mod taints;
 
 use minke_model::Operation::{Create, Update};
+use minke_model::classes::{INGRESS, STORAGE};
 use minke_model::{Attempt, Findings, Json, Status};
 use minke_store::Store;
 use serde_json::Value;
@@ -68,11 +69,11 @@ impl Admission {
             }
             ("nodes", "", Create) => taints::mark_not_ready(object.at("spec")),
             ("persistentvolumeclaims", "", Create) => {
-                classes::assign(store, &classes::STORAGE, object);
+                classes::assign(store, &STORAGE, object);
                 protection::add(object, protection::OF_CLAIM);
             }
             ("persistentvolumes", "", Create) => protection::add(object, protection::OF_VOLUME),
-            ("ingresses.networking.k8s.io", "", Create) => classes::assign(store, &classes::INGRESS, object),
+            ("ingresses.networking.k8s.io", "", Create) => classes::assign(store, &INGRESS, object),
             _ => {}
         }
         Ok(())

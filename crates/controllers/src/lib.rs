@@ -42,7 +42,7 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::framework::{Cluster, Inventory};
-pub use crate::storage::{Folders, LOCAL_PROVISIONER};
+pub use crate::storage::Folders;
 
 /// What a first pod does not need starts this much later, since it opens a watch for every resource.
 const HEAD_START: Duration = Duration::from_millis(300);

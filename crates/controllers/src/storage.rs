@@ -28,8 +28,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-pub use local::{Folders, LOCAL_PROVISIONER};
+pub use local::Folders;
 use minke_client::Error;
+use minke_model::classes::{LOCAL_PROVISIONER, PROVISIONED_BY};
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 
@@ -40,7 +41,6 @@ const SOURCE: &str = "persistentvolume-controller";
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 /// On a reference that no user wrote, and that may therefore be taken back.
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
-const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 pub(crate) async fn run(cluster: Arc<Cluster>, folders: Option<Arc<dyn Folders>>) {

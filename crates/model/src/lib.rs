@@ -9,9 +9,11 @@
 //! | `attempt` | who is trying what |
 //! | `selector` | label and field selectors |
 //! | `placement` | whether a pod belongs on a node |
+//! | `classes` | the classes of storage and of Ingresses, and their defaults |
 //! | `pod` | a pod's containers, and the objects that it names |
 
 mod attempt;
+pub mod classes;
 mod findings;
 pub mod formats;
 mod json;

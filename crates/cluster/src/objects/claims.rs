@@ -1,7 +1,7 @@
 //! The volume behind a claim. A node may read both by name, and watch neither.
 
 use k8s_openapi::api::core::v1::Pod;
-use minke_model::{Json, placement, time};
+use minke_model::{Json, classes, placement, time};
 use minke_node::{Backing, PersistentVolume};
 use serde_json::Value;
 
@@ -78,7 +78,7 @@ fn describe(volume: &Value, claim: &Value, node: &Value) -> Result<PersistentVol
         _ if spec["volumeMode"] == "Block" => return Err("is a block volume, and those are not supported".into()),
         Some(("local", local)) => Backing::Local {
             path: local["path"].text().into(),
-            is_provisioned: volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"] == "minke/local",
+            is_provisioned: classes::is_provisioned_locally(volume),
         },
         Some(("hostPath", host)) => {
             Backing::HostPath { path: host["path"].text().into(), type_: host["type"].text().into() }

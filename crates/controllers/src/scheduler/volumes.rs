@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use minke_model::Json;
+use minke_model::classes::STORAGE;
 use serde_json::Value;
 
 use super::decision::Surroundings;
@@ -62,7 +63,7 @@ impl Storage {
                 storage.bound.push(surroundings.volume(volume).filter(|_| phase == "Bound").ok_or_else(lost)?);
                 continue;
             }
-            let class = matching::class_of(&claim).and_then(|name| surroundings.storage_class(name));
+            let class = STORAGE.named_by(&claim).and_then(|name| surroundings.storage_class(name));
             // One that has just been given its volume is a moment from being bound.
             let is_chosen_by_hand = !volume.is_empty() && !has_been_bound(&claim);
             match class.filter(|class| matching::waits_for_a_pod(class) && !is_chosen_by_hand) {

@@ -1,17 +1,12 @@
 //! The next step for a claim. It does no I/O.
 
-use std::cmp::Reverse;
-
 use minke_model::Json;
+use minke_model::classes::{STORAGE, is_provisioned_locally};
 use serde_json::{Value, json};
 
-use super::matching::{self, NO_PROVISIONER, amount, capacity, class_of, requested};
-use super::{
-    BIND_COMPLETED, BOUND_BY_CONTROLLER, LOCAL_PROVISIONER, PROVISIONED_BY, SELECTED_NODE, annotation, has_been_bound,
-};
+use super::matching::{self, NO_PROVISIONER, amount, capacity, requested};
+use super::{BIND_COMPLETED, BOUND_BY_CONTROLLER, LOCAL_PROVISIONER, SELECTED_NODE, annotation, has_been_bound};
 
-const DEFAULT_MARKS: [&str; 2] =
-    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
 /// By these a provisioner knows the claims that it is to serve.
 const PROVISIONER_MARKS: [&str; 2] =
     ["volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"];
@@ -63,7 +58,7 @@ pub(super) fn next_step(claim: &Value, stock: &Stock) -> Step {
 }
 
 fn find_volume(claim: &Value, stock: &Stock) -> Step {
-    let class = stock.classes.iter().find(|class| class_of(claim) == Some(class.name()));
+    let class = stock.classes.iter().find(|class| STORAGE.named_by(claim) == Some(class.name()));
     // The scheduler then makes the choice, by reserving a volume or by naming a node.
     let is_delayed = class.is_some_and(matching::waits_for_a_pod);
     let volumes = || stock.volumes.iter().copied();
@@ -71,10 +66,10 @@ fn find_volume(claim: &Value, stock: &Stock) -> Step {
     if let Some(volume) = matching::reserved(volumes(), claim).or_else(free) {
         return bind(claim, volume, stock);
     }
-    if let (None, Some(default)) = (class_of(claim), default_class(stock.classes)) {
+    if let (None, Some(default)) = (STORAGE.named_by(claim), STORAGE.default_among(stock.classes)) {
         return Step::Edit(json!({"spec": {"storageClassName": default.name()}}));
     }
-    match (class, class_of(claim).unwrap_or_default()) {
+    match (class, STORAGE.named_by(claim).unwrap_or_default()) {
         (Some(_), _) if is_delayed && annotation(claim, SELECTED_NODE).is_empty() => {
             Step::Wait("WaitForFirstConsumer", "waiting for first consumer to be created before binding".into())
         }
@@ -85,12 +80,6 @@ fn find_volume(claim: &Value, stock: &Stock) -> Step {
         }
         (None, name) => Step::Warn("ProvisioningFailed", format!("storageclass.storage.k8s.io {name:?} not found")),
     }
-}
-
-/// The newest, and of those the first by name.
-fn default_class(classes: &[Value]) -> Option<&Value> {
-    let defaults = classes.iter().filter(|class| DEFAULT_MARKS.iter().any(|mark| annotation(class, mark) == "true"));
-    defaults.min_by_key(|class| (Reverse(class["metadata"]["creationTimestamp"].text()), class.name()))
 }
 
 fn provision(claim: &Value, class: &Value, stock: &Stock) -> Step {
@@ -116,7 +105,7 @@ fn provisioner_marks(provisioner: &str) -> Value {
 }
 
 fn bind(claim: &Value, volume: &Value, stock: &Stock) -> Step {
-    let is_local = stock.has_folders && annotation(volume, PROVISIONED_BY) == LOCAL_PROVISIONER;
+    let is_local = stock.has_folders && is_provisioned_locally(volume);
     if volume["spec"]["claimRef"]["uid"] != claim.uid() {
         return Step::EditVolume(volume.clone(), matching::reservation(volume, claim));
     }

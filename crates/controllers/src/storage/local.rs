@@ -7,12 +7,10 @@ use minke_model::Json;
 use serde_json::{Value, json};
 
 use super::reclaim::FINALIZER;
-use super::{PROVISIONED_BY, again_later, matching};
+use super::{LOCAL_PROVISIONER, PROVISIONED_BY, again_later, matching};
 use crate::framework::{Cluster, Event, Key, Next, Outcome};
 
-/// What a StorageClass names to get such folders.
-pub const LOCAL_PROVISIONER: &str = "minke/local";
-/// The one parameter of such a class: where its volumes are.
+/// The one parameter of its classes: where its volumes are.
 const FOLDER: &str = "folder";
 const HOST_NAME: &str = "kubernetes.io/hostname";
 

@@ -1,19 +1,14 @@
 //! Which volume suits a claim.
 
+use minke_model::classes::STORAGE;
 use minke_model::{Json, LabelSelector};
 use minke_schema::Quantity;
 use serde_json::{Value, json};
 
 use super::BOUND_BY_CONTROLLER;
 
-const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 /// What a class names if its volumes are made by hand.
 pub(crate) const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
-
-/// Of a claim or a volume. An empty name asks for no class, which is not the same as leaving it out.
-pub(crate) fn class_of(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][CLASS_ANNOTATION].as_str().or(object["spec"]["storageClassName"].as_str())
-}
 
 pub(super) fn amount(resources: &Value) -> Quantity {
     resources["storage"].text().parse().unwrap_or(Quantity::ZERO)
@@ -68,7 +63,7 @@ pub(super) fn shortcoming(volume: &Value, claim: &Value) -> Option<&'static str>
 
 /// Why a volume that is not reserved cannot.
 pub(super) fn mismatch(volume: &Value, claim: &Value) -> Option<&'static str> {
-    let is_of_class = class_of(volume).unwrap_or_default() == class_of(claim).unwrap_or_default();
+    let is_of_class = STORAGE.named_by(volume).unwrap_or_default() == STORAGE.named_by(claim).unwrap_or_default();
     shortcoming(volume, claim).or((!is_of_class).then_some("storageClassName does not match"))
 }
 

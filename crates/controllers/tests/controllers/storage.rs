@@ -84,7 +84,7 @@ async fn a_folder_is_made_for_the_first_pod_and_goes_only_after_it() {
     rig.post(CLAIMS, claim("c", None)).await;
     let class = json!({
         "metadata": {"name": "s", "annotations": metadata},
-        "provisioner": minke_controllers::LOCAL_PROVISIONER, "volumeBindingMode": "WaitForFirstConsumer",
+        "provisioner": minke_model::classes::LOCAL_PROVISIONER, "volumeBindingMode": "WaitForFirstConsumer",
     });
     rig.post(CLASSES, class).await;
     rig.until(EVENTS, |events| has_event(events, "c", "WaitForFirstConsumer")).await;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use minke_model::classes::STORAGE;
 use minke_model::{At, FaultKind, Json, Write, formats};
 use serde_json::Value;
 
@@ -93,7 +94,5 @@ fn topology<'a>(term: &At<'a>) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
 }
 
 fn name_and_default(class: &Value) -> Value {
-    let keys = ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
-    let is_default = keys.iter().any(|key| class["metadata"]["annotations"][key] == "true");
-    format!("{}{}", class.name(), if is_default { " (default)" } else { "" }).into()
+    format!("{}{}", class.name(), if STORAGE.is_default(class) { " (default)" } else { "" }).into()
 }

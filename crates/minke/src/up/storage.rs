@@ -3,17 +3,16 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use minke_controllers::{Folders, LOCAL_PROVISIONER};
+use minke_controllers::Folders;
+use minke_model::classes::{LOCAL_PROVISIONER, STORAGE, is_provisioned_locally};
 use minke_model::{Json, time};
 use minke_store::{Durability, Key, Store};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::layout::Layout;
 use crate::terminal;
 
-const CLASSES: &str = "storageclasses.storage.k8s.io";
 const CLASS: &str = "standard";
-const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 /// A resource that the API does not serve. It is in the store so that a backup has it too.
 const DONE_ONCE: &str = "done.minke";
 
@@ -49,17 +48,16 @@ fn remove(layout: &Layout, volume: &str, path: &str) -> io::Result<()> {
 
 /// Once in a cluster's life. From then on the class is the user's, to change or to delete.
 pub(super) async fn add_default_class(store: &Store) {
-    let (done, key) = (Key::new(DONE_ONCE, "", "storage-class"), Key::new(CLASSES, "", CLASS));
+    let (done, key) = (Key::new(DONE_ONCE, "", "storage-class"), Key::new(STORAGE.resource, "", CLASS));
     if store.get(&done).is_some() {
         return;
     }
-    let is_default = |class: Value| class["metadata"]["annotations"][IS_DEFAULT] == "true";
-    let is_first = !store.list(CLASSES, "").iter().any(|class| is_default(class.value()));
+    let is_first = !store.list(STORAGE.resource, "").iter().any(|class| STORAGE.is_default(&class.value()));
     let class = json!({
         "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
         "metadata": {
             "name": CLASS, "uid": minke_model::uid(), "creationTimestamp": time::now(),
-            "annotations": {IS_DEFAULT: is_first.to_string()},
+            "annotations": {STORAGE.marks[0]: is_first.to_string()},
         },
         "provisioner": LOCAL_PROVISIONER, "reclaimPolicy": "Delete", "volumeBindingMode": "Immediate",
         "allowVolumeExpansion": true,
@@ -79,7 +77,7 @@ pub(crate) fn reclaim_all(layout: &Layout) {
     let store = store.inspect_err(|error| terminal::warning(format_args!("no volume is removed: {error}")));
     for stored in store.iter().flatten().flat_map(|store| store.list("persistentvolumes", "")) {
         let volume = stored.value();
-        if volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"] != LOCAL_PROVISIONER {
+        if !is_provisioned_locally(&volume) {
             continue;
         }
         let (name, path) = (volume.name(), volume["spec"]["local"]["path"].text());
