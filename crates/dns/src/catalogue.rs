@@ -87,6 +87,8 @@ pub(crate) struct Service {
 pub(crate) enum Form {
     Addresses(Box<[IpAddr]>),
     Headless,
+    /// An `externalName` that is an address. That is another's, so it has no reverse record here.
+    Foreign(IpAddr),
     Alias(Box<str>),
 }
 
@@ -95,7 +97,7 @@ impl Service {
         let spec = &service["spec"];
         let form = match (spec["type"].text(), spec["externalName"].text()) {
             // It is meant to be a name, but upstream's name server takes an address too.
-            ("ExternalName", name) => name.parse().map_or(Form::Alias(name.into()), |ip| Form::Addresses([ip].into())),
+            ("ExternalName", name) => name.parse().map_or(Form::Alias(name.into()), Form::Foreign),
             _ if spec["clusterIP"] == "None" => Form::Headless,
             _ => Form::Addresses(spec["clusterIPs"].texts().filter_map(|text| text.parse().ok()).collect()),
         };

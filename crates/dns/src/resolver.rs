@@ -54,9 +54,11 @@ impl Resolver {
         };
         let mut rest = None;
         if reply.metadata.response_code == ResponseCode::NoError {
-            rest = self.answer(question.clone(), &mut reply).map(|left| match left == *question {
-                true => packet.to_vec(),
-                false => Message::to_vec(&asking(left, query.clone())).unwrap_or_default(),
+            rest = self.answer(question.clone(), &mut reply).map(|left| {
+                match left == *question && query.max_payload() <= MAX_DATAGRAM {
+                    true => packet.to_vec(),
+                    false => Message::to_vec(&asking(left, query.clone())).unwrap_or_default(),
+                }
             });
         }
         let max_bytes = if carrier == Carrier::Udp { query.max_payload().min(MAX_DATAGRAM) } else { u16::MAX };
@@ -115,8 +117,12 @@ impl Resolver {
     }
 }
 
+/// It asks for no longer a reply than can be passed on.
 fn asking(question: Query, mut query: Message) -> Message {
     query.queries = vec![question];
+    if let Some(edns) = query.edns.as_mut().filter(|edns| edns.max_payload() > MAX_DATAGRAM) {
+        edns.set_max_payload(MAX_DATAGRAM);
+    }
     query
 }
 

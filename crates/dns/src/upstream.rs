@@ -34,13 +34,8 @@ pub(crate) struct Upstream {
 struct Known {
     read: Option<Instant>,
     servers: Vec<SocketAddr>,
-    /// One that has answered when those before it did not. It goes first for a while.
-    stand_in: Option<(SocketAddr, Instant)>,
     is_failing: bool,
 }
-
-/// How long the servers' own order is set aside.
-const STANDING_IN: Duration = Duration::from_secs(60);
 
 impl Upstream {
     pub(crate) fn new(resolv_conf: PathBuf, own: SocketAddr) -> Self {
@@ -58,27 +53,25 @@ impl Upstream {
         let race = async {
             let (mut waiting, mut asked) = (servers.iter().copied(), FuturesUnordered::new());
             loop {
-                asked.extend(waiting.next().map(|server| async move { (server, ask(server, query, carrier).await) }));
+                asked.extend(waiting.next().map(|server| ask(server, query, carrier)));
                 tokio::select! {
                     outcome = asked.next() => match outcome? {
-                        (server, Ok(reply)) if !is_refusal(&reply) => return Some((server, reply)),
-                        (_, outcome) => refusal = outcome.ok().or(refusal.take()),
+                        Ok(reply) if !is_refusal(&reply) => return Some(reply),
+                        outcome => refusal = outcome.ok().or(refusal.take()),
                     },
                     () = sleep(HEAD_START), if waiting.len() > 0 => {}
                 }
             }
         };
-        let (server, reply) = timeout(TIME_LIMIT, race).await.ok().flatten().unzip();
+        let reply = timeout(TIME_LIMIT, race).await.ok().flatten();
         let (reply, mut known) = (reply.or(refusal), self.known());
-        if let Some(server) = server.filter(|server| servers.first() != Some(server)) {
-            known.stand_in = Some((server, Instant::now()));
-        }
         if !std::mem::replace(&mut known.is_failing, reply.is_none()) && reply.is_none() {
             tracing::info!("pods' names outside the cluster cannot be looked up: none of {servers:?} answers");
         }
         reply
     }
 
+    /// Always in the file's order: the first may know names that the others do not.
     fn servers(&self) -> Vec<SocketAddr> {
         let mut known = self.known();
         if let Some((path, own)) = &self.source
@@ -88,10 +81,7 @@ impl Upstream {
             known.servers.retain(|server| server != own);
             known.read = Some(Instant::now());
         }
-        let stand_in = known.stand_in.filter(|(_, since)| since.elapsed() < STANDING_IN).map(|(server, _)| server);
-        let mut servers = known.servers.clone();
-        servers.sort_by_key(|server| Some(*server) != stand_in);
-        servers
+        known.servers.clone()
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {

@@ -113,7 +113,8 @@ impl Zone {
         });
         let hosts: Vec<Host> = match (&service.form, within) {
             (Form::Alias(target), []) => return name_of(target).map(Finding::Alias),
-            (Form::Alias(_), _) => return None,
+            (Form::Foreign(address), []) => return Some([(*address).into()].into()),
+            (Form::Alias(_) | Form::Foreign(_), _) => return None,
             (_, [label]) if !label.starts_with('_') => {
                 endpoints.filter(|host| host.label.as_deref() == Some(label)).collect()
             }
@@ -184,7 +185,9 @@ impl Zone {
         }
         let all = slices.iter().flat_map(|(key, slices)| slices.iter().map(move |slice| (key, &slice.endpoints)));
         let all = all.flat_map(|(key, endpoints)| endpoints.iter().map(move |endpoint| (key, endpoint)));
-        let found = Vec::from_iter(all.filter(|(key, it)| it.address == address && services.contains_key(key)));
+        let has_endpoints = |service: &Service| matches!(service.form, Form::Addresses(_) | Form::Headless);
+        let found = all.filter(|(key, it)| it.address == address && services.get(key).is_some_and(has_endpoints));
+        let found = Vec::from_iter(found);
         // Programs that check their peers take the first name, so a pod with one of its own gets no other.
         let is_named = found.iter().any(|(_, endpoint)| endpoint.hostname.is_some());
         let best = found.into_iter().filter(|(_, endpoint)| endpoint.hostname.is_some() == is_named);

@@ -69,7 +69,17 @@ async fn aliases_are_followed_and_other_domains_are_asked_of_the_first_server_th
         assert_eq!(summary(&resolver, query(name, wanted)).await, expected, "{name}");
     }
     let times_asked = std::iter::from_fn(|| silent.try_recv(&mut [0; 512]).ok()).count();
-    assert!(times_asked <= 1, "the server that last answered goes first");
+    assert_eq!(times_asked, 2, "a server that was slow is still asked first");
+}
+
+#[test]
+fn another_server_is_asked_for_no_more_than_can_be_passed_on() {
+    for (offered, asked) in [(1232, 1232), (u16::MAX, MAX_DATAGRAM)] {
+        let mut query = query("example.test", RecordType::TXT);
+        query.edns.insert(Edns::new()).set_max_payload(offered);
+        let rest = resolver(&[]).begin(&query.to_vec().unwrap(), Carrier::Udp).unwrap().rest.unwrap();
+        assert_eq!(Message::from_vec(&rest).unwrap().max_payload(), asked);
+    }
 }
 
 #[tokio::test]

@@ -27,6 +27,7 @@ pub(crate) fn example() -> Zone {
         alias("near", "web.shop.svc.cluster.local"),
         alias("loop", "loop.shop.svc.cluster.local"),
         alias("fixed", "192.0.2.1"),
+        alias("twin", "10.96.0.7"),
     ]));
     let first = json!({"addresses": ["10.73.0.1"], "hostname": "db-0"});
     let unready = json!({"addresses": ["10.73.0.3"], "hostname": "db-2", "conditions": {"ready": false}});
@@ -36,6 +37,7 @@ pub(crate) fn example() -> Zone {
         slice("b", "db", json!([first])),
         slice("c", "web", json!([{"addresses": ["10.73.0.1"]}])),
         slice("d", "gone", json!([{"addresses": ["10.73.0.9"]}])),
+        slice("e", "far", json!([{"addresses": ["10.73.0.8"]}])),
     ]));
     let ranges = ["10.73.0.0/16", "10.96.0.0/16"].map(|range| range.parse().unwrap());
     Zone { domain: name_of("cluster.local").unwrap(), ranges, catalogue }
@@ -113,6 +115,15 @@ fn the_rest_of_the_domain_is_as_specified() {
         ("A example.test", "elsewhere"),
         ("A notcluster.local", "elsewhere"),
         ("PTR 9.2.0.192.in-addr.arpa", "elsewhere"),
+    ]);
+}
+
+#[test]
+fn an_external_name_has_no_reverse_record() {
+    check(&[
+        ("PTR 1.2.0.192.in-addr.arpa", "elsewhere"),
+        ("PTR 7.0.96.10.in-addr.arpa", "web.shop.svc.@"),
+        ("PTR 8.0.73.10.in-addr.arpa", "none"),
     ]);
 }
 
