@@ -80,18 +80,20 @@ impl Manifests {
 }
 
 impl Pending {
-    fn code(&self) -> Option<u16> {
-        self.failure.as_ref().and_then(Error::code)
+    /// Many causes share the code 500, and only the start of the message tells them apart. The rest may quote the object.
+    fn failed_with(&self, starts: &[&str]) -> bool {
+        let Some(Error::Refused { code: 500, message, .. }) = &self.failure else { return false };
+        let message = message.trim_start_matches("Internal error occurred: ");
+        starts.iter().any(|start| message.starts_with(start))
     }
 
     fn is_hopeless(&self) -> bool {
-        matches!(self.code(), Some(400 | 405 | 413 | 422))
+        let is_misspelt = self.failed_with(&["failed to create typed patch object"]);
+        is_misspelt || matches!(self.failure.as_ref().and_then(Error::code), Some(400 | 405 | 413 | 422))
     }
 
-    /// A webhook that does not answer gives one of these.
     fn is_waiting(&self) -> bool {
-        let is_of_a_webhook = self.failure.as_ref().is_some_and(|failure| failure.to_string().contains("webhook"));
-        self.code().is_some_and(|code| code >= 500) && is_of_a_webhook
+        self.failed_with(&["failed calling webhook", "conversion webhook"])
     }
 
     fn problem(&self, fate: &str) -> Problem {

@@ -25,6 +25,20 @@ pub(super) fn strip_object(object: &mut Value) {
     }
 }
 
+/// The same for an object that is to be applied, if it has been in a cluster. Nothing there has the UIDs that it names:
+/// it would be collected for lack of its owner, and a volume would be reclaimed for lack of its claim.
+pub(super) fn strip_if_exported(object: &mut Value) {
+    if ["uid", "resourceVersion", "managedFields"].iter().all(|name| object["metadata"][name].is_null()) {
+        return;
+    }
+    strip_object(object);
+    if object["kind"] == "PersistentVolume"
+        && let Some(claim) = object.pointer_mut("/spec/claimRef")
+    {
+        ["uid", "resourceVersion"].iter().for_each(|name| drop(take(claim, name)));
+    }
+}
+
 /// Removes what admission and `kubectl debug` gave a pod, and returns notes on it. It goes before [`strip_object`].
 pub(super) fn strip_pod(pod: &mut Node) -> Vec<String> {
     let mut notes = Vec::new();

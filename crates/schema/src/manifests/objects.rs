@@ -1,4 +1,4 @@
-//! Reads objects of any kind as they are written, for an API server to judge.
+//! Reads objects of any kind, for an API server to judge.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use minke_model::Json;
 use serde_json::Value;
 
 use super::reader::take_items;
-use super::{Manifest, Origin, Problem, Problems, input};
+use super::{Manifest, Origin, Problem, Problems, exported, input};
 use crate::field_path::collect;
 use crate::syntax::{self, Node};
 use crate::validation::Checks;
@@ -55,6 +55,7 @@ impl Found {
                 }
             }
         });
+        exported::strip_if_exported(&mut node.value);
         let origin = Origin::new(file.clone(), node.places);
         errors.iter().for_each(|error| self.problems.push(origin.problem(&error.path, &error.cause)));
         match items {

@@ -44,6 +44,21 @@ fn a_directory_is_applied_in_an_order_that_works_and_again_at_each_start() {
 }
 
 #[test]
+fn an_object_whose_webhook_does_not_answer_is_waited_for() {
+    isolated(|| {
+        let hook = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\n\
+            metadata: {name: a}\nwebhooks: [{name: a.b.test, sideEffects: None, admissionReviewVersions: [v1], \
+            clientConfig: {url: 'https://127.0.0.1:9'}, \
+            rules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}]\n";
+        let objects = [hook, &object("Namespace", "shop", ""), &object("Secret", "a", "")];
+        answering("up -d -f -", &objects.concat()).assert_code(0).assert_in_order(&["will be tried again"]);
+        api().call("DELETE", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/a", &json!({}));
+        wait_until("the Secret", || api().find("/api/v1/namespaces/shop/secrets/a").is_object());
+        command("down").assert_code(0);
+    });
+}
+
+#[test]
 fn a_file_that_cannot_be_read_starts_nothing_and_a_refused_object_holds_up_no_other() {
     isolated(|| {
         for flags in ["", "-d"] {
@@ -57,6 +72,7 @@ fn a_file_that_cannot_be_read_starts_nothing_and_a_refused_object_holds_up_no_ot
         let objects = [
             object("ConfigMap", "Bad_Name", ""),
             object("ConfigMapp", "typo", ""),
+            object("ConfigMap", "webhook", "datta: {}"),
             object("ResourceQuota", "limits", ""),
             object("ConfigMap", "settings", ""),
             object("Namespace", "shop", ""),
@@ -65,7 +81,8 @@ fn a_file_that_cannot_be_read_starts_nothing_and_a_refused_object_holds_up_no_ot
             "ResourceQuota \"limits\" has a warning: ",
             "<stdin>:2:1: ConfigMap \"Bad_Name\" was refused: ",
             "<stdin>:7:1: ConfigMapp \"typo\" was not applied, and will be tried again: the cluster has no such kind in v1",
-            "could not be applied: 2",
+            "ConfigMap \"webhook\" was refused: ",
+            "could not be applied: 3",
         ]);
         assert!(api().find(MAP).is_object());
         command("down").assert_code(0);

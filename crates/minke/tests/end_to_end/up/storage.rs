@@ -82,6 +82,26 @@ fn data_outlives_its_pod_a_kill_and_a_down_and_goes_with_its_claim() {
 }
 
 #[test]
+fn an_exported_volume_and_claim_are_bound_again_in_a_new_store_with_their_data() {
+    isolated(|| {
+        let cluster = Cluster::up("");
+        let folder = cluster.claim("c", None);
+        fs::write(format!("{folder}/table"), "row").unwrap();
+        let exported = format!("{}{}", cluster.api.find(CLAIMS), cluster.api.find(VOLUMES));
+        fs::write("/tmp/exported.json", exported).unwrap();
+        command("down").assert_code(0);
+        drop(cluster);
+        shell(&format!("rm -r {DATA}/store"));
+        command("reset --yes").assert_code(0);
+
+        let cluster = Cluster::up("-f /tmp/exported.json");
+        wait_until("the claim to be bound", || cluster.api.find(&format!("{CLAIMS}/c"))["status"]["phase"] == "Bound");
+        assert_eq!(cluster.api.find(VOLUMES)["items"][0]["spec"]["local"]["path"], folder);
+        assert_eq!(shell(&format!("cat {folder}/table")), "row");
+    });
+}
+
+#[test]
 fn a_users_classes_and_volumes_outlive_a_restart_and_retained_data_a_reset() {
     with_image(|| {
         let cluster = Cluster::up("");
