@@ -17,6 +17,11 @@ pub(crate) fn is_finished(pod: &Value) -> bool {
     matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
+/// Whether the `status.reason` of a pod says that its node's shutdown ended it or turned it away.
+pub(crate) fn is_shutdown(reason: &str) -> bool {
+    matches!(reason, "Terminated" | "NodeShutdown")
+}
+
 /// The reference to the owner that manages it.
 pub(crate) fn controller_of(object: &Value) -> Option<&Value> {
     object["metadata"]["ownerReferences"].items().iter().find(|owner| owner["controller"] == true)

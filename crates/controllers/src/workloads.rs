@@ -1,16 +1,18 @@
 //! The controllers of the kinds that make pods.
 //!
 //! None remembers what it has done: a write returns once the caches show it, so each turn starts from the objects
-//! alone. A restart loses only how long a failing template is being made to wait.
+//! alone. A restart loses only how long a failing template or a pod that has just started must wait.
 //!
 //! | Module | Has |
 //! |---|---|
 //! | `owner` | what wakes a workload, what belongs to it, and its status and events |
 //! | `pod` | a pod, as far as its owner cares |
+//! | `availability` | when a pod counts as ready, and as available |
 //! | `making`, `brake` | creating and deleting pods, and the wait when they are refused or fail at once |
 //! | `revisions` | the history of a StatefulSet's or a DaemonSet's template |
 //! | the rest | each the controller of the kind that it is named for: a pure decision, and the writes |
 
+mod availability;
 mod brake;
 mod cron_jobs;
 mod daemon_sets;
@@ -27,6 +29,7 @@ mod stateful_sets;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
@@ -34,6 +37,11 @@ use self::owner::Workload;
 use crate::framework::{Cache, Cluster, clock};
 
 pub(crate) fn start(cluster: &Arc<Cluster>, tasks: &mut JoinSet<()>) {
+    cluster.pods.on_write(cluster, |_, change| {
+        if let Some(new) = change.new {
+            availability::note_readiness(change.old.map(Arc::as_ref), new, Timestamp::now());
+        }
+    });
     let mut all = Vec::new();
     let mut add = |owners: &Arc<Cache>, source, purpose| {
         let workload = Workload::new(cluster, owners, source, purpose);

@@ -155,7 +155,7 @@ enum Fate {
 /// `host` is None if the pod's node does not exist.
 fn fate(pod: &Value, host: Option<Host>) -> Fate {
     let is_unbound = node_of(pod).is_empty();
-    let was_shut_down = is_finished(pod) && matches!(pod["status"]["reason"].text(), "Terminated" | "NodeShutdown");
+    let was_shut_down = is_finished(pod) && pods::is_shutdown(pod["status"]["reason"].text());
     match host {
         _ if is_unbound && pod.is_deleting() && !is_finished(pod) => Fate::Go,
         _ if is_unbound => Fate::Stay,

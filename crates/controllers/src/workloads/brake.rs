@@ -98,6 +98,13 @@ impl Brake {
         (self.refusals, self.refusal) = (0, None);
     }
 
+    /// For when the pods that failed need no successors, as when a DaemonSet no longer suits their node.
+    pub(super) fn forget_unreplaced(&mut self) {
+        if self.tried.is_none() {
+            (self.rounds, self.failure, self.until) = (0, None, None);
+        }
+    }
+
     /// Whether it is too early to say if refusals will go on.
     pub(super) fn is_unsure(&self) -> bool {
         self.refusals > 0 && self.refusal.is_none()

@@ -5,14 +5,14 @@ mod steps;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
 use serde_json::{Value, json};
 
 use self::steps::{Host, Roster};
-use super::owner::{Owner, Workload};
-use super::pod::{Availability, Pod};
+use super::making::ended_unasked;
+use super::owner::{Owner, Workload, sooner};
+use super::pod::Pod;
 use super::revisions::{self, History, Mark};
 use crate::framework::{Cluster, Controller, Key, Next, Outcome};
 
@@ -37,29 +37,25 @@ impl Controller for DaemonSets {
         let Some(history) = History::update(&mut set, Mark::Hash).await? else { return set.stall().await };
         let (value, is_latest) = (set.value.clone(), |pod: &Pod| history.is_latest(pod));
         let hosts = Host::all(&value, nodes.all().iter().map(|node| node.value()));
-        set.heed_failures(&pods, |pod| !pod.is_deleting());
-        let roster = Roster::of(&value, &hosts, &pods, Availability::of(&value, Timestamp::now()), &is_latest);
+        set.heed_failures(&pods, ended_unasked);
+        let availability = history.availability(&value, &pods);
+        // What comes due during the turn is too late for its step.
+        let due = availability.next(&pods);
+        let roster = Roster::of(&value, &hosts, &pods, availability, &is_latest);
         let acted = act(&mut set, &roster, &pods, history.latest()).await;
 
-        let (pods, availability) = (Pod::all(set.dependents(cache)), Availability::of(&value, Timestamp::now()));
+        let pods = Pod::all(set.dependents(cache));
+        let availability = history.availability(&value, &pods);
         let status = Roster::of(&value, &hosts, &pods, availability, &is_latest).status();
         set.report_counts(status, &pods).await?;
         history.trim(&set, &pods, history.latest()).await?;
-        acted.map(|()| set.next(availability.next(&pods)))
+        acted.map(|()| set.next(sooner(due, availability.next(&pods))))
     }
 }
 
 async fn act(set: &mut Owner<'_>, roster: &Roster<'_>, pods: &[Pod], hash: &str) -> Result<(), Error> {
     let mut step = roster.step();
-    if !set.is_waiting() {
-        for pod in step.finished.iter().filter(|pod| !pod.was_shut_down()) {
-            set.warn(
-                "FailedDaemonPod",
-                &format!("The pod {} on {} has ended, and will be replaced", pod.name(), pod.node),
-            );
-        }
-        step.delete.append(&mut step.finished);
-    }
+    set.clear_finished(&mut step, "FailedDaemonPod");
     let allowed = set.allowed(step.create.len(), pods);
     if allowed > 0 {
         let whole = set.confirm().await?;

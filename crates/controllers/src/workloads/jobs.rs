@@ -58,6 +58,11 @@ fn is_managed_elsewhere(job: &Value) -> bool {
     job["spec"]["managedBy"].as_str().is_some_and(|manager| manager != "kubernetes.io/job-controller")
 }
 
+/// By its node. A pod that merely fails or runs out of time is a matter for the Job's own back-off.
+fn was_rejected(pod: &Pod) -> bool {
+    !matches!(&*pod.reason, "" | "DeadlineExceeded") && !pod.was_stopped_by_shutdown()
+}
+
 #[async_trait]
 impl Controller for Jobs {
     async fn sync(&self, key: &Key) -> Outcome {
@@ -69,7 +74,7 @@ impl Controller for Jobs {
             return Ok(Next::Rest);
         }
         let pods = Pod::all(job.claim(&self.0.cluster.pods, &is_owned_or_unfinished, Some(TRACKING)).await?);
-        job.heed_failures(&pods, |pod| !pod.reason.is_empty());
+        job.heed_failures(&pods, was_rejected);
         let seen = job.value.clone();
         let Plan { mut status, counted, mut dismissed, starts, due } = Plan::of(&seen, &pods, Timestamp::now());
         let allowed = job.allowed(starts.len(), &pods);

@@ -28,6 +28,20 @@ const MOST_PENDING: usize = 5000;
 const CROWD: usize = 8;
 const GATHERING: Duration = Duration::from_millis(50);
 
+/// What to do next for a workload that has one pod in each place: at an ordinal, or on a node.
+#[derive(Default)]
+pub(super) struct Step<'a, Place> {
+    pub create: Vec<Place>,
+    pub delete: Vec<&'a Pod>,
+    /// These have ended, and must go before they can be replaced.
+    pub finished: Vec<&'a Pod>,
+}
+
+/// For `heed_failures`, where pods are meant to run for ever. An end that was asked for says nothing of the template.
+pub(super) fn ended_unasked(pod: &Pod) -> bool {
+    !pod.is_deleting() && !pod.was_stopped_by_shutdown()
+}
+
 impl Owner<'_> {
     /// Notes which of these pods have just failed. It must be called in each turn, before any is made.
     pub(super) fn heed_failures(&mut self, pods: &[Pod], counts: fn(&Pod) -> bool) {
@@ -50,10 +64,23 @@ impl Owner<'_> {
         self.brake.allowance(self.began) == 0
     }
 
+    /// Has the finished pods deleted too, when it is time to replace them.
+    pub(super) fn clear_finished<Place>(&self, step: &mut Step<Place>, reason: &'static str) {
+        if !self.is_waiting() {
+            for pod in step.finished.iter().filter(|pod| !pod.was_shut_down()) {
+                self.warn(reason, &format!("The pod {} has ended, and will be replaced", pod.name()));
+            }
+            step.delete.append(&mut step.finished);
+        }
+    }
+
     /// How many of the pods that it lacks may be made in this turn.
     pub(super) fn allowed(&mut self, lacking: usize, pods: &[Pod]) -> usize {
         if lacking == 0 || self.object.is_deleting() {
             self.brake.forget_refusals();
+            if pods.iter().all(Pod::is_active) {
+                self.brake.forget_unreplaced();
+            }
             return 0;
         }
         let allowed = lacking.min(self.brake.allowance(self.began)).min(MOST_IN_A_TURN);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use minke_model::{Json, time};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{annotated, number};
 use crate::framework::Object;
-use crate::pods::node_of;
+use crate::pods::{is_shutdown, node_of};
 
 /// It keeps a Job's pod until the Job has counted it.
 pub(super) const TRACKING: &str = "batch.kubernetes.io/job-tracking";
@@ -47,7 +47,9 @@ pub(super) struct Facts {
     pub created: Timestamp,
     /// When it was last known to be alive.
     pub ended: Timestamp,
-    ready_since: Option<Timestamp>,
+    pub ready_since: Option<Timestamp>,
+    /// The same by our own clock, and to better than a second. None if it was ready when it was first heard of.
+    pub ready_seen: OnceLock<Option<Timestamp>>,
     pub restarts: i64,
     deletion_cost: i64,
     pub is_tracked: bool,
@@ -84,6 +86,7 @@ impl Facts {
             created,
             ended: exits.max().unwrap_or(changed).max(created),
             ready_since: (ready["status"] == "True").then_some(changed),
+            ready_seen: OnceLock::new(),
             restarts: containers(pod).map(|each| number(&each["restartCount"])).sum(),
             deletion_cost: annotated(pod, DELETION_COST).unwrap_or(0),
             is_tracked: metadata["finalizers"].texts().any(|finalizer| finalizer == TRACKING),
@@ -98,7 +101,12 @@ impl Facts {
     }
 
     pub(super) fn was_shut_down(&self) -> bool {
-        self.is_finished() && matches!(&*self.reason, "Terminated" | "NodeShutdown")
+        self.is_finished() && is_shutdown(&self.reason)
+    }
+
+    /// Unlike one that the shutdown turned away, which its successor would be too.
+    pub(super) fn was_stopped_by_shutdown(&self) -> bool {
+        &*self.reason == "Terminated"
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -146,33 +154,6 @@ pub(super) fn is_owned_or_unfinished(pod: &Object) -> bool {
     pod.controller().is_some() || !Facts::of(pod).is_finished()
 }
 
-/// A pod is available once it has been ready for its owner's `minReadySeconds`.
-#[derive(Clone, Copy)]
-pub(super) struct Availability {
-    seconds: i64,
-    now: Timestamp,
-}
-
-impl Availability {
-    pub(super) fn of(owner: &Value, now: Timestamp) -> Self {
-        Self { seconds: number(&owner["spec"]["minReadySeconds"]), now }
-    }
-
-    fn awaited(self, pod: &Pod) -> Option<Timestamp> {
-        let due = time::after(pod.ready_since?, self.seconds);
-        (self.seconds > 0 && due > self.now).then_some(due)
-    }
-
-    pub(super) fn has(self, pod: &Pod) -> bool {
-        pod.is_ready() && self.awaited(pod).is_none()
-    }
-
-    /// When the next of them will be.
-    pub(super) fn next(self, pods: &[Pod]) -> Option<Timestamp> {
-        pods.iter().filter_map(|pod| self.awaited(pod)).min()
-    }
-}
-
 /// The `count` of them whose loss matters least.
 pub(super) fn most_expendable(mut pods: Vec<&Pod>, count: usize) -> Vec<&Pod> {
     if count == 0 {
@@ -190,9 +171,7 @@ pub(super) fn most_expendable(mut pods: Vec<&Pod>, count: usize) -> Vec<&Pod> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
-    use super::super::samples::{at, names, pods};
+    use super::super::samples::{names, pods};
     use super::*;
 
     #[test]
@@ -203,13 +182,5 @@ mod tests {
         );
         let order = names(&most_expendable(all.iter().collect(), 9));
         assert_eq!(order, "unbound pending unready cheap young crashy old alone dear");
-    }
-
-    #[test]
-    fn a_pod_is_available_when_it_has_been_ready_long_enough() {
-        let all = pods("a ready=90, b ready=95, c running, d ready=0 failed");
-        let availability = Availability::of(&json!({"spec": {"minReadySeconds": 10}}), at(100));
-        assert_eq!(Vec::from_iter(all.iter().map(|pod| availability.has(pod))), [true, false, false, false]);
-        assert_eq!(availability.next(&all), Some(at(105)));
     }
 }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use minke_model::LabelSelector;
 use serde_json::{Value, json};
 
-use super::making::leftovers;
+use super::availability::Availability;
+use super::making::{ended_unasked, leftovers};
 use super::owner::Workload;
-use super::pod::{Availability, Pod, is_owned_or_unfinished, most_expendable};
+use super::pod::{Pod, is_owned_or_unfinished, most_expendable};
 use super::{count, number};
 use crate::framework::{Controller, Key, Next, Outcome};
 
@@ -29,7 +30,7 @@ impl Controller for ReplicaSets {
         let Some(mut set) = self.0.owner(key) else { return Ok(Next::Rest) };
         let cache = &self.0.cluster.pods;
         let pods = Pod::all(set.claim(cache, &is_owned_or_unfinished, None).await?);
-        set.heed_failures(&pods, |pod| !pod.is_deleting());
+        set.heed_failures(&pods, ended_unasked);
         let (lacking, unwanted) = difference(&set.value, &pods);
         let allowed = set.allowed(lacking, &pods);
         if allowed > 0 {
@@ -39,7 +40,7 @@ impl Controller for ReplicaSets {
         let deleted = set.delete_pods(&unwanted).await;
 
         let pods = Pod::all(set.dependents(cache));
-        let availability = Availability::of(&set.value, Timestamp::now());
+        let availability = Availability::of(&set.value, &pods, Timestamp::now());
         set.report_counts(status(&set.value, &pods, availability), &pods).await?;
         deleted.map(|()| set.next(availability.next(&pods)))
     }
@@ -62,7 +63,7 @@ fn status(set: &Value, pods: &[Pod], availability: Availability) -> Value {
     json!({
         "replicas": count(&|_| true),
         "fullyLabeledReplicas": count(&|pod| pod.object.matches(&labels)),
-        "readyReplicas": count(&|pod| pod.is_ready()),
+        "readyReplicas": count(&|pod| availability.is_ready(pod)),
         "availableReplicas": count(&|pod| availability.has(pod)),
     })
 }
@@ -84,6 +85,6 @@ mod tests {
         }
         let set = json!({"spec": {"minReadySeconds": 5, "template": {"metadata": {"labels": {"a": "b"}}}}});
         let expected = json!({"replicas": 2, "fullyLabeledReplicas": 0, "readyReplicas": 1, "availableReplicas": 0});
-        assert_eq!(status(&set, &all, Availability::of(&set, at(4))), expected);
+        assert_eq!(status(&set, &all, Availability::of(&set, &all, at(4))), expected);
     }
 }

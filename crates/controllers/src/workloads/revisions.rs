@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
 use serde_json::{Value, json};
 
+use super::availability::Availability;
 use super::owner::{Owner, conflict};
 use super::pod::Pod;
 use super::{count, number, suffixed};
@@ -95,6 +97,10 @@ impl History {
     /// Whether the pod is of the present template, of which there can be several revisions.
     pub(super) fn is_latest(&self, pod: &Pod) -> bool {
         self.all.iter().any(|revision| revision.is_latest && pod.object.label(LABEL) == Some(self.mark_of(revision)))
+    }
+
+    pub(super) fn availability(&self, owner: &Value, pods: &[Pod]) -> Availability {
+        Availability::of(owner, pods.iter().filter(|pod| self.is_latest(pod)), Timestamp::now())
     }
 
     /// The oldest of those that are not in use, beyond `revisionHistoryLimit`.

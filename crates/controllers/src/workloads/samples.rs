@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 
+use super::availability::note_readiness;
 use super::pod::{FAILURES, INDEX, Pod, TRACKING};
 use crate::framework::Object;
 
@@ -13,7 +14,18 @@ pub(super) fn at(second: i64) -> Timestamp {
 
 /// As in `a ready=10 revision=new, b failed tracked`. One that is only named is pending on the node `n`.
 pub(super) fn pods(text: &str) -> Vec<Pod> {
-    Pod::all(text.split(',').filter(|each| !each.is_empty()).map(|each| Object::whole(&pod(each))).collect())
+    text.split(',').filter(|each| !each.is_empty()).map(|each| versions(&[(0, each)])).collect()
+}
+
+/// The last of a pod's versions, each of which was heard of at its second.
+pub(super) fn versions(all: &[(i64, &str)]) -> Pod {
+    let mut last = None;
+    for (second, text) in all {
+        let new = Object::whole(&pod(text));
+        note_readiness(last.as_deref(), &new, at(*second));
+        last = Some(new);
+    }
+    Pod::all(Vec::from_iter(last)).remove(0)
 }
 
 fn pod(text: &str) -> Value {

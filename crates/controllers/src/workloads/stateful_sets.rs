@@ -11,14 +11,14 @@ mod steps;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
 use serde_json::{Value, json};
 
 use self::steps::{Roster, ordinal_in};
-use super::owner::{Owner, Workload};
-use super::pod::{Availability, Pod};
+use super::making::ended_unasked;
+use super::owner::{Owner, Workload, sooner};
+use super::pod::Pod;
 use super::revisions::{self, History, Mark};
 use crate::framework::{Cluster, Controller, Key, Next, Object, Outcome};
 
@@ -57,16 +57,20 @@ impl Controller for StatefulSets {
         let current = value["status"]["currentRevision"].text();
         let current = if history.has(current) { current } else { history.latest() };
         let is_latest = |pod: &Pod| history.is_latest(pod);
-        set.heed_failures(&pods, |pod| !pod.is_deleting());
-        let roster = Roster::of(&value, &pods, Availability::of(&value, Timestamp::now()), &is_latest);
+        set.heed_failures(&pods, ended_unasked);
+        let availability = history.availability(&value, &pods);
+        // What comes due during the turn is too late for its step.
+        let due = availability.next(&pods);
+        let roster = Roster::of(&value, &pods, availability, &is_latest);
         let acted =
             if set.object.is_deleting() { Ok(()) } else { act(&mut set, &roster, [current, history.latest()]).await };
 
-        let (pods, availability) = (Pod::all(set.dependents(cache)), Availability::of(&value, Timestamp::now()));
+        let pods = Pod::all(set.dependents(cache));
+        let availability = history.availability(&value, &pods);
         let status = Roster::of(&value, &pods, availability, &is_latest).status([current, history.latest()]);
         set.report_counts(status, &pods).await?;
         history.trim(&set, &pods, current).await?;
-        acted.map(|()| set.next(availability.next(&pods)))
+        acted.map(|()| set.next(sooner(due, availability.next(&pods))))
     }
 }
 
@@ -81,12 +85,7 @@ async fn act(set: &mut Owner<'_>, roster: &Roster<'_>, revisions: [&str; 2]) -> 
         }
     }
     let mut step = roster.step();
-    if !set.is_waiting() {
-        for pod in step.finished.iter().filter(|pod| !pod.was_shut_down()) {
-            set.warn("RecreatingFailedPod", &format!("The pod {} has ended, and will be made again", pod.name()));
-        }
-        step.delete.append(&mut step.finished);
-    }
+    set.clear_finished(&mut step, "RecreatingFailedPod");
     set.delete_pods(&step.delete).await?;
 
     let is_held = |ordinal: &i64| {

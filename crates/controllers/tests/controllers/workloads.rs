@@ -189,6 +189,48 @@ async fn pods_that_a_taint_removes_at_once_do_not_spin() {
 }
 
 #[tokio::test]
+async fn pods_that_a_shutdown_stops_are_replaced_at_once_and_with_no_warning() {
+    let (rig, pending) = (Rig::new().await, format!("{PODS}?fieldSelector=status.phase=Pending"));
+    rig.post(&format!("{APPS}/replicasets"), workload(json!({}))).await;
+    for _ in 0..3 {
+        let pod = rig.exactly(&pending, 1).await.remove(0);
+        rig.set_status(&pod, json!({"phase": "Failed", "reason": "Terminated"})).await;
+    }
+    rig.exactly(&pending, 1).await;
+    rig.until(EVENTS, |all| all["items"].items().iter().filter(|it| it["reason"] == "SuccessfulCreate").count() == 4)
+        .await;
+    assert!(!has_event(&rig.get(EVENTS).await, "web", "FailedCreate"));
+}
+
+#[tokio::test]
+async fn a_daemon_set_that_needs_no_pod_has_no_failure_to_tell_of() {
+    let (rig, path) = (Rig::new().await, format!("{APPS}/daemonsets/web"));
+    let (pending, mut web) = (format!("{PODS}?fieldSelector=status.phase=Pending"), workload(json!({})));
+    web["spec"]["template"]["spec"]["affinity"] = json!({"nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {
+            "nodeSelectorTerms": [{"matchExpressions": [{"key": "shunned", "operator": "DoesNotExist"}]}],
+        },
+    }});
+    rig.add_node("a").await;
+    rig.post(&format!("{APPS}/daemonsets"), web).await;
+    for round in 0..5 {
+        let pod = rig.exactly(&pending, 1).await.remove(0);
+        rig.until(&path, |it| it["status"]["currentNumberScheduled"] == 1).await;
+        rig.set_status(&pod, json!({"phase": "Failed", "reason": "OutOfcpu"})).await;
+        if round > 0 {
+            let is_told = |it: &Value| it["reason"] == "FailedCreate" && it["count"] == round;
+            rig.until(EVENTS, |all| all["items"].items().iter().any(is_told)).await;
+        }
+        if (1..4).contains(&round) {
+            skip(1 << (round - 1)).await;
+        }
+    }
+    rig.until(&path, |it| !it.condition("ReplicaFailure").is_null()).await;
+    rig.merge(&format!("{NODES}/a"), json!({"metadata": {"labels": {"shunned": "yes"}}})).await;
+    rig.until(&path, |it| it.condition("ReplicaFailure").is_null()).await;
+}
+
+#[tokio::test]
 async fn a_stateful_set_keeps_names_claims_and_revisions() {
     let (rig, path) = (Rig::new().await, format!("{APPS}/statefulsets/web"));
     let claim =

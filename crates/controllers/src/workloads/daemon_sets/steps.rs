@@ -6,7 +6,9 @@ use minke_model::{Json, placement};
 use serde_json::{Value, json};
 
 use crate::pods::share;
-use crate::workloads::pod::{Availability, Pod};
+use crate::workloads::availability::Availability;
+use crate::workloads::making::Step;
+use crate::workloads::pod::Pod;
 
 /// A pod's own, and those that keep a daemon on a node that is in trouble or cordoned.
 pub(super) fn tolerations(spec: &Value) -> Value {
@@ -59,15 +61,6 @@ pub(super) struct Roster<'a> {
     is_latest: &'a (dyn Fn(&Pod) -> bool + Sync),
 }
 
-#[derive(Default)]
-pub(super) struct Step<'a> {
-    /// The names of nodes.
-    pub create: Vec<&'a str>,
-    pub delete: Vec<&'a Pod>,
-    /// These have ended, and must go before they can be replaced.
-    pub finished: Vec<&'a Pod>,
-}
-
 impl<'a> Roster<'a> {
     pub(super) fn of(
         set: &'a Value,
@@ -86,8 +79,8 @@ impl<'a> Roster<'a> {
         Self { strategy: &set["spec"]["updateStrategy"], hosts, lost, availability, is_latest }
     }
 
-    pub(super) fn step(&self) -> Step<'a> {
-        let mut step = Step { delete: self.lost.clone(), ..Step::default() };
+    pub(super) fn step(&self) -> Step<'a, &'a str> {
+        let mut step = Step::<&str> { delete: self.lost.clone(), ..Step::default() };
         let is_rolling = self.strategy["type"] == "RollingUpdate";
         let wanted = self.hosts.iter().filter(|(host, _)| host.is_wanted).count() as i64;
         let limit = |name| share(&self.strategy["rollingUpdate"][name], wanted.max(1));
@@ -150,7 +143,7 @@ impl<'a> Roster<'a> {
             "currentNumberScheduled": count(true, &|_| true),
             "updatedNumberScheduled": count(true, self.is_latest),
             "numberMisscheduled": count(false, &|_| true),
-            "numberReady": count(true, &|pod| !pod.is_deleting() && pod.is_ready()),
+            "numberReady": count(true, &|pod| !pod.is_deleting() && self.availability.is_ready(pod)),
             "numberAvailable": available,
             "numberUnavailable": wanted - available,
         })
@@ -173,7 +166,7 @@ mod tests {
             .map(|(name, is_wanted, is_allowed)| Host { name: name.into(), is_wanted, is_allowed });
         for (before, expected) in cases {
             let all = pods(&before.replace('@', " node="));
-            let step = Roster::of(&set, &hosts, &all, Availability::of(&set, at(0)), &is_latest).step();
+            let step = Roster::of(&set, &hosts, &all, Availability::of(&set, [], at(0)), &is_latest).step();
             let mut found = Vec::from_iter(step.create.iter().map(|node| format!("+{node}")));
             found.extend(step.delete.iter().map(|pod| format!("-{}@{}", pod.name(), pod.node)));
             found.extend(step.finished.iter().map(|pod| format!("!{}@{}", pod.name(), pod.node)));

@@ -85,6 +85,12 @@ fn failures_delay_the_next_pod_and_at_last_fail_the_job() {
 }
 
 #[test]
+fn a_pod_that_ran_was_not_rejected() {
+    let all = pods("a failed, b failed reason=DeadlineExceeded, c failed reason=Terminated, d failed reason=OutOfcpu");
+    assert_eq!(names(&Vec::from_iter(all.iter().filter(|pod| super::was_rejected(pod)))), "d");
+}
+
+#[test]
 fn the_deadline_counts_from_the_last_resumption() {
     let suspended = json!({"conditions": [{"type": "Suspended", "status": "True"}]});
     check(json!({"activeDeadlineSeconds": 101}), &[(NEW, "a", "at 101")]);

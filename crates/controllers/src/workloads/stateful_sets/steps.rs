@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::workloads::making::MOST_IN_A_TURN;
-use crate::workloads::pod::{Availability, Pod};
+use crate::workloads::availability::Availability;
+use crate::workloads::making::{MOST_IN_A_TURN, Step};
+use crate::workloads::pod::Pod;
 use crate::workloads::{number, revisions};
 
 /// The number in a name like `stem-3`.
@@ -22,14 +23,6 @@ pub(super) struct Roster<'a> {
     pub wanted: Range<i64>,
     availability: Availability,
     is_latest: &'a (dyn Fn(&Pod) -> bool + Sync),
-}
-
-#[derive(Default)]
-pub(super) struct Step<'a> {
-    pub create: Vec<i64>,
-    pub delete: Vec<&'a Pod>,
-    /// These have ended, and must go before they can be made again.
-    pub finished: Vec<&'a Pod>,
 }
 
 impl<'a> Roster<'a> {
@@ -66,7 +59,7 @@ impl<'a> Roster<'a> {
         self.pods.range(self.wanted.clone()).filter(|(_, pod)| !pod.is_bound && pod.is_active()).map(|(it, _)| *it)
     }
 
-    pub(super) fn step(&self) -> Step<'a> {
+    pub(super) fn step(&self) -> Step<'a, i64> {
         let (mut step, is_ordered) = (Step::default(), self.set["spec"]["podManagementPolicy"] != "Parallel");
         for ordinal in self.wanted.clone() {
             match self.pods.get(&ordinal) {
@@ -100,7 +93,7 @@ impl<'a> Roster<'a> {
     pub(super) fn status(&self, [current, latest]: [&str; 2]) -> Value {
         let count = |counts: &dyn Fn(&Pod) -> bool| self.all.iter().filter(|pod| counts(pod)).count() as i64;
         let (ready, updated) =
-            (count(&|pod| pod.is_ready()), count(&|pod| !pod.is_deleting() && (self.is_latest)(pod)));
+            (count(&|pod| self.availability.is_ready(pod)), count(&|pod| !pod.is_deleting() && (self.is_latest)(pod)));
         let replicas = self.wanted.end - self.wanted.start;
         let is_done = self.is_rolling() && [self.all.len() as i64, ready, updated] == [replicas; 3];
         let current = if is_done { latest } else { current };
@@ -134,7 +127,7 @@ mod tests {
         let set = set(&spec);
         for (before, expected) in cases {
             let all = pods(&before.replace("old", "revision=old"));
-            let step = Roster::of(&set, &all, Availability::of(&set, at(100)), &is_latest).step();
+            let step = Roster::of(&set, &all, Availability::of(&set, [], at(100)), &is_latest).step();
             let mut found = Vec::from_iter(step.create.iter().map(|ordinal| format!("+{ordinal}")));
             found.extend(step.delete.iter().map(|pod| pod.name().replace("s-", "-")));
             found.extend(step.finished.iter().map(|pod| pod.name().replace("s-", "!")));
@@ -194,7 +187,7 @@ mod tests {
             ("s-0 ready, s-1 ready", json!(["new", 2, 2])),
         ] {
             let all = pods(now);
-            let status = Roster::of(&set, &all, Availability::of(&set, at(0)), &is_latest).status(["old", "new"]);
+            let status = Roster::of(&set, &all, Availability::of(&set, [], at(0)), &is_latest).status(["old", "new"]);
             assert_eq!(
                 json!([status["currentRevision"], status["currentReplicas"], status["updatedReplicas"]]),
                 expected
