@@ -125,7 +125,7 @@ struct Sender {
 impl Sender {
     async fn run(self, mut queue: mpsc::Receiver<Item>, warned: Arc<Notify>) {
         let mut correlator = Correlator::default();
-        // How many more are ahead of a warning, or are it.
+        // How many more go at once: they were waiting at the last lull, or are ahead of a warning, or are it.
         let mut hurried = 0_usize;
         let mut is_failing = false;
         while let Some(item) = queue.recv().await {
@@ -146,7 +146,7 @@ impl Sender {
                 tokio::select! {
                     biased;
                     () = warned.notified() => hurried = queue.len(),
-                    () = self.client.lull(LULL.saturating_sub(since.elapsed())) => {}
+                    () = self.client.lull(LULL) => hurried = queue.len(),
                     () = sleep_until(since + LONGEST_DELAY) => {}
                 }
             }

@@ -40,7 +40,7 @@ fn runs(client: &Kube, image: &str, count: usize) -> Vec<Duration> {
     let scale = |to: usize| client.call("PATCH", &format!("{DEPLOYMENTS}/many"), &json!({"spec": {"replicas": to}}));
     let run = |_| {
         std::thread::sleep(PAUSE);
-        let mut changes = client.connect().unwrap().watch(&format!("{DEPLOYMENTS}?watch=true"));
+        let mut changes = client.connect().unwrap().watch(&format!("{DEPLOYMENTS}?watch=true&resourceVersion=0"));
         let began = Instant::now();
         scale(REPLICAS);
         assert!(changes.any(|event: Value| event["object"]["status"]["readyReplicas"] == REPLICAS));
