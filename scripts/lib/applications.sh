@@ -38,7 +38,7 @@ make_image() (
     say "making the image $1:debian"
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    cd "$scratch"
+    cd "$scratch" || exit
     unpack_root "$scratch/files" "${@:2}"
     find files/usr/lib -path '*/postgresql/*/bin/*' -type f -exec ln -sfr -t files/usr/bin {} +
     [[ ! -e files/usr/bin/python3 ]] || files/usr/bin/python3 -m compileall -q -s files -p / files/usr/lib >/dev/null || true

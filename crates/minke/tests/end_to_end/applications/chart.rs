@@ -26,7 +26,7 @@ fn cut_the_power(cluster: Run) {
     wait_until("the pods to die", || {
         let ids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let others = ids.filter_map(Pid::from_raw).filter(|pid| !pid.is_init() && *pid != getpid());
-        others.map(|pid| kill_process(pid, Signal::KILL)).count() == 0
+        others.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() == 0
     });
     sh("
         cp /var/lib/disk /var/lib/disk-after
