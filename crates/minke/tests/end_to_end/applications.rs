@@ -46,6 +46,8 @@ fn sh(script: &str) -> String {
 
 /// It is killed when dropped.
 fn start_cluster() -> Run {
+    // No server answers for the machine's search domain, so each look-up would first wait for that.
+    std::fs::write("/etc/resolv.conf", "nameserver 127.0.0.1\n").unwrap();
     let mut process = Run::of(minke(&["up"]), b"");
     process.wait_for("minke is up");
     process

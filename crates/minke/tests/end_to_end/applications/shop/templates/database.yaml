@@ -46,6 +46,7 @@ spec:
         command: [postgres, -D, /data/sql, -h, "*", -k, ""]
         env:
         - {name: PGHOST, value: {{ .Release.Name }}}
+        - {name: PGCONNECT_TIMEOUT, value: "10"}
         - {name: PGDATABASE, value: postgres}
         {{- include "shop.password" . | nindent 8 }}
         ports: [{name: sql, containerPort: 5432}]
