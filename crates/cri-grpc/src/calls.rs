@@ -1,32 +1,17 @@
 //! The calls of CRI v1: the path of each, and what it takes and gives.
-//!
-//! prost reads `()` as a message with no field, and `String` or `bool` as one with just that, at number 1.
 
 mod envelopes;
 
-use std::marker::PhantomData;
-
 use minke_cri::*;
+use minke_grpc::service;
 
 pub(crate) use self::envelopes::*;
-
-pub(crate) struct Call<Request, Response> {
-    pub path: &'static str,
-    messages: PhantomData<fn(Request) -> Response>,
-}
-
-macro_rules! service {
-    ($service:literal { $($constant:ident = $name:literal: $request:ty => $response:ty;)* }) => {$(
-        pub(crate) const $constant: Call<$request, $response> =
-            Call { path: concat!("/runtime.v1.", $service, "/", $name), messages: PhantomData };
-    )*};
-}
 
 type Id = String;
 type Url = String;
 type Verbose = bool;
 
-service!("RuntimeService" {
+service!(pub(crate) calls of "runtime.v1.RuntimeService" {
     VERSION = "Version": String => VersionResponse;
     STATUS = "Status": Verbose => StatusResponse;
     RUNTIME_CONFIG = "RuntimeConfig": () => One<LinuxRuntimeConfiguration>;
@@ -59,7 +44,7 @@ service!("RuntimeService" {
     LIST_POD_SANDBOX_STATS = "ListPodSandboxStats": One<PodSandboxStatsFilter> => Many<PodSandboxStats>;
 });
 
-service!("ImageService" {
+service!(pub(crate) calls of "runtime.v1.ImageService" {
     LIST_IMAGES = "ListImages": One<One<ImageSpec>> => Many<Image>;
     IMAGE_STATUS = "ImageStatus": One<ImageSpec> => One<Image>;
     PULL_IMAGE = "PullImage": PullImage => Id;

@@ -1,6 +1,6 @@
 //! CRI over gRPC on a Unix socket: a `client` that is a [`minke_cri::Runtime`], and a `server` for any such runtime.
 //!
-//! Both work from one table of `calls`, and leave gRPC's framing to tonic by way of `wire`.
+//! Both work from one table of `calls`, and `wire` translates their errors.
 
 mod calls;
 mod client;

@@ -11,13 +11,15 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use minke_cri::{ContainerEventResponse, ContainerState, Error, ErrorKind, Events, PodSandboxState, Result};
+use minke_grpc::Connection;
 use tokio::sync::broadcast;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
 use self::follow::{Follower, Outcome};
-use super::channel::{Channel, Connection};
+use super::channel::Channel;
 use crate::calls::{LIST_CONTAINERS, LIST_POD_SANDBOX, One};
+use crate::wire::to_error;
 
 const RELIST_PERIOD: Duration = Duration::from_secs(1);
 
@@ -94,7 +96,7 @@ impl Exits {
     async fn next(&mut self) -> Result<ContainerEventResponse> {
         loop {
             tokio::select! {
-                error = self.connection.closed() => return Err(error),
+                error = self.connection.closed() => return Err(to_error(error)),
                 start = self.starts.recv() => {
                     let subject = start.map_err(|_| Error::new(ErrorKind::Unavailable, "events were lost"))?;
                     self.unwatched.remove(&subject);

@@ -3,25 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
-use http_body_util::Full;
-use hyper::body::Incoming;
 use minke_cri::{Error, ErrorKind, Result, Runtime};
+use minke_grpc::{Call, Replies, Service, Status};
 use prost::Message;
 use tokio_util::task::TaskTracker;
-use tonic::body::Body;
-use tonic::server::Grpc;
-use tonic::{Request, Response, Status};
 
-use super::intake::Intake;
 use super::unattended::Unattended;
-use crate::calls::{Call, GET_CONTAINER_EVENTS, LIST_CONTAINERS, LIST_POD_SANDBOX};
-use crate::wire::{Encoded, MAX_MESSAGE_BYTES, to_status};
+use crate::calls::{GET_CONTAINER_EVENTS, LIST_CONTAINERS, LIST_POD_SANDBOX};
+use crate::wire::to_status;
 
-type Answers = BoxStream<'static, std::result::Result<Bytes, Status>>;
 type Handler = Box<dyn Fn(Arc<dyn Runtime>, Bytes) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>;
 
 #[derive(Clone, Copy)]
@@ -33,20 +28,13 @@ pub(super) enum OnHangUp {
 pub(super) struct Router {
     runtime: Arc<dyn Runtime>,
     routes: HashMap<&'static str, (OnHangUp, Handler)>,
-    intake: Intake,
     changes: TaskTracker,
     unattended: Unattended,
 }
 
 impl Router {
     pub(super) fn new(runtime: Arc<dyn Runtime>) -> Self {
-        Self {
-            runtime,
-            routes: HashMap::new(),
-            intake: Intake::new(),
-            changes: TaskTracker::new(),
-            unattended: Unattended::new(),
-        }
+        Self { runtime, routes: HashMap::new(), changes: TaskTracker::new(), unattended: Unattended::new() }
     }
 
     pub(super) fn on<I: Message + Default + 'static, O: Message + 'static, Work>(
@@ -74,25 +62,7 @@ impl Router {
         self.changes.wait().await;
     }
 
-    pub(super) async fn answer(&self, request: http::Request<Incoming>) -> http::Response<Body> {
-        let (head, body) = request.into_parts();
-        let body = match self.intake.receive(body).await {
-            Ok(body) => Full::new(body),
-            Err(status) => return status.into_http(),
-        };
-        let (uri, this) = (head.uri.clone(), self);
-        let path = uri.path();
-        let service = tower::service_fn(|request: Request<Bytes>| async move {
-            let answers = this.dispatch(path, request.into_inner()).await;
-            answers.inspect_err(|error| tracing::debug!("{path}: {error}")).map(Response::new).map_err(to_status)
-        });
-        let mut grpc =
-            Grpc::new(Encoded).apply_max_message_size_config(Some(MAX_MESSAGE_BYTES), Some(MAX_MESSAGE_BYTES));
-        // On the wire, a call with one answer is a stream of one.
-        grpc.server_streaming(service, http::Request::from_parts(head, body)).await
-    }
-
-    async fn dispatch(&self, path: &str, request: Bytes) -> Result<Answers> {
+    async fn dispatch(&self, path: &str, request: Bytes) -> Result<Replies> {
         if path == GET_CONTAINER_EVENTS.path {
             let events = self.runtime.events().await?;
             return Ok(events.map_ok(|event| event.encode_to_vec().into()).map_err(to_status).boxed());
@@ -115,5 +85,12 @@ impl Router {
                 .unwrap_or_else(|error| Err(Error::new(ErrorKind::Failed, error.to_string()))),
         };
         Ok(stream::iter([Ok(answer?)]).boxed())
+    }
+}
+
+#[async_trait]
+impl Service for Router {
+    async fn answer(&self, path: &str, request: Bytes) -> std::result::Result<Replies, Status> {
+        self.dispatch(path, request).await.map_err(to_status)
     }
 }

@@ -99,7 +99,7 @@ fn a_message_may_have_16_mib() {
         let id = "x".repeat((16 << 20) - 64);
         assert!(client.container_status(&id).await.unwrap().id == id);
         let error = client.container_status(&"x".repeat(16 << 20)).await.unwrap_err();
-        assert_eq!(error.message, "the request is larger than CRI's limit of 16 MiB");
+        assert_eq!(error.message, "the request is larger than the limit of 16 MiB");
     });
 }
 
