@@ -61,7 +61,10 @@ fn refuse_in_either(namespaces: Option<&NamespaceOption>, label: Option<&SeLinux
             users.is_some_and(|it| it.mode() != NamespaceMode::Node || !it.uids.is_empty() || !it.gids.is_empty()),
             "user namespaces are not supported",
         ),
-        (label.is_some_and(|label| *label != SeLinuxOption::default()), "SELinux labels are not supported"),
+        (
+            label.is_some_and(|label| *label != SeLinuxOption::default()) && minke_lsm::selinux::is_enabled(),
+            "SELinux labels are not supported",
+        ),
     ])
 }
 

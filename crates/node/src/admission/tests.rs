@@ -23,7 +23,6 @@ fn each_unsupported_field_is_named() {
         (json!({"hostUsers": false}), Refuse, "hostUsers"),
         (json!({"runtimeClassName": "gvisor"}), Refuse, "runtimeClassName"),
         (json!({"ephemeralContainers": [{"name": "debug"}]}), Refuse, "ephemeralContainers"),
-        (json!({"securityContext": {"seLinuxOptions": {"level": "s0"}}}), Refuse, "securityContext.seLinuxOptions"),
         (volume("persistentVolumeClaim", json!({"claimName": "c"})), Refuse, "volumes[0].persistentVolumeClaim"),
         (volume("image", json!({})), Refuse, "volumes[0].image"),
         (volume("emptyDir", json!({"medium": "HugePages"})), Refuse, "volumes[0].emptyDir.medium"),
@@ -42,6 +41,15 @@ fn each_unsupported_field_is_named() {
         let found: Vec<_> = unsupported(&example(spec)).into_iter().map(|each| (each.treatment, each.field)).collect();
         assert_eq!(found, [(treatment, format!("spec.{field}"))]);
     }
+}
+
+#[test]
+fn labels_without_se_linux_are_warned_of_once() {
+    let labelled = json!({"seLinuxOptions": {"level": "s0"}});
+    let spec = json!({"securityContext": labelled, "containers": [{"name": "a", "securityContext": labelled}]});
+    let warned = unsupported(&example(spec)).into_iter().filter(|each| each.treatment == Warn).map(|each| each.field);
+    let expected = (!minke_lsm::selinux::is_enabled()).then_some("spec.securityContext.seLinuxOptions");
+    assert_eq!(Vec::from_iter(warned), Vec::from_iter(expected));
 }
 
 #[test]

@@ -23,6 +23,7 @@ const MIN_MEMORY_BYTES: i64 = 64 << 10;
 const TOO_LITTLE_MEMORY: &str = "is under 64Ki, too little to start anything: megabytes are written as in 512Mi";
 const NO_DYNAMIC_RESOURCES: &str = "dynamic resource allocation is not supported";
 const NOT_MEASURED: &str = "is not enforced: only the node of a cluster measures what pods write to disk";
+const NO_SE_LINUX: &str = "has no effect: this machine does not have SELinux enabled";
 pub(super) const NO_APP_ARMOR: &str = "AppArmor profiles are not supported";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -268,7 +269,11 @@ impl Scope<'_> {
     ) {
         let confines = app_armor.as_ref().is_some_and(|profile| profile.type_ != "Unconfined");
         self.refuse(confines, "appArmorProfile", NO_APP_ARMOR);
-        self.refuse(set(se_linux), "seLinuxOptions", "SELinux labels are not supported");
+        let has_se_linux = set(se_linux) && minke_lsm::selinux::is_enabled();
+        self.refuse(has_se_linux, "seLinuxOptions", "SELinux labels are not supported");
+        // One warning speaks for the pod and all its containers.
+        let is_first = || !self.findings.iter().any(|finding| finding.cause == NO_SE_LINUX);
+        self.warn(set(se_linux) && !has_se_linux && is_first(), "seLinuxOptions", NO_SE_LINUX);
         self.warn(windows, "windowsOptions", "has no effect on Linux");
     }
 

@@ -111,7 +111,6 @@ fn what_cannot_be_given_is_refused() {
         check("must be absolute", |it| it.mounts[0].host_path = "here".into());
         check("AppArmor", |it| security(it).apparmor = Some(SecurityProfile::default()));
         check("AppArmor", |it| security(it).apparmor_profile = "localhost/strict".into());
-        check("SELinux", |it| security(it).selinux_options.get_or_insert_default().level = "s0".into());
         check("runtime/default", |it| security(it).seccomp_profile_path = "strict".into());
         check("privileged sandbox", |it| security(it).privileged = true);
         check("must come with a user", |it| security(it).run_as_group = Some(Int64Value { value: 5 }));

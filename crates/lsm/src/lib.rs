@@ -1,0 +1,3 @@
+//! The Linux security modules that a pod can ask for.
+
+pub mod selinux;
