@@ -83,6 +83,12 @@ pub struct Mount {
     /// Mounted in place of a host path.
     #[prost(message, optional, tag = "9")]
     pub image: Option<ImageSpec>,
+    /// The part of that image, if not all of it.
+    #[prost(string, tag = "10")]
+    pub image_sub_path: String,
+    /// Whether the files are given the container's SELinux label.
+    #[prost(bool, tag = "4")]
+    pub selinux_relabel: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Enumeration)]
