@@ -13,24 +13,32 @@ aarch64) qemu=qemu-system-aarch64:qemu-system-arm board=virt console=ttyAMA0 fla
 *) die "only x86-64 and arm64 machines are supported" ;;
 esac
 need "$qemu" jq:jq depmod:kmod mkfs.ext4:e2fsprogs dpkg-deb:dpkg cpio:cpio xz:xz-utils busybox:busybox-static
+need flock:util-linux
 qemu=${qemu%:*}
 
-# The guest sees $scratch too. Its disk is $scratch/disk, which the caller makes.
 target=$(workspace metadata --no-deps --format-version 1 | jq -r .target_directory)
-mkdir -p "$target/guest"
-scratch=$(mktemp -d "$target/guest/run.XXXXXX")
-trap 'rm -rf "$scratch"' EXIT
+downloads=${XDG_CACHE_HOME:-$HOME/.cache}/minke/guest
+mkdir -p "$target/guest" "$downloads"
+
+# The guest sees $scratch too. Its disk is $scratch/disk, which the caller makes.
+if [[ ${lasting_guest:-} ]]; then
+    scratch=$target/guest/$lasting_guest
+else
+    scratch=$(mktemp -d "$target/guest/run.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
+fi
 
 # Sets ACCEL, and $slowdown, by which waits in the guest are to be multiplied.
 prepare_guest() {
     unpack_kernel
     choose_machine
-    fill_initramfs
+    fill_initramfs guest-init /usr /etc
 }
 
 # It is unpacked once, and never installed.
 unpack_kernel() {
-    kernel=$target/guest/$(basename "${KERNEL_DEB:-kernel}" .deb)
+    kernel=$downloads/$(basename "${KERNEL_DEB:-kernel}" .deb)
+    flock 8
     if [[ ! -d $kernel ]]; then
         if [[ -z ${KERNEL_DEB:-} ]]; then
             package=$(with_package_lists apt-cache show "linux-image-$flavour" |
@@ -44,10 +52,12 @@ unpack_kernel() {
         dpkg-deb --fsys-tarfile "${KERNEL_DEB:-$scratch/package.deb}" |
             tar -x --keep-directory-symlink --no-same-owner -C "$scratch/kernel"
         depmod --basedir "$scratch/kernel" "$(ls "$scratch/kernel/lib/modules")"
-        mv -T "$scratch/kernel" "$kernel"
+        rm -rf "$kernel.new"
+        mv -T "$scratch/kernel" "$kernel.new"
+        mv -T "$kernel.new" "$kernel"
     fi
     release=$(ls "$kernel/lib/modules")
-}
+} 8>"$downloads/lock"
 
 choose_machine() {
     machine=(-machine "$board" -cpu max -nodefaults -nic none -display none -no-reboot
@@ -62,22 +72,23 @@ choose_machine() {
     [[ $ACCEL == kvm ]] || slowdown=10
 }
 
+# fill_initramfs INIT [DIRECTORY]...
 # With busybox, the modules that mounting needs, and what to mount.
 fill_initramfs() {
     boot=$scratch/initramfs
     mkdir -p "$boot/modules"
     cp "$(static_busybox)" "$boot/busybox"
-    cp "$root/scripts/lib/guest-init" "$boot/init"
+    cp "$root/scripts/lib/$1" "$boot/init"
     count=100
     modprobe --dirname "$kernel" --set-version "$release" --config /dev/null --show-depends --all \
-        virtio_pci virtio_blk 9pnet_virtio 9p ext4 | sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | awk '!seen[$0]++' |
+        virtio_pci virtio_blk virtio_console 9pnet_virtio 9p ext4 | sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | awk '!seen[$0]++' |
         while read -r module; do
             xz --decompress --stdout --force "$module" >"$boot/modules/$count.ko"
             ((count++))
         done
 
     shares=()
-    for directory in /usr /etc "$root" "$target"; do
+    for directory in "${@:2}" "$root" "$target" "$kernel"; do
         options="mount_tag=share${#shares[@]},security_model=none,readonly=on,multidevs=remap"
         echo "share${#shares[@]} $directory" >>"$boot/shares"
         shares+=(-virtfs "local,path=${directory//,/,,},$options")
@@ -86,13 +97,17 @@ fill_initramfs() {
     chmod +x "$boot"/{init,modprobe}
 }
 
+pack_initramfs() {
+    (cd "$boot" && find . | cpio --quiet --create --format newc --owner 0:0) >"$scratch/initramfs.cpio"
+}
+
 # run_guest CPUS MEMORY CACHE MOUNT_OPTIONS
 # Boots the guest, which runs the bash script on standard input. The console goes to standard output and to
 # $scratch/console, and QEMU's process id to $scratch/pid. On a busy machine the kernel's check of its timer fails.
 run_guest() {
     cat >"$boot/tests"
     echo "$4" >"$boot/mount-options"
-    (cd "$boot" && find . | cpio --quiet --create --format newc --owner 0:0) >"$scratch/initramfs.cpio"
+    pack_initramfs
     say "starting Linux $release with $ACCEL"
     timeout --foreground --kill-after 10 "${TIME_LIMIT:-2h}" \
         "$qemu" -accel "$ACCEL" "${machine[@]}" -smp "$1" -m "$2" -serial stdio "${shares[@]}" -pidfile "$scratch/pid" \
