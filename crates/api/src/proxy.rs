@@ -32,7 +32,7 @@ pub(crate) async fn answer(call: &Call<'_>, request: Request, client: Option<&Cl
         call.allowed_verb()?;
     }
     match &*call.target.subresource {
-        "log" => pods::log(call).await,
+        "log" => pods::log(call, request, client).await,
         "proxy" => proxy(call, request, client).await,
         _ => pods::stream(call, request, client).await,
     }

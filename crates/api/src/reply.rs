@@ -16,7 +16,7 @@ pub(crate) use members::metadata_only;
 use minke_model::Status;
 use minke_serving::Body;
 use serde_json::{Value, json};
-pub(crate) use websocket::{is_websocket, over_websocket};
+pub(crate) use websocket::{is_websocket, log_over_websocket, watch_over_websocket};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const TEXT: &str = "text/plain; charset=utf-8";

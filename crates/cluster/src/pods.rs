@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use minke_node::{Node, SOURCE_ANNOTATION};
+use minke_node::{Node, SEEN_ANNOTATION, SOURCE_ANNOTATION};
 use minke_schema::unknown_pod_fields;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,8 +16,6 @@ use crate::checkpoint::{Inherited, mark_force_deleted};
 use crate::membership::NodeObject;
 use crate::mirrors::{MIRROR_ANNOTATION, Mirrors, name_of};
 use crate::reports::Reports;
-
-pub(crate) const SEEN_ANNOTATION: &str = "kubernetes.io/config.seen";
 
 pub(crate) struct Source<'a> {
     pub node: &'a Node,

@@ -49,6 +49,7 @@ pub(crate) async fn follow(
         complaints.into_iter().for_each(|text| reports.about_the_node(Severity::Warning, "FailedValidation", text));
 
         if folder.has_been_read() && !*is_read.borrow() {
+            folder.adopt(|pod, file| node.kubelets_uid(pod, file));
             // These cannot wait for the API: one may be an API server that is in the way of its successor.
             let is_wanted = |found: &Pod| folder.pods().any(|(_, pod)| pod.metadata.uid == found.metadata.uid);
             for pod in node.disown(|found| is_static(found) && !is_wanted(found)) {

@@ -9,6 +9,7 @@ mod tests;
 mod unsupported;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
+use minke_lifecycle::Ending;
 
 use crate::layout::is_file_name;
 use crate::pod::PodExt;
@@ -17,10 +18,16 @@ pub(crate) use ledger::Ledger;
 pub use placement::Placement;
 pub use unsupported::{Finding, Treatment, findings, unsupported};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Rejection {
     pub reason: String,
     pub detail: String,
+}
+
+impl From<Rejection> for Ending {
+    fn from(Rejection { reason, detail }: Rejection) -> Self {
+        Self::Reject { reason, message: format!("Pod was rejected: {detail}") }
+    }
 }
 
 pub(crate) fn reject<T>(reason: impl Into<String>, detail: impl Into<String>) -> Result<T, Rejection> {

@@ -129,6 +129,6 @@ pub fn mounts_of(root_dir: &Path, folder: &Path) -> impl Iterator<Item = PathBuf
     places.flat_map(|place| entries(&place)).filter(move |mount| wanted.is_some() && identity(mount) == wanted)
 }
 
-fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -5,7 +5,8 @@
 //!
 //! The `roster` decides between pods. Each has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
 //! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes` and `network` names that a
-//! container finds around it. Each pod's `timeline` is what its [`explanation`] is made from.
+//! container finds around it. Each pod's `timeline` is what its [`explanation`] is made from. `kubelet` has what
+//! it takes to swap places with upstream's node.
 
 mod actions;
 mod admission;
@@ -17,6 +18,7 @@ mod context;
 mod environment;
 pub mod explanation;
 mod formats;
+mod kubelet;
 mod layout;
 mod logs;
 mod network;
@@ -41,6 +43,7 @@ mod volumes;
 pub use admission::{Finding, Placement, Treatment, findings, unsupported};
 pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
+pub use kubelet::files::take_over_from_kubelet;
 pub use layout::{forget, forget_all, mounts_of, sweep, sweep_logs, sweep_volumes};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
@@ -50,5 +53,6 @@ pub use objects::{Backing, LocalObjects, ObjectKind, Objects, PersistentVolume, 
 pub use shutdown::{is_cut_short_by_shutdown, shows_cut_short};
 pub use sink::Sink;
 pub use view::{
-    DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SOURCE_ANNOTATION, is_critical, is_static, priority,
+    DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SEEN_ANNOTATION, SOURCE_ANNOTATION, is_critical,
+    is_static, priority,
 };

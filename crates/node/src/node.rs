@@ -146,10 +146,10 @@ impl Node {
         if has_run_here || is_finished(&allocated) {
             arrival.remains = Some(roster.unclaimed.remove(allocated.uid()).unwrap_or_default());
         }
-        if arrival.rejection.is_none() {
+        if arrival.rejection.is_none() || has_run_here {
             match roster.admit(&self.context.config, &allocated, has_run_here) {
                 Ok(warnings) => arrival.warnings = warnings,
-                Err(rejection) => arrival.rejection = Some(rejection),
+                Err(rejection) => _ = arrival.rejection.get_or_insert(rejection),
             }
         }
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(owner::run(context, inbox, published, arrival)));

@@ -15,6 +15,7 @@ use minke_cri::{ContainerEventResponse, ContainerEventType};
 use minke_lifecycle::{Action, Ending, Input, Instant, Lifecycle, Outcome, Stage};
 
 use crate::actions::{self, Ends, Live, Report};
+use crate::admission::Rejection;
 use crate::context::PodContext;
 use crate::explanation::Kind;
 use crate::pod::PodExt;
@@ -45,6 +46,8 @@ struct Owner {
     /// The ending and the hold of the last wish that was taken.
     imposed: Option<Arc<Ending>>,
     hold: Option<Hold>,
+    /// It takes effect when the pod next needs a sandbox or a container.
+    rejection: Option<Rejection>,
     object_changes: SelectAll<BoxStream<'static, ()>>,
     jobs: Jobs,
     live: Live,
@@ -60,7 +63,7 @@ pub(crate) fn open(context: &PodContext) -> (Inbox, Address, Published) {
 }
 
 pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Published, arrival: Arrival) {
-    let (lifecycle, live) = arrival.begin(&context).await;
+    let (lifecycle, live, rejection) = arrival.begin(&context).await;
     let wish = inbox.wish.borrow_and_update().clone();
     let mut owner = Owner {
         volumes: Freshness::new(lifecycle.has_volumes()),
@@ -69,6 +72,7 @@ pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Publis
         inbox,
         imposed: None,
         hold: None,
+        rejection,
         object_changes: SelectAll::new(),
         jobs: Jobs::default(),
         live,
@@ -91,6 +95,10 @@ pub(crate) async fn run(context: PodContext, mut inbox: Inbox, published: Publis
     node.sink.gone(pod);
     node.roster().forget(pod.uid());
     node.departures.notify_one();
+}
+
+fn makes_something(action: &Action) -> bool {
+    matches!(action, Action::StartSandbox { .. } | Action::CreateContainer { .. })
 }
 
 impl Owner {
@@ -238,6 +246,12 @@ impl Owner {
             refresh = self.keep_volumes_fresh().into_iter().chain(self.keep_tokens_fresh()).min();
         }
         for (ticket, action) in plan.start {
+            if let Some(rejection) = self.rejection.as_ref().filter(|_| makes_something(&action)) {
+                let ending = rejection.clone().into();
+                self.observe(Input::End(ending));
+                self.jobs.start(Job::Action(ticket), async { Outcome::Failed("the pod is rejected".into()).into() });
+                continue;
+            }
             if action == Action::MountVolumes {
                 self.volumes.mounting = Some(ticket);
             }

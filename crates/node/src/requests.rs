@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
+use crate::kubelet::go_checksum;
 use crate::pod::PodExt;
 
 pub(crate) const POD_NAME_LABEL: &str = "io.kubernetes.pod.name";
@@ -27,14 +28,17 @@ fn pod_labels(pod: &Pod) -> BTreeMap<String, String> {
         .into()
 }
 
+pub(crate) fn sandbox_labels(pod: &Pod) -> BTreeMap<String, String> {
+    pod.metadata.labels.clone().into_iter().flatten().chain(pod_labels(pod)).collect()
+}
+
 /// Tells whether a container was made from this image name, which not every runtime keeps as it was written.
 ///
-/// It is the kubelet's value, so either can take over the other's containers: FNV-1a of Go's print of some JSON's bytes.
+/// It is the kubelet's value, so either can take over the other's containers: the checksum of some JSON's bytes.
 pub(crate) fn container_hash(name: &str, image: &str) -> String {
     let json = format!(r#"{{"image":{},"name":{}}}"#, Value::from(image), Value::from(name));
     let printed = format!("([]uint8)[{}]", json.bytes().map(|byte| byte.to_string()).collect::<Vec<_>>().join(" "));
-    let hash = printed.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{hash:x}")
+    format!("{:x}", go_checksum(&printed))
 }
 
 #[cfg(test)]

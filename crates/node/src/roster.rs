@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
+use k8s_openapi::api::core::v1::{Container, Pod, PodStatus, ResourceRequirements};
 use minke_lifecycle::{Ending, PendingResize};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::actions::Listed;
 use crate::admission::{Ledger, Rejection, check_fields, check_pressure};
@@ -26,6 +26,8 @@ pub(crate) struct Roster {
     pub placement: Option<Placement>,
     pub pressure: Pressure,
     pub shutting_down: watch::Sender<bool>,
+    /// Told whenever a pod is granted resources, or gives them back.
+    pub changed: Arc<Notify>,
     /// Why the runtime cannot give pods a network.
     network_trouble: Option<String>,
 }
@@ -51,6 +53,7 @@ impl Roster {
             placement: None,
             pressure: Pressure::default(),
             shutting_down: watch::Sender::new(false),
+            changed: Arc::default(),
             network_trouble: None,
         }
     }
@@ -61,6 +64,12 @@ impl Roster {
 
     pub(crate) fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.entries.values().map(|entry| &entry.address)
+    }
+
+    /// Each pod that holds resources, with those that it was granted, and its status.
+    pub(crate) fn granted(&self) -> impl Iterator<Item = (Arc<Pod>, Arc<PodStatus>)> {
+        let holders = self.entries.iter().filter(|(uid, _)| self.ledger.holds(uid));
+        holders.map(|(_, entry)| (entry.allocated.clone(), entry.address.view.borrow().status.clone()))
     }
 
     /// `allocated` is the pod as its owner has it.
@@ -80,11 +89,13 @@ impl Roster {
         if is_finished(pod) || !has_run_here && pod.metadata.deletion_timestamp.is_some() {
             return Ok(Vec::new());
         }
-        let warnings = check_fields(config, pod)?;
-        let mut victims = Vec::new();
         if has_run_here {
             self.ledger.record(pod);
-        } else {
+        }
+        self.changed.notify_one();
+        let warnings = check_fields(config, pod)?;
+        let mut victims = Vec::new();
+        if !has_run_here {
             shutdown::check(*self.shutting_down.borrow())?;
             check_pressure(self.pressure, pod)?;
             self.placement.iter().try_for_each(|placement| placement.check(pod))?;
@@ -141,6 +152,7 @@ impl Roster {
             entry.address.hold(entry.hold(&self.ledger, self.network_trouble.as_deref()));
         }
         self.weigh_classes();
+        self.changed.notify_one();
     }
 
     fn weigh_classes(&mut self) {

@@ -113,6 +113,8 @@ pub fn priority(pod: &Pod) -> i32 {
 
 /// The annotation that names where a node got a pod from: `api` or `file`.
 pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
+/// The annotation that says when a node first heard of a pod.
+pub const SEEN_ANNOTATION: &str = "kubernetes.io/config.seen";
 
 /// Whether the pod comes from a file on the node.
 pub fn is_static(pod: &Pod) -> bool {

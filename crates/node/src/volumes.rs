@@ -15,6 +15,7 @@ use minke_schema::Quantity;
 use minke_volumes::{Files, Medium};
 
 use crate::context::PodContext;
+use crate::kubelet::files::mark_empty_dir_ready;
 use crate::pod::PodExt;
 use crate::resources::pod_limit;
 use projection::Projection;
@@ -85,7 +86,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
     let (path, medium) = (host_path(context, volume), medium(context, volume));
     let host_path_type = volume.host_path.as_ref().map(|source| source.type_.clone().unwrap_or_default());
     let group = context.pod.security().fs_group.and_then(|group| u32::try_from(group).ok());
-    let paths = context.paths.clone();
+    let (paths, empty_dir) = (context.paths.clone(), volume.empty_dir.is_some().then(|| volume.name.clone()));
     let written = context.blocking(move || {
         paths.create()?;
         match host_path_type {
@@ -93,6 +94,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
             None if is_new => minke_volumes::make_directory(&path, medium, group)?,
             None => {}
         }
+        empty_dir.iter().try_for_each(|name| mark_empty_dir_ready(&paths, name))?;
         // A program that watches its files should not notice that the node has restarted.
         let mut outdated = files.iter().filter(|files| !(is_unknown && shown::has_exactly(&path, files)));
         outdated.try_for_each(|files| minke_volumes::write_files(&path, files, group))?;

@@ -23,7 +23,8 @@ pub mod validation;
 pub use fields::{describe, unknown_pod_fields};
 pub use gated::{Gated, take_gated};
 pub use manifests::{
-    Manifest, Manifests, Origin, Problem, Problems, parse, parse_document, parse_static_pod, read, read_objects,
+    Manifest, Manifests, Origin, Problem, Problems, parse, parse_document, parse_static_pod, parse_static_pod_loosely,
+    read, read_objects,
 };
 pub use minke_fields::{Quantity, QuantityError};
 pub use minke_model::formats::{dns_subdomain, label_value, qualified_name, sysctl_name};

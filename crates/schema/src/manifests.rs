@@ -21,7 +21,7 @@ pub use objects::read_objects;
 pub use origin::Origin;
 pub use problem::{Problem, Problems};
 use reader::Reader;
-pub use static_pod::parse_static_pod;
+pub use static_pod::{parse_static_pod, parse_static_pod_loosely};
 
 /// The objects of a set of files, in the order written: defaulted, valid, and each with a name and a namespace.
 #[derive(Clone, Debug, Default)]

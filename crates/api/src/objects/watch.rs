@@ -46,7 +46,7 @@ pub(crate) fn watch(call: &Call<'_>, request: Request, client: Option<&Client>) 
         (goes_on || !lines.is_empty()).then(|| (Bytes::from(lines), goes_on.then_some(watcher)))
     });
     match client.filter(|_| reply::is_websocket(&request)) {
-        Some(client) => reply::over_websocket(request, client, lines),
+        Some(client) => reply::watch_over_websocket(request, client, lines),
         None => Ok(reply::streamed(lines)),
     }
 }

@@ -1,5 +1,8 @@
 //! A pod's log, exec, attach and port-forward, which its node answers.
 
+use std::future::ready;
+
+use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Limited};
@@ -16,7 +19,7 @@ use crate::request::{Query, Request};
 
 const MAX_REFUSAL_BYTES: usize = 64 << 10;
 
-pub(super) async fn log(call: &Call<'_>) -> Result<Reply> {
+pub(super) async fn log(call: &Call<'_>, request: Request, client: Option<&Client>) -> Result<Reply> {
     let (query, pod) = (&call.query, call.stored()?.value());
     let mut options = json!({"sinceTime": query.get("sinceTime")});
     for name in ["tailLines", "limitBytes", "sinceSeconds"] {
@@ -33,6 +36,10 @@ pub(super) async fn log(call: &Call<'_>) -> Result<Reply> {
         forward(call.server, &Destination::of_node(call.server, node)?, &path, Request::default(), None).await?;
     if !reply.status().is_success() {
         return Err(refusal_of(call, reply).await);
+    }
+    if let Some(client) = client.filter(|_| reply::is_websocket(&request)) {
+        let log = reply.into_body().into_data_stream().scan((), |(), part| ready(part.ok()));
+        return reply::log_over_websocket(request, client, log);
     }
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     Ok(reply)

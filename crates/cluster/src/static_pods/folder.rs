@@ -22,6 +22,8 @@ pub(super) struct Folder {
     /// Why the folder could not be listed. None too before the first try.
     trouble: Option<String>,
     has_been_read: bool,
+    /// The kubelet's uids of pods that it started, by the hash that minke has for each.
+    aliases: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl Folder {
             files: BTreeMap::new(),
             trouble: None,
             has_been_read: false,
+            aliases: BTreeMap::new(),
         }
     }
 
@@ -74,8 +77,35 @@ impl Folder {
         }
         (self.trouble, self.has_been_read) = (None, true);
         let mut complaints: Vec<_> = paths.into_iter().filter_map(|path| self.read(path).err()).collect();
+        self.apply_aliases();
         complaints.extend(self.settle_duplicates());
         complaints
+    }
+
+    /// Gives each pod the uid under which it runs already, for as long as its manifest means the same.
+    ///
+    /// The kubelet is less strict, and what it made of a manifest counts as that one's last good version.
+    pub(super) fn adopt(&mut self, uid_in_use: impl Fn(&Pod, &Path) -> Option<String>) {
+        for (file, manifest) in self.files.iter_mut().filter(|(_, manifest)| manifest.pod.is_none()) {
+            let Some(Ok(bytes)) = &manifest.content else { continue };
+            let pod = identity::read_loosely(&file.display().to_string(), bytes, &self.node_name);
+            manifest.pod = pod.filter(|pod| uid_in_use(pod, file).is_some());
+        }
+        self.settle_duplicates();
+        let derived = self.pods().filter(|(_, pod)| pod.metadata.uid.as_ref() == identity::hash_of(pod));
+        let aliases = derived.filter_map(|(file, pod)| Some((pod.metadata.uid.clone()?, uid_in_use(pod, file)?)));
+        self.aliases = aliases.collect();
+        self.apply_aliases();
+    }
+
+    fn apply_aliases(&mut self) {
+        for pod in self.files.values_mut().filter_map(|manifest| manifest.pod.as_mut()) {
+            if let Some(uid) = identity::hash_of(pod).and_then(|hash| self.aliases.get(hash)) {
+                identity::rename(pod, uid);
+            }
+        }
+        let uids = Vec::from_iter(self.files.values().filter_map(|it| it.pod.as_ref()?.metadata.uid.as_ref()));
+        self.aliases.retain(|_, uid| uids.contains(&&*uid));
     }
 
     /// Hidden files and directories are passed over.
@@ -208,6 +238,30 @@ mod tests {
         assert_eq!(rig.pods(), first);
         rig.write("a.yaml", &manifest("two"));
         assert_ne!(rig.pods()[0][2], first[0][2]);
+    }
+
+    #[test]
+    fn an_adopted_uid_lasts_until_the_first_change_of_meaning() {
+        let mut rig = Rig::new();
+        rig.write("a.yaml", &manifest("one"));
+        let own = rig.pods();
+        rig.1.adopt(|_, _| Some("theirs".into()));
+        rig.write("a.yaml", &format!("# note\n{}", manifest("one")));
+        assert_eq!(rig.pods()[0][2], "theirs");
+        rig.write("a.yaml", &manifest("two"));
+        rig.write("a.yaml", &manifest("one"));
+        assert_eq!(rig.pods(), own);
+    }
+
+    #[test]
+    fn a_manifest_with_an_unknown_field_is_taken_only_if_the_kubelet_runs_it() {
+        let mut rig = Rig::new();
+        assert!(rig.write("a.yaml", &(manifest("one") + "  hostNetwrk: true\n")).contains("hostNetwrk"));
+        rig.1.adopt(|_, _| None);
+        assert!(rig.pods().is_empty());
+        rig.1.adopt(|_, _| Some("theirs".into()));
+        rig.1.scan();
+        assert_eq!(rig.pods(), [["web-node", "one", "theirs"]]);
     }
 
     #[test]

@@ -2,24 +2,34 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Toleration};
-use minke_node::{SOURCE_ANNOTATION, Surroundings, Treatment};
-use minke_schema::{parse_document, parse_static_pod};
+use minke_node::{SEEN_ANNOTATION, SOURCE_ANNOTATION, Surroundings, Treatment};
+use minke_schema::{Manifest, Problems, parse_document, parse_static_pod, parse_static_pod_loosely};
 use sha2::{Digest, Sha256};
-
-use crate::pods::SEEN_ANNOTATION;
 
 pub(crate) const HASH_ANNOTATION: &str = "kubernetes.io/config.hash";
 const MAX_NAME_BYTES: usize = 253;
 
 /// The error has the file, the line, the field and the cause.
 pub(super) fn read(file: &str, bytes: &[u8], node_name: &str) -> Result<Pod, String> {
-    let explain = |problems: minke_schema::Problems| problems.to_string().lines().collect::<Vec<_>>().join("; ");
     let manifest = parse_static_pod(file, bytes).map_err(explain)?;
     // A version that the node would reject must not displace one that runs.
     let findings = minke_node::findings(&manifest.object, Surroundings::Cluster);
     if let Some(refused) = findings.iter().find(|finding| finding.treatment == Treatment::Refuse) {
         return Err(manifest.origin.problem(&refused.field, &refused.cause).to_string());
     }
+    identified(manifest, file, bytes, node_name)
+}
+
+/// What the kubelet would make of a manifest that [`read`] refuses.
+pub(super) fn read_loosely(file: &str, bytes: &[u8], node_name: &str) -> Option<Pod> {
+    identified(parse_static_pod_loosely(file, bytes).ok()?, file, bytes, node_name).ok()
+}
+
+fn explain(problems: Problems) -> String {
+    problems.to_string().lines().collect::<Vec<_>>().join("; ")
+}
+
+fn identified(manifest: Manifest<Pod>, file: &str, bytes: &[u8], node_name: &str) -> Result<Pod, String> {
     let mut pod = manifest.object;
     let name = format!("{}-{node_name}", pod.metadata.name.take().unwrap_or_default());
     if name.len() > MAX_NAME_BYTES {
@@ -48,6 +58,12 @@ pub(super) fn read(file: &str, bytes: &[u8], node_name: &str) -> Result<Pod, Str
 
 pub(super) fn hash_of(pod: &Pod) -> Option<&String> {
     pod.metadata.annotations.as_ref()?.get(HASH_ANNOTATION)
+}
+
+/// The kubelet's hash of a pod is its uid.
+pub(super) fn rename(pod: &mut Pod, uid: &str) {
+    pod.metadata.uid = Some(uid.into());
+    pod.metadata.annotations.get_or_insert_default().insert(HASH_ANNOTATION.into(), uid.into());
 }
 
 pub(super) fn stamped(mut pod: Pod) -> Pod {

@@ -50,8 +50,14 @@ impl Assembly<'_> {
 
         let usage_config = configs.usage(Hierarchies::discover()?)?;
         bound_pods(settings, &configs, &usage_config.pods_cgroup)?;
-        let counter = tallies.clone();
-        let member = Arc::new(Member::new(configs.cluster(), client.clone(), move |took| counter.pod_started(took)));
+        let (counter, membership) = (tallies.clone(), configs.cluster());
+        // A node that has no API in its process stands where a kubelet could.
+        let stands_for_kubelet = membership.checkpoint.is_some();
+        if let Some(checkpoint) = &membership.checkpoint {
+            minke_node::take_over_from_kubelet(&settings.root_dir, checkpoint)
+                .context("taking over from the kubelet")?;
+        }
+        let member = Arc::new(Member::new(membership, client.clone(), move |took| counter.pod_started(took)));
         let node = Arc::new(Node::start(configs.node(&abilities), runtime.clone(), member.objects(), member.sink())?);
         patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
         why.answer_for(node.clone());
@@ -111,6 +117,9 @@ impl Assembly<'_> {
         let tidy = async {
             member.all_pods_are_known().await;
             upkeep.all_pods_are_known();
+            if stands_for_kubelet {
+                node.keep_sizes_for_kubelet().await;
+            }
         };
         let memory = daemon::give_memory_back(|| node.departure());
         let life = async { tokio::join!(member.run(&node, &*runtime, upkeep.pressure()), tidy, shutdowns, memory) };

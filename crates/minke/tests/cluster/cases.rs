@@ -20,6 +20,7 @@ mod restarts;
 mod shutdown;
 mod static_pods;
 mod streams;
+mod swapping;
 mod upgrading;
 mod why;
 
@@ -46,6 +47,7 @@ pub(crate) const ALL: &[&[Case]] = &[
     outages::CASES,
     shutdown::CASES,
     upgrading::CASES,
+    swapping::CASES,
     disks::CASES,
     keepers::CASES,
     chaos::CASES,

@@ -23,6 +23,7 @@ mod stack;
 mod upgrade;
 pub(crate) mod worker;
 
+pub(crate) use cluster::NodeProgram;
 pub(crate) use daemon::Daemon;
 pub(crate) use machine::{NODE, NODE_IP};
 pub(crate) use pki::{Authority, Identity};

@@ -38,6 +38,10 @@ impl Live {
         self.sandbox.as_ref().map_or(&[], |sandbox| &sandbox.ips)
     }
 
+    pub(crate) fn has_runs(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
     pub(crate) fn run_of(&self, container: &str) -> Option<&RunId> {
         self.runs.iter().find(|run| *run.container == *container)
     }

@@ -11,6 +11,7 @@ use super::exits::{exit_of, time, with_last_words};
 use super::false_starts::was_rolled_back;
 use super::{Live, container, sandbox};
 use crate::context::PodContext;
+use crate::kubelet::files::link_termination_log;
 use crate::pod::PodExt;
 use crate::requests::{HASH_ANNOTATION, container_hash};
 
@@ -65,6 +66,7 @@ async fn found_run(context: &PodContext, row: &Container) -> Result<Option<Found
     let (Some(status), Some(metadata)) = (status, &row.metadata) else { return Ok(None) };
     let Ok(spec) = context.pod.container(&metadata.name) else { return Ok(None) };
     let id = RunId { container: metadata.name.as_str().into(), attempt: metadata.attempt, id: row.id.as_str().into() };
+    link_termination_log(&context.paths, &spec.name, metadata.attempt, &status.mounts);
     let wanted = spec.image.as_deref().unwrap_or_default();
     let made_from = status.image.clone().unwrap_or_default();
     let image_name = match row.annotations.get(HASH_ANNOTATION) {

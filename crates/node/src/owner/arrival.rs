@@ -24,7 +24,9 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     /// Nothing can be decided about a pod without knowing what runs of it, so this waits for the runtime to say.
-    pub(super) async fn begin(self, context: &PodContext) -> (Lifecycle, Live) {
+    ///
+    /// It also returns a rejection that has to wait.
+    pub(super) async fn begin(mut self, context: &PodContext) -> (Lifecycle, Live, Option<Rejection>) {
         let (pod, settings) = (context.pod.clone(), context.node.config.lifecycle);
         context.timeline.note(if self.remains.is_some() { Kind::Resumed } else { Kind::Accepted });
         let (mut lifecycle, live) = match &self.remains {
@@ -45,13 +47,19 @@ impl Arrival {
             volumes::adopt(context).await;
         }
         self.warnings.iter().for_each(|warning| context.warn(None, "UnsupportedField", warning.to_string()));
-        let rejection = self.rejection.map(|Rejection { reason, detail }| Ending::Reject {
-            reason,
-            message: format!("Pod was rejected: {detail}"),
-        });
+        // The kubelet has given a running container what this node could not, so it need not stop for that.
+        let deferred = self.rejection.take_if(|it| it.reason == "UnsupportedField" && live.has_runs());
+        if let Some(Rejection { reason, detail }) = &deferred {
+            context.warn(
+                None,
+                reason,
+                format!("the pod runs on, but fails once it has to start a container: {detail}"),
+            );
+        }
+        let rejection = self.rejection.map(Ending::from);
         for ending in rejection.into_iter().chain(self.is_orphan.then_some(Ending::Delete { grace: None })) {
             lifecycle.observe(Input::End(ending), clock::now());
         }
-        (lifecycle, live)
+        (lifecycle, live, deferred)
     }
 }

@@ -10,7 +10,7 @@ use minke_cri::{
 
 use minke_schema::{Resources, pod_limits, pod_requests};
 
-use super::{pod_labels, security};
+use super::{sandbox_labels, security};
 use crate::Surroundings;
 use crate::admission::sysctls::sysctls;
 use crate::context::PodContext;
@@ -38,7 +38,7 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
         log_directory: context.paths.logs.to_string_lossy().into(),
         dns_config: Some(dns_config),
         port_mappings: port_mappings(pod),
-        labels: pod.metadata.labels.clone().into_iter().flatten().chain(pod_labels(pod)).collect(),
+        labels: sandbox_labels(pod),
         annotations: pod.metadata.annotations.clone().unwrap_or_default(),
         linux: Some(LinuxPodSandboxConfig {
             cgroup_parent: context.cgroup.as_ref().map(|cgroup| cgroup.path().into()).unwrap_or_default(),

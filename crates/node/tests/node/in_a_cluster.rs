@@ -47,6 +47,24 @@ async fn a_new_process_takes_up_known_pods_and_stops_the_rest_gracefully() {
 }
 
 #[tokio::test]
+async fn a_running_pod_with_a_refused_field_fails_only_when_it_needs_a_new_container() {
+    let rig = rig();
+    rig.add("web", json!({}), json!({"restartPolicy": "Always"}));
+    rig.status("/web/phase", "Running").await;
+    let calls = rig.calls().len();
+
+    let rig = rig.restarted().await;
+    rig.add("web", json!({}), json!({"restartPolicy": "Always", "resourceClaims": [{"name": "gpu"}]}));
+    rig.reported("the pod runs on").await;
+    rig.status("/web/phase", "Running").await;
+    assert_eq!(rig.calls().len(), calls);
+    rig.runtime.exit("web/main/0", 1);
+    rig.status("/web/reason", "UnsupportedField").await;
+    rig.status("/web/phase", "Failed").await;
+    assert!(!rig.calls().concat().contains("web/main/1"), "{:?}", rig.calls());
+}
+
+#[tokio::test]
 async fn a_resize_that_was_pending_is_not_granted_by_a_restart() {
     let rig = rig();
     let status = json!({"startTime": "2020-01-01T00:00:00Z", "containerStatuses": [

@@ -18,16 +18,25 @@ use crate::validation::{Checks, containers};
 /// It has the name that was written, a UID only if one was written, and no service account or node name. A reference
 /// to a Secret, a ConfigMap or any other API object is an error.
 pub fn parse_static_pod(name: &str, bytes: &[u8]) -> Result<Manifest<Pod>, Problems> {
+    parse(name, bytes, true)
+}
+
+/// The same, but it drops the fields that it cannot read, as the kubelet does with unknown ones.
+pub fn parse_static_pod_loosely(name: &str, bytes: &[u8]) -> Result<Manifest<Pod>, Problems> {
+    parse(name, bytes, false)
+}
+
+fn parse(name: &str, bytes: &[u8], is_strict: bool) -> Result<Manifest<Pod>, Problems> {
     let Some(Manifest { object, origin }) = parse_document(name, bytes)? else {
         let cause = "the file is empty; a static manifest holds one Pod".into();
         return Err([Problem { file: name.into(), cause, ..Problem::default() }].into_iter().collect());
     };
-    read(object)
+    read(object, is_strict)
         .map(|object| Manifest { object, origin: origin.clone() })
         .map_err(|errors| errors.iter().map(|error| origin.problem(&error.path, &error.cause)).collect())
 }
 
-fn read(mut value: Value) -> Result<Pod, Vec<FieldError>> {
+fn read(mut value: Value, is_strict: bool) -> Result<Pod, Vec<FieldError>> {
     let uid = value["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty()).map(String::from);
     let mut is_pod = false;
     let mut errors = collect(|at| match kinds::classify(&value, at) {
@@ -41,6 +50,7 @@ fn read(mut value: Value) -> Result<Pod, Vec<FieldError>> {
     if !is_pod {
         return Err(errors);
     }
+    errors.retain(|_| is_strict);
     // A generated name would make another pod at each reading.
     if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("generateName");

@@ -1,6 +1,7 @@
 //! `kubectl logs`, and the files behind it.
 
 use std::fs;
+use std::io::Read;
 
 use minke_testbed::shell;
 
@@ -11,6 +12,7 @@ pub(super) const CASES: &[Case] = &[
     case!(a_follower_loses_no_line_to_rotation).needs_tools().needs_minke_node(),
     case!(logs_can_be_cut_by_count_time_and_size).needs_tools(),
     case!(the_previous_run_has_its_own_log),
+    case!(a_log_can_be_read_over_websocket),
     case!(a_follower_gets_new_lines_until_the_container_ends).needs_tools(),
 ];
 
@@ -32,6 +34,21 @@ fn counter<'a>(scene: &'a Scene) -> Pod<'a> {
         .create();
     pod.until_logged("0");
     pod
+}
+
+fn a_log_can_be_read_over_websocket(scene: &Scene) {
+    let pod = scene.pod("a", &format!("echo hi; {IDLE}")).start();
+    pod.until_logged("hi");
+    for (protocol, frames) in
+        [("binary.k8s.io", &b"\x82\0\x82\x03hi\n"[..]), ("base64.binary.k8s.io", b"\x81\0\x81\x04aGkK")]
+    {
+        let (key, protocol) =
+            ("Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==", format!("Sec-WebSocket-Protocol: {protocol}"));
+        let headers = ["Upgrade: websocket", "Sec-WebSocket-Version: 13", key, &protocol];
+        let mut read = vec![0; frames.len()];
+        api::client().upgrade("GET", &pod.path("/log"), &headers).read_exact(&mut read).unwrap();
+        assert_eq!(read, frames);
+    }
 }
 
 fn count_with_rotations(scene: &Scene, pod: &Pod) {

@@ -14,29 +14,29 @@ pub(super) const CASES: &[Case] = &[
 ];
 
 /// A file in the node's directory of manifests. It is removed when dropped.
-struct Manifest<'a> {
+pub(super) struct Manifest<'a> {
     scene: &'a Scene<'a>,
     name: &'a str,
     path: PathBuf,
 }
 
 impl<'a> Manifest<'a> {
-    fn new(scene: &'a Scene, name: &'a str) -> Self {
+    pub(super) fn new(scene: &'a Scene, name: &'a str) -> Self {
         Self { scene, name, path: format!("{MANIFESTS}/{}-{name}.json", scene.namespace).into() }
     }
 
-    fn text(&self, word: &str) -> String {
+    pub(super) fn text(&self, word: &str) -> String {
         let draft = self.scene.pod(self.name, &format!("echo {word}; {IDLE}"));
         format!("{:#}", draft.spec(json!({"terminationGracePeriodSeconds": 1})).manifest)
     }
 
-    fn write(&self, text: &str) {
+    pub(super) fn write(&self, text: &str) {
         self.scene.write(self.path.to_str().unwrap(), text);
     }
 
     /// Writes a pod that logs `word`, and returns its mirror once that is ready.
     #[track_caller]
-    fn run(&self, word: &str) -> Pod<'a> {
+    pub(super) fn run(&self, word: &str) -> Pod<'a> {
         self.write(&self.text(word));
         let mirror = self.scene.pod_named(&format!("{}-{NODE}", self.name));
         mirror.until("to be ready with the new script", |pod| {

@@ -20,6 +20,12 @@ pub(crate) struct Cluster {
     _control_plane: Vec<Daemon>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NodeProgram {
+    Minke,
+    Kubelet,
+}
+
 /// A daemon that cases can restart, and what it was last started with.
 struct Part<T> {
     daemon: Option<Daemon>,
@@ -78,6 +84,16 @@ impl Cluster {
         self.kill_node();
         let daemon = Some(worker::start_node(self.stack, changes.clone()));
         *self.node.lock().unwrap() = Part { daemon, setup: changes };
+    }
+
+    /// Kills the node, and starts minke or the kubelet in its place. The next case gets the stack's own again.
+    pub(crate) fn swap_node(&self, to: NodeProgram) {
+        self.kill_node();
+        let stack = Stack { minke_node: to == NodeProgram::Minke, ..self.stack };
+        let daemon = Some(worker::start_node(stack, json!({})));
+        let setup = if stack.minke_node == self.stack.minke_node { json!({}) } else { Value::Null };
+        *self.node.lock().unwrap() = Part { daemon, setup };
+        wait_until("the node to know its pods", knows_running_pods);
     }
 
     pub(crate) fn kill_runtime(&self) {
