@@ -1,31 +1,15 @@
-//! A client for the server and the user that a kubeconfig names.
+//! The server and the user that a kubeconfig names.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use http::header::USER_AGENT;
-use http::{HeaderValue, Request, Uri};
-use http_body_util::{BodyExt, Full};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube_client::client::ConfigExt;
-use kube_client::config::{self, KubeConfigOptions, Kubeconfig};
-use minke_throttle::Rate;
-use rustls::pki_types::ServerName;
-use tower::util::Either;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use base64::prelude::*;
+use kube_client::config::{self, AuthInfo, KubeConfigOptions};
+use serde_json::{Value, json};
 
-use crate::{Client, Transport};
-
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-/// A connection that has gone dead is noticed within these two, well inside the grace that a node's lease is given.
-const PING_AFTER: Duration = Duration::from_secs(15);
-const PING_LIMIT: Duration = Duration::from_secs(10);
+use crate::login::Login;
+use crate::server::Server;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {}{cause}", file.display(), if field.is_empty() { String::new() } else { format!("{field}: ") })]
@@ -35,22 +19,91 @@ pub struct KubeconfigError {
     cause: String,
 }
 
-type Fault = (String, String);
+/// A field, and what is wrong with it.
+pub(crate) type Fault = (String, String);
 
-fn fault(field: &str, cause: impl Display) -> Fault {
+pub(crate) fn fault(field: &str, cause: impl Display) -> Fault {
     // A parser goes on to quote the lines around, which hold keys.
     (field.into(), cause.to_string().lines().next().unwrap_or_default().into())
 }
 
-impl Client {
-    pub async fn from_kubeconfig(file: &Path, user_agent: &str, rate: Rate) -> Result<Self, KubeconfigError> {
-        let client = async { Ok(Self::new(connector(&load(file).await?, user_agent)?, rate)) };
-        client.await.map_err(|(field, cause)| KubeconfigError { file: file.into(), field, cause })
+#[derive(Clone)]
+pub struct Kubeconfig {
+    file: PathBuf,
+    pub(crate) server: Arc<Server>,
+    /// What it says of the user, who is the `login`.
+    user: Arc<Value>,
+    pub(crate) login: Arc<Login>,
+}
+
+impl PartialEq for Kubeconfig {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.server.entry, &self.user) == (&other.server.entry, &other.user)
     }
 }
 
-/// With the proxy that the file itself names, and no other.
-async fn load(file: &Path) -> Result<kube_client::Config, Fault> {
+impl Kubeconfig {
+    /// It reads none of the user's files yet, and runs no plugin.
+    pub async fn read(file: &Path) -> Result<Self, KubeconfigError> {
+        load(file).await.map_err(|fault| error(file, fault))
+    }
+
+    /// Reads the user's files, and gives their certificate and its key in PEM, if they have one.
+    pub fn certificate(&self) -> Result<Option<Vec<u8>>, KubeconfigError> {
+        self.login.certificate().map_err(|fault| error(&self.file, fault))
+    }
+
+    /// The same server, for the holder of the certificate and the key that are both in this file.
+    pub fn certified_by(&self, file: &Path) -> Self {
+        let file = file.to_string_lossy();
+        let user = json!({"client-certificate": file, "client-key": file});
+        Self { login: Arc::new(Login::written(&user)), user: Arc::new(user), ..self.clone() }
+    }
+
+    /// What [`Self::certified_by`] gives, as a file. Its entries have the names that the kubelet gives them.
+    pub fn text_certified_by(&self, file: &Path) -> String {
+        let fields = self.server.entry.as_object().into_iter().flatten();
+        let cluster: String = fields.map(|(name, value)| format!("    {name}: {}\n", scalar(value))).collect();
+        let file = scalar(&file.to_string_lossy().into());
+        format!(
+            "\
+apiVersion: v1
+clusters:
+- cluster:
+{cluster}  name: default-cluster
+contexts:
+- context:
+    cluster: default-cluster
+    namespace: default
+    user: default-auth
+  name: default-context
+current-context: default-context
+kind: Config
+users:
+- name: default-auth
+  user:
+    client-certificate: {file}
+    client-key: {file}
+"
+        )
+    }
+}
+
+/// Without quotes where that is safe, since scripts cut these files up with `sed` and `awk`.
+fn scalar(value: &Value) -> String {
+    let is_plain = |text: &&str| {
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=:._-".contains(&byte))
+            && !text.ends_with(':')
+            && ["/", "http://", "https://", "LS0t"].iter().any(|start| text.starts_with(start))
+    };
+    value.as_str().filter(is_plain).map_or_else(|| value.to_string(), String::from)
+}
+
+fn error(file: &Path, (field, cause): Fault) -> KubeconfigError {
+    KubeconfigError { file: file.into(), field, cause }
+}
+
+async fn load(file: &Path) -> Result<Kubeconfig, Fault> {
     use config::KubeconfigError::*;
     let explain = |error| match error {
         ReadConfig(cause, _) => fault("", format_args!("cannot read it: {cause}")),
@@ -64,7 +117,7 @@ async fn load(file: &Path) -> Result<kube_client::Config, Fault> {
         ParseCertificates(cause) => fault("clusters[].cluster.certificate-authority", cause),
         other => fault("", other),
     };
-    let whole = Kubeconfig::read_from(file).map_err(explain)?;
+    let whole = config::Kubeconfig::read_from(file).map_err(explain)?;
     let current = whole.contexts.iter().find(|context| Some(&context.name) == whole.current_context.as_ref());
     let current = current.and_then(|named| named.context.clone()).unwrap_or_default();
     if let Some(user) =
@@ -72,77 +125,53 @@ async fn load(file: &Path) -> Result<kube_client::Config, Fault> {
     {
         return Err(fault("contexts[].context.user", format_args!("there is no user {user:?}")));
     }
-    let cluster = whole.clusters.iter().find(|each| each.name == current.cluster).and_then(|it| it.cluster.as_ref());
-    let names_a_proxy = cluster.is_some_and(|cluster| cluster.proxy_url.is_some());
+    let cluster = whole.clusters.iter().find(|each| each.name == current.cluster).and_then(|it| it.cluster.clone());
+    let cluster = cluster.unwrap_or_default();
     let options = KubeConfigOptions::default();
     let mut config = kube_client::Config::from_custom_kubeconfig(whole, &options).await.map_err(explain)?;
-    config.proxy_url.take_if(|_| !names_a_proxy);
+    // The environment's is judged later, by rules that spare this machine.
+    config.proxy_url.take_if(|_| cluster.proxy_url.is_none());
     if !matches!(config.cluster_url.scheme_str(), Some("https" | "http")) {
         return Err(fault("clusters[].cluster.server", "must start with https://"));
     }
-    Ok(config)
+
+    // The library would run a plugin on this thread, with no time limit. It is left only whom to impersonate.
+    let user = serde_json::to_value(&config.auth_info).map_err(|error| fault("users[].user", error))?;
+    let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = config.auth_info;
+    config.auth_info =
+        AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() };
+    let login = Arc::new(Login::of_user(&user, for_plugins(&cluster))?);
+    let server = Arc::new(Server::new(&config, entry(&cluster))?);
+    Ok(Kubeconfig { file: file.into(), server, user: Arc::new(user), login })
 }
 
-fn connector(config: &kube_client::Config, user_agent: &str) -> Result<impl Fn() -> Transport + use<>, Fault> {
-    // Another part of the program may have done so.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let of_user = |error: kube_client::Error| fault("users[].user", error);
-    let tls = config.rustls_client_config().map_err(|error| match error {
-        kube_client::Error::RustlsTls(cause @ kube_client::client::RustlsTlsError::AddRootCertificate(_)) => {
-            fault("clusters[].cluster.certificate-authority", cause)
-        }
-        other => fault("users[].user.client-certificate or client-key", other),
-    })?;
-    let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-    if let Some(name) = config.tls_server_name.clone() {
-        let name = ServerName::try_from(name).map_err(|error| fault("clusters[].cluster.tls-server-name", error))?;
-        https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_LIMIT));
-    tcp.set_keepalive(Some(PING_AFTER));
-    let way = match tunnel(config, tcp.clone())? {
-        Some(tunnel) => Either::Left(ServiceExt::<Uri>::map_err(tunnel, BoxError::from)),
-        None => Either::Right(ServiceExt::<Uri>::map_err(tcp, BoxError::from)),
-    };
-    let https = https.enable_all_versions().wrap_connector(way);
-    let user_agent = HeaderValue::from_str(user_agent).map_err(|error| fault("", error))?;
-    let (base, login) = (config.base_uri_layer(), config.auth_layer().map_err(of_user)?);
-    let headers = config.extra_headers_layer().map_err(of_user)?;
-    let layers = ServiceBuilder::new().layer(base).option_layer(login).layer(headers).map_err(BoxError::from);
-    Ok(move || {
-        let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-        pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
-        pool.http2_keep_alive_interval(PING_AFTER).http2_keep_alive_timeout(PING_LIMIT);
-        let user_agent = user_agent.clone();
-        let service =
-            layers.service(pool.build(https.clone())).map_request(move |mut request: Request<Full<Bytes>>| {
-                request.headers_mut().insert(USER_AGENT, user_agent.clone());
-                request
-            });
-        Transport::new(
-            service.map_response(|response| response.map(|body| body.map_err(BoxError::from).boxed_unsync())),
-        )
-    })
+fn without_nulls(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
 }
 
-/// Through the kubeconfig's proxy, or else through the environment's unless the server is this machine.
-fn tunnel(config: &kube_client::Config, tcp: HttpConnector) -> Result<Option<Tunnel<HttpConnector>>, Fault> {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let proxies = match &config.proxy_url {
-        Some(url) => Matcher::builder().all(url.to_string()).build(),
-        None if host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()) => {
-            return Ok(None);
-        }
-        None => Matcher::from_env(),
-    };
-    let Some(proxy) = proxies.intercept(&config.cluster_url) else { return Ok(None) };
-    if proxy.uri().scheme_str() != Some("http") {
-        return Err(fault("clusters[].cluster.proxy-url or HTTPS_PROXY", "only an http:// proxy is supported"));
-    }
-    let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
-    Ok(Some(proxy.basic_auth().into_iter().fold(tunnel, |tunnel, login| tunnel.with_auth(login.clone()))))
+fn entry(cluster: &config::Cluster) -> Value {
+    without_nulls(json!({
+        "certificate-authority": cluster.certificate_authority,
+        "certificate-authority-data": cluster.certificate_authority_data,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "proxy-url": cluster.proxy_url,
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+    }))
+}
+
+/// The `spec.cluster` of an ExecCredential.
+fn for_plugins(cluster: &config::Cluster) -> Value {
+    let from_file = || Some(BASE64_STANDARD.encode(std::fs::read(cluster.certificate_authority.as_ref()?).ok()?));
+    let extension = cluster.extensions.iter().flatten().find(|it| it.name == "client.authentication.k8s.io/exec");
+    without_nulls(json!({
+        "certificate-authority-data": cluster.certificate_authority_data.clone().or_else(from_file),
+        "config": extension.map(|named| &named.extension),
+        "disable-compression": cluster.disable_compression,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "proxy-url": cluster.proxy_url,
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+    }))
 }

@@ -3,24 +3,30 @@
 //! | Module | Has |
 //! |---|---|
 //! | `client` | calls, within a time limit and a rate, over any transport |
-//! | `kubeconfig` | the transport that a kubeconfig describes |
+//! | `kubeconfig` | the `server` and the `login` that a kubeconfig names |
+//! | `login` | tokens and certificates: in the kubeconfig, in files, or from a plugin |
+//! | `session` | the transport of a kubeconfig, whose connections end with their certificate |
 //! | `watch` | a set of objects, followed through every break |
 //! | `backoff` | the wait before a failed call is made again |
 
 mod backoff;
 mod client;
 mod kubeconfig;
+mod login;
 #[cfg(any(test, feature = "mock"))]
 pub mod mock;
+mod server;
+mod session;
 mod watch;
 
 use std::time::Duration;
 
 pub use backoff::Backoff;
 pub use client::{Client, Error, METADATA, METADATA_LIST, Transport};
-pub use kubeconfig::KubeconfigError;
+pub use kubeconfig::{Kubeconfig, KubeconfigError};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+pub use session::Access;
 pub use watch::{Change, Watch};
 
 /// How long the server has to answer before what it said earlier is used, where that is known.

@@ -25,4 +25,5 @@ mod static_pods;
 
 pub use config::{Config, Offer, Registration, StaticPods};
 pub use member::Member;
-pub use minke_client::{Client, Error, KubeconfigError, Transport};
+pub use membership::ARCHITECTURE;
+pub use minke_client::{Client, Error, Transport};

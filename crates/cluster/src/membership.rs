@@ -7,6 +7,7 @@ mod registration;
 mod status;
 
 pub(crate) use lease::keep_lease;
+pub use machine::ARCHITECTURE;
 pub(crate) use object::NodeObject;
 pub(crate) use registration::{initial_placement, register};
 pub(crate) use status::Publisher;

@@ -293,6 +293,16 @@ pub(crate) fn execute(program: &CStr, arguments: &CStrings, environment: &CStrin
     io::Error::last_os_error()
 }
 
+/// Reads a variable, and removes it from the environment that children get. That is left undone once there are threads.
+pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
+    let value = std::env::var_os(name)?;
+    if std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1) {
+        // SAFETY: this is the only thread, so nothing else reads the environment meanwhile.
+        unsafe { std::env::remove_var(name) };
+    }
+    Some(value)
+}
+
 /// Has all threads share one heap, since each further one keeps its own high-water mark. Call it before starting any.
 pub fn share_one_heap() {
     #[cfg(target_env = "gnu")]

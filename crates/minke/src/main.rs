@@ -20,6 +20,8 @@ mod terminal;
 mod up;
 mod why;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -60,9 +62,18 @@ enum Command {
     Image(image::Command),
 }
 
+/// Under the name `kubelet`, minke is `minke node`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments = std::env::args_os().peekable();
+    let is_kubelet = arguments.next_if(|name| Path::new(name).file_name().is_some_and(|name| name == "kubelet"));
+    // After `--`, none of the kubelet's flags is taken for one of minke's own.
+    is_kubelet.into_iter().flat_map(|_| ["minke", "node", "--"].map(OsString::from)).chain(arguments).collect()
+}
+
 fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
-    let Cli { command, directories } = Cli::parse();
+    daemon::meet_supervisor();
+    let Cli { command, directories } = Cli::parse_from(arguments());
     // A daemon has a log instead.
     if !matches!(command, Command::Up(_) | Command::Api(_) | Command::Node(_) | Command::Runtime(_)) {
         terminal::show_warnings();

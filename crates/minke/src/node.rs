@@ -4,6 +4,7 @@ mod adapters;
 mod assembly;
 mod configs;
 mod host;
+mod lock_file;
 mod remote;
 mod shutdown;
 
@@ -12,9 +13,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use minke_cluster::Client;
-use minke_settings::{Invocation, Problems, Settings};
+use futures_util::future::OptionFuture;
+use minke_certificates::{ClientCertificate, ClientConfig, keep_serving_certificate};
+use minke_cluster::{ARCHITECTURE, Client};
+use minke_settings::{Api, Certificate, Invocation, Problems, Settings};
 use minke_shutdown::Logind;
+use minke_throttle::Rate;
 
 pub(crate) use self::assembly::Assembly;
 pub(crate) use self::configs::{Configs, Embedding, LOG_LINKS, pods_cgroup};
@@ -44,6 +48,7 @@ pub(crate) fn settings_of(loaded: Result<Invocation, Problems>) -> Result<Box<Se
         Ok(Invocation::Run(settings)) => return Ok(settings),
         Ok(Invocation::Help) => minke_settings::help(),
         Ok(Invocation::Version) => format!("Kubernetes {VERSION}"),
+        Ok(Invocation::RawVersion) => raw_version(),
         Err(problems) => {
             problems.to_string().lines().for_each(terminal::error);
             return Err(BAD_INPUT.into());
@@ -51,6 +56,16 @@ pub(crate) fn settings_of(loaded: Result<Invocation, Problems>) -> Result<Box<Se
     };
     terminal::print(text.trim_end());
     Err(ExitCode::SUCCESS)
+}
+
+/// In the form that the kubelet has, which is Go's.
+fn raw_version() -> String {
+    let mut numbers = VERSION.trim_start_matches('v').split('.');
+    let [major, minor] = [(); 2].map(|()| numbers.next().unwrap_or_default());
+    format!(
+        "version.Info{{Major:{major:?}, Minor:{minor:?}, GitVersion:{VERSION:?}, GitCommit:\"\", GitTreeState:\"\", \
+         BuildDate:\"\", GoVersion:\"\", Compiler:\"rustc\", Platform:\"linux/{ARCHITECTURE}\"}}"
+    )
 }
 
 pub(crate) fn user_agent() -> String {
@@ -70,33 +85,72 @@ fn start(settings: &Settings) -> Result<ExitCode> {
 
 /// Takes nothing down at its end: pods go on, and the next node takes them up.
 async fn serve(settings: &Settings) -> Result<ExitCode> {
-    let mut client = None;
-    if let Some(api) = &settings.api {
-        match Client::from_kubeconfig(&api.kubeconfig, &user_agent(), configs::rate(Some(api.rate))).await {
-            Ok(made) => client = Some(made),
-            Err(error) => {
-                terminal::error(error);
-                return Ok(BAD_INPUT.into());
-            }
+    let name = settings.node.name.clone().unwrap_or_else(host_name);
+    let certificate = match OptionFuture::from(settings.api.as_ref().map(|api| client_certificate(api, &name))).await {
+        Some(Err(causes)) => {
+            causes.lines().for_each(terminal::error);
+            return Ok(BAD_INPUT.into());
         }
-    }
+        opened => opened.and_then(Result::ok),
+    };
     require_root("manage pods' mounts and cgroups")?;
     let termination = daemon::termination()?;
-    let _lock = host::prepare(settings)?;
     tokio::select! {
-        failure = assemble(settings, client) => failure?,
+        outcome = take_over(settings, name, certificate) => outcome?,
         () = termination => tracing::info!("stopped; pods go on running"),
     }
     Ok(ExitCode::SUCCESS)
 }
 
+async fn client_certificate(api: &Api, node_name: &str) -> Result<ClientCertificate, String> {
+    ClientCertificate::open(ClientConfig {
+        node_name: node_name.into(),
+        kubeconfig: api.kubeconfig.clone(),
+        bootstrap_kubeconfig: api.bootstrap_kubeconfig.clone(),
+        directory: api.certificate_directory.clone(),
+        rotates: api.rotate_certificates,
+        user_agent: user_agent(),
+    })
+    .await
+}
+
+/// It returns if the node cannot start, or is to make way for another.
+async fn take_over(settings: &Settings, name: String, certificate: Option<ClientCertificate>) -> Result<()> {
+    let lock_file = settings.process.lock_file.as_ref();
+    let _turn = OptionFuture::from(lock_file.map(lock_file::take)).await.transpose()?;
+    let contention = lock_file::contention(lock_file)?;
+    let _lock = host::prepare(settings)?;
+    let rate = configs::rate(settings.api.as_ref().map(|api| api.rate));
+    let client = certificate.as_ref().map(|certificate| certificate.client(rate));
+    let for_the_port = async {
+        let source = settings.server.https.as_ref().map(|https| &https.certificate);
+        if let (Some(Certificate::Requested { directory, .. }), Some(client)) = (source, &client) {
+            keep_serving_certificate(client.aside(Rate::UNLIMITED), &name, directory).await;
+        }
+    };
+    let certificates = async {
+        tokio::join!(OptionFuture::from(certificate.as_ref().map(ClientCertificate::keep)), for_the_port);
+        std::future::pending().await
+    };
+    tokio::select! {
+        failure = assemble(settings, name.clone(), client.clone()) => failure?,
+        () = contention => tracing::info!("stopped, since another process wants --lock-file; pods go on running"),
+        () = certificates => {}
+    }
+    Ok(())
+}
+
 /// It returns only if the node cannot start.
-async fn assemble(settings: &Settings, client: Option<Client>) -> Result<()> {
+async fn assemble(settings: &Settings, name: String, client: Option<Client>) -> Result<()> {
     let why = why::Server::start();
-    let name = settings.node.name.clone().unwrap_or_else(host_name);
     let addresses = host::addresses(settings, &name).await?;
     let configs = Configs::new(settings, name, addresses, None)?;
     let runtime = remote::connect(settings).await?;
+    let status = format!("the node {}, with the runtime {}", configs.name, runtime.name());
     let assembly = Assembly { configs, runtime, client, why, logind: Some(Logind::of_this_machine()) };
-    assembly.run(daemon::notify_ready, std::future::pending()).await
+    let on_started = || {
+        daemon::notify_ready();
+        daemon::notify_status(&status);
+    };
+    assembly.run(on_started, std::future::pending()).await
 }

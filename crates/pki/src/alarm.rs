@@ -10,7 +10,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// Returns once the clock has reached `time`, also if it gets there by being set or by a suspension.
-pub(crate) async fn at(time: u64) {
+pub async fn at(time: u64) {
     if let Err(error) = wait(time).await {
         tracing::warn!("cannot set a timer for the renewal of certificates: {error}");
         tokio::time::sleep(Duration::from_secs(crate::RETRY_AFTER)).await;

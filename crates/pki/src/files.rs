@@ -87,8 +87,8 @@ pub(crate) fn write_if_changed(path: &Path, mode: u32, contents: &str) -> Result
     replace(path, mode, contents, |_| Ok(())).map_err(|error| Error::file(path, error))
 }
 
-/// Also syncs the names of its directory and of the data directory, which may be just as new.
-pub(crate) fn write_durably(path: &Path, contents: &str) -> io::Result<()> {
+/// For its owner alone. It also syncs the names of the two directories above it, which may be just as new.
+pub fn write_durably(path: &Path, contents: &str) -> io::Result<()> {
     replace(path, PRIVATE, contents, File::sync_all)?;
     std::path::absolute(path)?.ancestors().skip(1).take(3).try_for_each(|directory| File::open(directory)?.sync_all())
 }

@@ -19,10 +19,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustls::pki_types::{TrustAnchor, UnixTime};
 use rustls::{ClientConfig, ServerConfig};
 
+pub use crate::alarm::at as wait_for_time;
 use crate::authority::Authority;
 pub use crate::authority::TokenKey;
 pub use crate::error::Error;
 use crate::files::KeptFile;
+pub use crate::files::write_durably;
 use crate::identity::{Profile, YEAR};
 
 // Under the data directory.

@@ -38,6 +38,8 @@ pub enum Certificate {
     Files { certificate: PathBuf, key: PathBuf },
     /// `kubelet.crt` and `kubelet.key`, which are made for the node's name and these addresses unless they exist.
     SelfSigned { directory: PathBuf, addresses: Vec<IpAddr> },
+    /// One file with both, which need not exist yet. Until it does, that certificate and key are used, if any.
+    Awaited { file: PathBuf, meanwhile: Option<[PathBuf; 2]> },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,12 +4,10 @@ mod reloaded;
 mod self_signed;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use minke_tls::{KeyHolder, Version1, provider};
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use minke_tls::{KeyHolder, Unusable, provider};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
@@ -20,11 +18,7 @@ pub(crate) use self::reloaded::Reloaded;
 use crate::{Certificate, Error, Https, TlsVersion};
 
 pub(crate) fn acceptor(node_name: &str, https: &Https) -> Result<TlsAcceptor, Error> {
-    let files = match &https.certificate {
-        Certificate::Files { certificate, key } => [certificate.clone(), key.clone()],
-        Certificate::SelfSigned { directory, addresses } => self_signed::ensure(directory, node_name, addresses)?,
-    };
-    let identity = Identity(Reloaded::new(files, certified_key)?);
+    let identity = Identity::new(node_name, &https.certificate)?;
 
     let mut provider = provider();
     restrict_suites(&mut provider.cipher_suites, &https.cipher_suites);
@@ -62,39 +56,35 @@ fn restrict_suites(suites: &mut Vec<SupportedCipherSuite>, wanted: &[String]) {
     }
 }
 
-pub(crate) fn certificates(path: &Path, contents: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
-    match CertificateDer::pem_slice_iter(contents).collect::<Result<Vec<_>, _>>() {
-        Ok(all) if all.is_empty() => Err(Error::file(path, "it holds no PEM certificate")),
-        Ok(all) => Ok(all),
-        Err(error) => Err(Error::file(path, pem_fault(error))),
-    }
-}
-
-/// The error's own words may quote the file, which may hold a key.
-fn pem_fault(error: pem::Error) -> &'static str {
-    match error {
-        pem::Error::NoItemsFound => "it holds no unencrypted PEM private key",
-        _ => "its PEM is damaged",
-    }
-}
-
 fn certified_key([chain_path, key_path]: &[PathBuf; 2], [chain, key]: &[Vec<u8>; 2]) -> Result<CertifiedKey, Error> {
-    let chain = certificates(chain_path, chain)?;
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| Error::file(key_path, pem_fault(error)))?;
-    let key = provider().key_provider.load_private_key(key);
-    let key = key.map_err(|_| Error::file(key_path, "it is not an RSA (2048 to 4096), P-256, P-384 or Ed25519 key"))?;
-    let certified = CertifiedKey::new(chain, key);
-    match certified.keys_match() {
-        Ok(()) => Ok(certified),
-        Err(rustls::Error::InconsistentKeys(_)) => {
-            Err(Error::file(key_path, format_args!("it is not the key of {}", chain_path.display())))
-        }
-        Err(_) if certified.cert.first().is_some_and(|leaf| Version1::parse(leaf).is_some()) => Ok(certified),
-        Err(error) => Err(Error::file(chain_path, error)),
-    }
+    minke_tls::certified_key(chain, key).map_err(|fault| match fault {
+        Unusable::Certificate(cause) => Error::file(chain_path, cause),
+        Unusable::Key(cause) => Error::file(key_path, cause),
+        Unusable::Mismatch => Error::file(key_path, format_args!("it is not the key of {}", chain_path.display())),
+    })
 }
 
-struct Identity(Reloaded<CertifiedKey, 2>);
+/// Without a certificate, handshakes fail.
+struct Identity {
+    given: Option<Reloaded<CertifiedKey, 2>>,
+    /// It is looked for at each handshake until it is there, and is then `issued`.
+    awaited: Option<PathBuf>,
+    issued: OnceLock<Reloaded<CertifiedKey, 2>>,
+}
+
+impl Identity {
+    fn new(node_name: &str, certificate: &Certificate) -> Result<Self, Error> {
+        let (files, awaited) = match certificate.clone() {
+            Certificate::Files { certificate, key } => (Some([certificate, key]), None),
+            Certificate::SelfSigned { directory, addresses } => {
+                (Some(self_signed::ensure(&directory, node_name, &addresses)?), None)
+            }
+            Certificate::Awaited { file, meanwhile } => (meanwhile, Some(file)),
+        };
+        let given = files.map(|files| Reloaded::new(files, certified_key)).transpose()?;
+        Ok(Self { given, awaited, issued: OnceLock::new() })
+    }
+}
 
 impl fmt::Debug for Identity {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -104,6 +94,11 @@ impl fmt::Debug for Identity {
 
 impl ResolvesServerCert for Identity {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        Some(self.0.current())
+        let issued = self.issued.get().or_else(|| {
+            let file = self.awaited.clone()?;
+            let issued = Reloaded::new([file.clone(), file], certified_key).ok()?;
+            Some(self.issued.get_or_init(|| issued))
+        });
+        issued.or(self.given.as_ref()).map(Reloaded::current)
     }
 }

@@ -36,6 +36,8 @@ pub enum Invocation {
     Help,
     /// Print the version.
     Version,
+    /// Print all that is known of the build, as `--version=raw` does.
+    RawVersion,
 }
 
 /// For a node that is part of a larger command. Settings go by the names in the table.
@@ -60,8 +62,10 @@ pub fn load_over(
     if command_line.is_on("help") {
         return Ok(Invocation::Help);
     }
-    if command_line.asks_for_version() {
-        return Ok(Invocation::Version);
+    match command_line.text("version") {
+        Some("true") => return Ok(Invocation::Version),
+        Some("raw") => return Ok(Invocation::RawVersion),
+        _ => {}
     }
     let mut values = Values::default();
     presets.defaults.iter().for_each(|(name, text)| values.preset(name, text));

@@ -57,6 +57,14 @@ pub struct Process {
     pub fail_cgroup_v1: bool,
     pub verbosity: u32,
     pub json_log: bool,
+    pub lock_file: Option<LockFile>,
+}
+
+/// By which kubelets take turns.
+#[derive(Clone, Debug)]
+pub struct LockFile {
+    pub path: PathBuf,
+    pub exit_on_contention: bool,
 }
 
 /// The size of a token bucket. Neither number is 0.
@@ -93,8 +101,11 @@ impl Settings {
 }
 
 impl Process {
-    fn read(values: &Values) -> Self {
+    fn read(values: &mut Values) -> Self {
+        let (path, exit_on_contention) = (values.path("--lock-file"), values.is_on("--exit-on-lock-contention"));
+        values.require(path.is_some() || !exit_on_contention, "--exit-on-lock-contention", "needs --lock-file");
         Self {
+            lock_file: path.map(|path| LockFile { path, exit_on_contention }),
             oom_score_adj: values.number("oomScoreAdj"),
             max_open_files: values.number("maxOpenFiles"),
             fail_swap_on: values.is_on("failSwapOn"),

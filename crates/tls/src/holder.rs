@@ -45,6 +45,11 @@ impl Holder {
         Ok(holder.ok_or("its subject is malformed")?)
     }
 
+    /// Whom a certificate names. It proves nothing.
+    pub fn of_certificate(certificate: &CertificateDer) -> Option<Self> {
+        holder_of(EndEntityCert::try_from(certificate).ok()?.subject())
+    }
+
     /// Whom a certificate signing request asks to name. It proves nothing.
     pub fn of_request(request: &[u8]) -> Option<Self> {
         holder_of(contents(members(members(request)?.first()?)?.get(1)?)?)

@@ -2,11 +2,12 @@
 //!
 //! A server's handshake checks only that a client is the `key_holder`. Each request then asks who the `holder` is.
 //! `version_1` and `encoding` read what webpki does not. `trusting` is for a client that cannot know its server,
-//! and `bundle` for one that is given certificates to know it by.
+//! and `bundle` for one that is given certificates to know it by. `identity` reads a certificate of one's own, with its key.
 
 mod bundle;
 mod encoding;
 mod holder;
+mod identity;
 mod key_holder;
 mod trusting;
 mod version_1;
@@ -14,6 +15,7 @@ mod version_1;
 pub use bundle::bundle_client;
 pub use encoding::validity;
 pub use holder::{CREDENTIAL_ID, Holder, credential_id};
+pub use identity::{Unusable, certificates, certified_key};
 pub use key_holder::KeyHolder;
 use rustls::crypto::{self, CryptoProvider};
 pub use trusting::trusting_client;

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 /// As Go names it.
-pub(super) const ARCHITECTURE: &str = match std::env::consts::ARCH.as_bytes() {
+pub const ARCHITECTURE: &str = match std::env::consts::ARCH.as_bytes() {
     b"x86_64" => "amd64",
     b"aarch64" => "arm64",
     b"x86" => "386",

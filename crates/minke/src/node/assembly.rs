@@ -113,6 +113,8 @@ impl Assembly<'_> {
                 "Updated Node Allocatable limit across pods".into(),
             );
         }
+        let watched = member.clone();
+        daemon::vouch_by(move || watched.check_pulse());
         on_started();
         let tidy = async {
             member.all_pods_are_known().await;

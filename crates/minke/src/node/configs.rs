@@ -200,6 +200,10 @@ impl<'a> Configs<'a> {
                 (_, Some(Embedding { certificate, .. })) => {
                     minke_port::Certificate::Files { certificate: certificate.clone(), key: certificate.clone() }
                 }
+                (Certificate::Requested { directory, meanwhile }, None) => {
+                    let file = minke_certificates::serving_certificate_file(&directory);
+                    minke_port::Certificate::Awaited { file, meanwhile }
+                }
                 (Certificate::SelfSigned { directory }, None) => {
                     minke_port::Certificate::SelfSigned { directory, addresses: self.all_addresses() }
                 }

@@ -35,6 +35,7 @@ pub(super) async fn patiently<T, Call: Future<Output = minke_cri::Result<T>>>(
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 if wait < LONGEST_RETRY && wait * 2 >= LONGEST_RETRY {
                     tracing::warn!("waiting for the container runtime (containerRuntimeEndpoint): {error}");
+                    crate::daemon::notify_status("waiting for the container runtime");
                 }
                 tokio::time::sleep(wait).await;
                 wait = LONGEST_RETRY.min(wait * 2);

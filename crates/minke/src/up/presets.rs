@@ -41,7 +41,9 @@ const DEFAULTS: [(&str, &str); 14] = [
 
 const NO_SOCKET: &str = "the runtime is in the same process";
 const NO_LIMIT: &str = "the API is in the same process";
-const FIXED: [(&str, &str); 11] = [
+const OWN_AUTHORITY: &str = "minke up renews its certificates itself";
+const OWN_LOCK: &str = "minke up locks its data directory";
+const FIXED: [(&str, &str); 16] = [
     ("--root-dir", "use --data-dir"),
     ("--cert-dir", "use --data-dir"),
     ("--hostname-override", "use --node-name"),
@@ -49,6 +51,11 @@ const FIXED: [(&str, &str); 11] = [
     ("podCIDR", "give --pod-cidr before `--`"),
     ("registerNode", "nothing else would make the Node"),
     ("--kubeconfig", NO_LIMIT),
+    ("--bootstrap-kubeconfig", OWN_AUTHORITY),
+    ("rotateCertificates", OWN_AUTHORITY),
+    ("serverTLSBootstrap", OWN_AUTHORITY),
+    ("--lock-file", OWN_LOCK),
+    ("--exit-on-lock-contention", OWN_LOCK),
     ("kubeAPIQPS", NO_LIMIT),
     ("kubeAPIBurst", NO_LIMIT),
     ("containerRuntimeEndpoint", NO_SOCKET),

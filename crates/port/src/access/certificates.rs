@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 
 use super::{Finding, User};
 use crate::Error;
-use crate::tls::{self, Reloaded};
+use crate::tls::Reloaded;
 
 pub(super) struct Issuers {
     anchors: Reloaded<Vec<TrustAnchor<'static>>, 1>,
@@ -19,7 +19,7 @@ impl Issuers {
     pub(super) fn new(file: PathBuf) -> Result<Self, Error> {
         let anchors = Reloaded::new([file], |[path], [pem]| {
             let anchor = |it| webpki::anchor_from_trusted_cert(it).map(|anchor| anchor.to_owned());
-            let certificates = tls::certificates(path, pem)?;
+            let certificates = minke_tls::certificates(pem).map_err(|cause| Error::file(path, cause))?;
             let anchors: Result<_, _> = certificates.iter().map(anchor).collect();
             anchors.map_err(|error| Error::file(path, format_args!("a certificate in it is malformed ({error})")))
         })?;

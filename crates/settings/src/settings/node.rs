@@ -32,6 +32,9 @@ const OPEN_NAMESPACES: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io
 #[derive(Clone, Debug)]
 pub struct Api {
     pub kubeconfig: PathBuf,
+    pub bootstrap_kubeconfig: Option<PathBuf>,
+    pub rotate_certificates: bool,
+    pub certificate_directory: PathBuf,
     pub rate: Rate,
     /// `None` is no limit.
     pub event_rate: Option<Rate>,
@@ -66,8 +69,23 @@ impl Api {
                 values.unset(name);
             }
         }
+        let (kubeconfig, bootstrap_kubeconfig) = (values.path("--kubeconfig"), values.path("--bootstrap-kubeconfig"));
+        let has_a_place = kubeconfig.is_some() || bootstrap_kubeconfig.is_none();
+        values.require(
+            has_a_place,
+            "--bootstrap-kubeconfig",
+            "needs --kubeconfig, which is where its result is written",
+        );
+        if kubeconfig.is_none() {
+            let idle = ["rotateCertificates", "serverTLSBootstrap"].into_iter().filter(|name| values.is_on(name));
+            let idle: Vec<_> = idle.map(|name| format!("{name} (there is no --kubeconfig)")).collect();
+            values.without_effect.extend(idle);
+        }
         Some(Self {
-            kubeconfig: values.path("--kubeconfig")?,
+            kubeconfig: kubeconfig?,
+            bootstrap_kubeconfig,
+            rotate_certificates: values.is_on("rotateCertificates"),
+            certificate_directory: values.path("--cert-dir").unwrap_or_default(),
             rate: values.rate("kubeAPIQPS", "kubeAPIBurst")?,
             event_rate: values.rate("eventRecordQPS", "eventBurst"),
         })

@@ -45,8 +45,18 @@ pub struct Https {
 /// Where the serving certificate comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Certificate {
-    Files { certificate: PathBuf, key: PathBuf },
-    SelfSigned { directory: PathBuf },
+    Files {
+        certificate: PathBuf,
+        key: PathBuf,
+    },
+    SelfSigned {
+        directory: PathBuf,
+    },
+    /// From the cluster. A certificate and a key that were given serve until it is issued.
+    Requested {
+        directory: PathBuf,
+        meanwhile: Option<[PathBuf; 2]>,
+    },
 }
 
 /// Who decides whether an authenticated request may go on.
@@ -65,14 +75,14 @@ impl Server {
         }
         let socket = |address, port| Some(SocketAddr::new(values.address(address), values.positive(port)?));
         let (healthz, read_only) = (socket("healthzBindAddress", "healthzPort"), socket("address", "readOnlyPort"));
-        let https = Some(Https::read(values)).filter(|_| values.is_on("enableServer"));
+        let https = Some(Https::read(values, has_api)).filter(|_| values.is_on("enableServer"));
         https.iter().for_each(|https| https.review(values, has_api));
         Self { https, healthz, read_only, debugging_handlers: values.is_on("enableDebuggingHandlers") }
     }
 }
 
 impl Https {
-    fn read(values: &mut Values) -> Self {
+    fn read(values: &mut Values, has_api: bool) -> Self {
         let token_ttl = values.duration("authentication.webhook.cacheTTL");
         let webhook = Authorization::Webhook {
             allowed_ttl: values.duration("authorization.webhook.cacheAuthorizedTTL"),
@@ -81,7 +91,7 @@ impl Https {
         let allows_all = values.get("authorization.mode") == "AlwaysAllow";
         Self {
             address: SocketAddr::new(values.address("address"), values.number("port")),
-            certificate: certificate(values),
+            certificate: certificate(values, has_api),
             tls13_only: values.get("tlsMinVersion") == "VersionTLS13",
             cipher_suites: values.list("tlsCipherSuites", cipher_suite),
             client_ca: values.path("authentication.x509.clientCAFile"),
@@ -109,12 +119,19 @@ impl Https {
     }
 }
 
-fn certificate(values: &mut Values) -> Certificate {
-    match (values.path("tlsCertFile"), values.path("tlsPrivateKeyFile")) {
-        (Some(certificate), Some(key)) => return Certificate::Files { certificate, key },
-        (Some(_), None) => values.error("tlsCertFile", "needs tlsPrivateKeyFile too"),
-        (None, Some(_)) => values.error("tlsPrivateKeyFile", "needs tlsCertFile too"),
-        (None, None) => {}
+fn certificate(values: &mut Values, has_api: bool) -> Certificate {
+    let (certificate, key) = (values.path("tlsCertFile"), values.path("tlsPrivateKeyFile"));
+    values.require(certificate.is_none() || key.is_some(), "tlsCertFile", "needs tlsPrivateKeyFile too");
+    values.require(key.is_none() || certificate.is_some(), "tlsPrivateKeyFile", "needs tlsCertFile too");
+    let given = certificate.zip(key);
+    if has_api && values.is_on("serverTLSBootstrap") {
+        return Certificate::Requested {
+            directory: values.required_path("--cert-dir"),
+            meanwhile: given.map(Into::into),
+        };
+    }
+    if let Some((certificate, key)) = given {
+        return Certificate::Files { certificate, key };
     }
     let directory = values.required_path("--cert-dir");
     values.derive("tlsCertFile", directory.join("kubelet.crt").to_string_lossy());

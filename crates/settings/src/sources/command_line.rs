@@ -49,11 +49,7 @@ impl CommandLine {
         self.flags.get(flag).is_some_and(|(_, value)| *value == true)
     }
 
-    pub(crate) fn asks_for_version(&self) -> bool {
-        matches!(self.text("version"), Some("true" | "raw"))
-    }
-
-    pub(super) fn text(&self, flag: &str) -> Option<&str> {
+    pub(crate) fn text(&self, flag: &str) -> Option<&str> {
         self.flags.get(flag).and_then(|(_, value)| value.as_str()).filter(|text| !text.is_empty())
     }
 

@@ -81,12 +81,13 @@ const SAMPLES: &str = "true false 7 90 7ms 7m 2s /x x [x] 10.0.0.1 10.0.0.0/24 c
     none external systemd static Static restricted pod LimitedSwap Get json AlwaysAllow VersionTLS13 TLS_AES_128_GCM_SHA256";
 
 /// Honoured only together with another setting, or before any is read. Other tests have them.
-const INDIRECT: [&str; 13] = [
+const INDIRECT: [&str; 14] = [
     "--config",
     "--config-dir",
     "--help",
     "--version",
     "--feature-gates",
+    "--exit-on-lock-contention",
     "--tls-cert-file",
     "--tls-private-key-file",
     "--cgroups-per-qos",

@@ -1,0 +1,131 @@
+//! One run of a credential plugin: an ExecCredential goes in by the environment, and comes out with a status.
+
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{fmt, io};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+
+use super::{Credential, authorization, text};
+use crate::kubeconfig::{Fault, fault};
+
+const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
+/// Less than a call is given, so that the call fails with the plugin's name.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+const MAX_COMPLAINT_CHARS: usize = 500;
+
+pub(super) struct Program {
+    command: String,
+    arguments: Vec<String>,
+    environment: Vec<(String, String)>,
+    version: &'static str,
+    install_hint: Option<String>,
+}
+
+pub(super) struct Grant {
+    pub credential: Credential,
+    pub expiry: Option<SystemTime>,
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "the credential plugin {}", self.command)
+    }
+}
+
+impl Program {
+    pub(super) fn new(exec: &Value, cluster: Value) -> Result<Self, Fault> {
+        let wrong = |field, cause: &str| fault(&format!("users[].user.exec.{field}"), cause);
+        let command = text(exec, "command").ok_or_else(|| wrong("command", "is not set"))?.into();
+        let version = VERSIONS.into_iter().find(|version| exec["apiVersion"] == *version);
+        let version = version.ok_or_else(|| wrong("apiVersion", &format!("must be {}", VERSIONS.join(" or "))))?;
+        if exec["interactiveMode"] == "Always" {
+            return Err(wrong("interactiveMode", "cannot be Always, since a daemon has no terminal"));
+        }
+        let spec = match exec["provideClusterInfo"] == true {
+            true => json!({"interactive": false, "cluster": cluster}),
+            false => json!({"interactive": false}),
+        };
+        let request = json!({"apiVersion": version, "kind": "ExecCredential", "spec": spec});
+        let list = |field| exec[field].as_array().into_iter().flatten();
+        let variable = |entry| Some((text(entry, "name")?.into(), text(entry, "value").unwrap_or_default().into()));
+        let environment: Option<Vec<_>> = list("env").map(variable).collect();
+        let mut environment = environment.ok_or_else(|| wrong("env[].name", "is not set"))?;
+        environment.push(("KUBERNETES_EXEC_INFO".into(), request.to_string()));
+        let arguments = list("args").filter_map(Value::as_str).map(String::from).collect();
+        Ok(Self { command, arguments, environment, version, install_hint: text(exec, "installHint").map(String::from) })
+    }
+
+    /// The error follows the plugin's name. It never quotes the output, which may hold a secret.
+    pub(super) async fn run(&self) -> Result<Grant, String> {
+        let mut command = Command::new(&self.command);
+        command.args(&self.arguments).envs(self.environment.iter().cloned()).process_group(0);
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut group = Group(child.map_err(|error| match &self.install_hint {
+            Some(hint) if error.kind() == io::ErrorKind::NotFound => format!("was not found: {}", hint.trim()),
+            _ => format!("cannot be started: {error}"),
+        })?);
+        let ended = tokio::time::timeout(TIME_LIMIT, group.finish()).await;
+        let ended = ended.map_err(|_| format!("did not finish within {TIME_LIMIT:?}, and was killed"))?;
+        let (status, output, errors) = ended.map_err(|error| format!("failed: {error}"))?;
+        if !status.success() {
+            let errors = String::from_utf8_lossy(errors.trim_ascii());
+            let start = errors.char_indices().nth_back(MAX_COMPLAINT_CHARS).map_or(0, |(at, _)| at);
+            return Err(format!("failed ({status}): {}", &errors[start..]));
+        }
+        self.grant(&output).map_err(|cause| format!("gave no credential: {cause}"))
+    }
+
+    fn grant(&self, output: &[u8]) -> Result<Grant, String> {
+        let answer: Value = serde_json::from_slice(output).map_err(|_| "its output is not JSON")?;
+        if answer["apiVersion"] != self.version || text(&answer, "kind").is_some_and(|kind| kind != "ExecCredential") {
+            return Err(format!("its output is not an ExecCredential of {}", self.version));
+        }
+        let status = &answer["status"];
+        let certificate = match (text(status, "clientCertificateData"), text(status, "clientKeyData")) {
+            (Some(chain), Some(key)) => Some(minke_tls::certified_key(chain.as_bytes(), key.as_bytes())),
+            (None, None) if text(status, "token").is_some() => None,
+            _ => return Err("its status needs a token, or both clientCertificateData and clientKeyData".into()),
+        };
+        let certificate = certificate.transpose().map_err(|cause| format!("its certificate and key: {cause}"))?;
+        let bearer = |token| authorization("Bearer", token).ok_or("its token has a control character in it");
+        let authorization = text(status, "token").map(bearer).transpose()?;
+        let expiry = text(status, "expirationTimestamp").map(str::parse::<jiff::Timestamp>).transpose();
+        let expiry = expiry.map_err(|_| "its expirationTimestamp is not an RFC 3339 time")?.map(SystemTime::from);
+        Ok(Grant { credential: Credential { authorization, certificate: certificate.map(Arc::new) }, expiry })
+    }
+}
+
+/// A process with all that it has started. Dropping it before its end kills them.
+struct Group(Child);
+
+impl Group {
+    async fn finish(&mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
+        let (output, errors) = tokio::try_join!(read(self.0.stdout.take()), read(self.0.stderr.take()))?;
+        Ok((self.0.wait().await?, output, errors))
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // It has an id only until it is reaped, so that is still its own.
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe
+        && pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await? as u64 == MAX_OUTPUT_BYTES
+    {
+        return Err(io::Error::other("it wrote more than 1 MiB"));
+    }
+    Ok(bytes)
+}
