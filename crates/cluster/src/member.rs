@@ -146,7 +146,7 @@ impl Member {
         let (config, heartbeat) = (&self.config, client.aside(Rate::UNLIMITED));
         let object = NodeObject::new(config, heartbeat.clone());
         let presence = async {
-            let publisher = Publisher::new(config, &self.reports, health, pressure, node.shutting_down());
+            let publisher = Publisher::new(config, &self.reports, health, pressure, node);
             register(config, &heartbeat, &object, || publisher.first()).await;
             let status = publisher.run(heartbeat.clone(), &object, &self.shows_shutdown);
             tokio::join!(status, keep_lease(config, heartbeat.clone(), &object));

@@ -4,6 +4,7 @@ mod lease;
 mod machine;
 mod object;
 mod registration;
+mod resources;
 mod status;
 
 pub(crate) use lease::keep_lease;

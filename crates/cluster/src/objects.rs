@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use minke_node::{ObjectKind, Objects, PersistentVolume, Token, Unavailable};
 use serde_json::json;
 
@@ -91,6 +92,11 @@ impl Objects for ApiObjects {
         let seconds = granted.or(answer["spec"]["expirationSeconds"].as_i64()).unwrap_or(seconds);
         let text = answer["status"]["token"].as_str().ok_or(Error::Garbled).map_err(unavailable)?.into();
         Ok(Some(Token { text, lifetime: Duration::from_secs(seconds.try_into().unwrap_or(0)) }))
+    }
+
+    async fn service_account(&self, namespace: &str, name: &str) -> Result<ObjectMeta, Unavailable> {
+        let account = self.client.get(&api::object(namespace, "serviceaccounts", name)).await.map_err(unavailable)?;
+        serde::Deserialize::deserialize(&account["metadata"]).map_err(|_| unavailable(Error::Garbled))
     }
 
     async fn services(&self, namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {

@@ -166,6 +166,11 @@ impl<T: Message + Default> Answers<T> {
     pub async fn next(&mut self) -> Result<Option<T>, Status> {
         self.messages.message().await?.map(|message| self.peer.decode(message)).transpose()
     }
+
+    /// The same, for a caller that may pass over the message.
+    pub async fn next_encoded(&mut self) -> Result<Option<Bytes>, Status> {
+        self.messages.message().await
+    }
 }
 
 impl Peer {

@@ -6,6 +6,7 @@ mod intake;
 use std::convert::Infallible;
 use std::fs::{self, Permissions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -53,7 +54,14 @@ pub fn listen(socket: &Path) -> io::Result<UnixListener> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
-    let listener = UnixListener::bind(socket)?;
+    let listener = match (UnixListener::bind(socket), socket.parent().zip(socket.file_name())) {
+        // The path is longer than an address can be, which one through a descriptor is not.
+        (Err(error), Some((parent, name))) if error.kind() == io::ErrorKind::InvalidInput => {
+            let parent = fs::File::open(parent)?;
+            UnixListener::bind(Path::new(&format!("/proc/self/fd/{}", parent.as_raw_fd())).join(name))?
+        }
+        (bound, _) => bound?,
+    };
     fs::set_permissions(socket, Permissions::from_mode(0o600))?;
     Ok(listener)
 }

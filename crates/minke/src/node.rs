@@ -3,6 +3,7 @@
 mod adapters;
 mod assembly;
 mod configs;
+mod devices;
 mod host;
 mod lock_file;
 mod remote;

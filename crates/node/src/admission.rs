@@ -18,6 +18,9 @@ pub(crate) use ledger::Ledger;
 pub use placement::Placement;
 pub use unsupported::{Finding, Treatment, findings, unsupported};
 
+/// The kubelet's reason for rejecting a pod whose devices it cannot allocate.
+pub(crate) const NO_DEVICES: &str = "UnexpectedAdmissionError";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Rejection {
     pub reason: String,

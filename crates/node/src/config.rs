@@ -2,11 +2,16 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use minke_devices::Devices;
 use minke_lifecycle::Settings;
+use minke_logins::Provider;
 use minke_schema::Quantity;
 use minke_throttle::Rate;
+
+use crate::HugePages;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -45,6 +50,9 @@ pub struct Config {
     pub capacity: Capacity,
     /// What the machine has beyond `capacity`.
     pub reserved_memory_bytes: i64,
+    pub huge_pages: HugePages,
+    /// Where there are device plugins.
+    pub devices: Option<Arc<Devices>>,
     pub max_pods: Option<u32>,
     /// The most processes and threads in one pod.
     pub pod_pid_limit: Option<u32>,
@@ -55,6 +63,7 @@ pub struct Config {
     pub call_limit: Duration,
     /// Docker's `config.json` or `.dockercfg`. The first that exists has logins for every pod's pulls.
     pub login_files: Vec<PathBuf>,
+    pub credential_providers: Arc<[Provider]>,
     pub max_parallel_pulls: Option<usize>,
     pub pull_rate: Rate,
     pub runtime_features: RuntimeFeatures,
@@ -92,6 +101,7 @@ impl Config {
             reserved_memory_bytes: 0,
             call_limit: Duration::from_secs(120),
             login_files: Vec::new(),
+            credential_providers: Arc::default(),
             max_parallel_pulls: None,
             pull_rate: Rate::UNLIMITED,
             runtime_features: RuntimeFeatures { strict_supplemental_groups: true, recursive_read_only: true },
@@ -103,6 +113,8 @@ impl Config {
             cluster_domain: "cluster.local".into(),
             resolv_conf: "/etc/resolv.conf".into(),
             capacity: Capacity::of_this_machine(&root_dir),
+            huge_pages: HugePages::default(),
+            devices: None,
             max_pods: None,
             pod_pid_limit: None,
             allowed_unsafe_sysctls: Vec::new(),

@@ -92,14 +92,22 @@ impl PodContext {
 
     /// For reading objects within a create or a sandbox's start, which the pod's end has to wait for.
     pub(crate) async fn unless_ending<T>(&self, read: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        self.unless_ending_with("the pod is being stopped, and the API has not answered", read).await
+    }
+
+    pub(crate) async fn unless_ending_with<T>(
+        &self,
+        error: &str,
+        work: impl Future<Output = Result<T, String>>,
+    ) -> Result<T, String> {
         let too_late = async {
             self.ending.cancelled().await;
             tokio::time::sleep(PATIENCE_WHEN_ENDING).await;
         };
         tokio::select! {
             biased;
-            result = read => result,
-            () = too_late => Err("the pod is being stopped, and the API has not answered".into()),
+            result = work => result,
+            () = too_late => Err(error.into()),
         }
     }
 

@@ -60,6 +60,16 @@ impl Environment {
         self.variables.into_iter()
     }
 
+    /// For a device plugin's variables, over which the container's own prevail.
+    pub(crate) fn set_missing(&mut self, variables: &BTreeMap<String, String>) -> Result<(), String> {
+        for (name, value) in variables {
+            if !self.variables.contains_key(name) {
+                self.set(name.clone(), value.clone().into_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
     fn set(&mut self, name: String, value: Vec<u8>) -> Result<(), String> {
         let Some(value) = String::from_utf8(value).ok().filter(|value| !value.contains('\0')) else {
             return Err(format!("the value of variable {name} is binary, not text: mount it as a file instead"));

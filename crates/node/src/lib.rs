@@ -4,7 +4,7 @@
 //! knows neither which runtime it drives nor whether a cluster or a terminal is at the other end.
 //!
 //! The `roster` decides between pods. Each has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
-//! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes` and `network` names that a
+//! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes`, `devices` and `network` names that a
 //! container finds around it. Each pod's `timeline` is what its [`explanation`] is made from. `kubelet` has what
 //! it takes to swap places with upstream's node.
 
@@ -15,9 +15,11 @@ mod cgroups;
 mod clock;
 mod config;
 mod context;
+mod devices;
 mod environment;
 pub mod explanation;
 mod formats;
+mod huge_pages;
 mod kubelet;
 mod layout;
 mod logs;
@@ -43,8 +45,10 @@ mod volumes;
 pub use admission::{Finding, Placement, Treatment, findings, unsupported};
 pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
+pub use huge_pages::HugePages;
 pub use kubelet::files::take_over_from_kubelet;
 pub use layout::{forget, forget_all, mounts_of, sweep, sweep_logs, sweep_volumes};
+pub use minke_devices::{Offer as DeviceOffer, Offers, is_extended_resource};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
 };

@@ -20,8 +20,8 @@ use crate::pod::{PodExt, is_finished};
 use crate::roster::{Roster, as_last_seen};
 use crate::timeline::{self, Removed};
 use crate::{
-    Config, Eviction, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, is_static, orphans, record,
-    runtime_watch,
+    Config, Eviction, HugePages, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, devices, is_static,
+    orphans, record, runtime_watch,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +78,7 @@ impl Node {
     /// names it. A node whose runtime outlives it calls this once, before any [`update`](Self::update).
     pub async fn survey(&self) -> minke_cri::Result<()> {
         let found = orphans::survey(&self.context).await?;
+        devices::recover(&self.context, &found);
         self.context.roster().unclaimed = found;
         Ok(())
     }
@@ -107,6 +108,7 @@ impl Node {
     pub async fn remove_orphans(&self) {
         let outlines = self.disown(|_| true);
         self.context.roster().reconsider();
+        devices::release_unknown(&self.context);
         join_all(outlines.iter().map(|pod| self.gone(pod.uid()))).await;
         let context = self.context.clone();
         let _ = tokio::task::spawn_blocking(move || orphans::remove_traces(&context)).await;
@@ -179,9 +181,7 @@ impl Node {
     ///
     /// A later call can only shorten the time. A finished pod needs this too. It does nothing to a pod that is gone.
     pub fn delete(&self, uid: &str, grace: Option<Duration>) {
-        if let Some(address) = self.context.roster().address(uid) {
-            address.delete(grace);
-        }
+        self.context.roster().delete(uid, grace);
     }
 
     /// A force delete. Containers still get a moment for their preStop hooks and their stop signal.
@@ -212,9 +212,13 @@ impl Node {
         self.context.departures.notified().await;
     }
 
+    pub fn huge_pages(&self) -> &HugePages {
+        &self.context.config.huge_pages
+    }
+
     /// New pods are admitted by it. Those that run already are left alone.
     pub fn set_placement(&self, placement: Placement) {
-        self.context.roster().placement = Some(placement);
+        self.context.roster().set_placement(placement);
     }
 
     /// While the runtime cannot give pods a network, only those on the host's get a sandbox.

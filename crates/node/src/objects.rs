@@ -69,6 +69,10 @@ pub trait Objects: Send + Sync + 'static {
         Ok(None)
     }
 
+    async fn service_account(&self, _namespace: &str, _name: &str) -> Result<ObjectMeta, Unavailable> {
+        Err(Unavailable("there is no API server".into()))
+    }
+
     /// Only their names, cluster addresses and ports are read.
     async fn services(&self, _namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {
         Ok(Vec::new())

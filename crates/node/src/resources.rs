@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
 use minke_cgroups::{Limits, Version};
-use minke_cri::LinuxContainerResources;
+use minke_cri::{HugepageLimit, LinuxContainerResources};
 use minke_schema::{QosClass, Quantity, Resources, pod_limits, pod_requests};
 
 use crate::Config;
@@ -35,6 +35,7 @@ pub(crate) fn pod_cgroup_limits(config: &Config, pod: &Pod) -> Limits {
         cpu_period: period.map(i64::unsigned_abs),
         memory: pod_limit(pod, "memory").map(Quantity::value),
         pids: config.pod_pid_limit.map(i64::from),
+        hugepages: config.huge_pages.limits(|name| pod_limits(pod.spec()).get(name)),
         ..Limits::default()
     }
 }
@@ -70,6 +71,7 @@ pub(crate) fn container_resources(
     // Without this the kernel kills one process, and leaves the container half alive.
     let kill_together =
         (config.oom_kills_container && cgroups == Some(Version::V2)).then(|| ("memory.oom.group".into(), "1".into()));
+    let huge_pages = config.huge_pages.limits(|name| limit(pod, resources, name)).into_iter();
     LinuxContainerResources {
         cpu_period,
         cpu_quota,
@@ -77,6 +79,7 @@ pub(crate) fn container_resources(
         memory_limit_in_bytes: memory,
         memory_swap_limit_in_bytes: memory,
         oom_score_adj: oom_score(config, pod, container),
+        hugepage_limits: huge_pages.map(|(page_size, limit)| HugepageLimit { page_size, limit }).collect(),
         unified: kill_together.into_iter().collect(),
         ..Default::default()
     }

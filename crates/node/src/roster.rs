@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodStatus, ResourceRequirements};
 use minke_lifecycle::{Ending, PendingResize};
@@ -23,7 +24,7 @@ pub(crate) struct Roster {
     /// What the runtime had when the node started, of pods that no source has named since.
     pub unclaimed: HashMap<String, Listed>,
     /// Until the node has an object, any pod belongs on it.
-    pub placement: Option<Placement>,
+    placement: Option<Placement>,
     pub pressure: Pressure,
     pub shutting_down: watch::Sender<bool>,
     /// Told whenever a pod is granted resources, or gives them back.
@@ -70,6 +71,18 @@ impl Roster {
     pub(crate) fn granted(&self) -> impl Iterator<Item = (Arc<Pod>, Arc<PodStatus>)> {
         let holders = self.entries.iter().filter(|(uid, _)| self.ledger.holds(uid));
         holders.map(|(_, entry)| (entry.allocated.clone(), entry.address.view.borrow().status.clone()))
+    }
+
+    pub(crate) fn set_placement(&mut self, placement: Placement) {
+        self.ledger.listed.clone_from(&placement.capacity);
+        self.placement = Some(placement);
+    }
+
+    pub(crate) fn delete(&mut self, uid: &str, grace: Option<Duration>) {
+        if let Some(address) = self.address(uid) {
+            address.delete(grace);
+            self.ledger.promise_devices_of(uid);
+        }
     }
 
     /// `allocated` is the pod as its owner has it.

@@ -83,7 +83,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
     // An update that fails may have gone through all the same, so what was written before no longer counts.
     mounted.entry(volume.name.clone()).and_modify(|written| *written = None);
     let (files, left_out) = projection.map(|Projection { files, left_out }| (files, left_out)).unzip();
-    let (path, medium) = (host_path(context, volume), medium(context, volume));
+    let (path, medium) = (host_path(context, volume), medium(context, volume)?);
     let host_path_type = volume.host_path.as_ref().map(|source| source.type_.clone().unwrap_or_default());
     let group = context.pod.security().fs_group.and_then(|group| u32::try_from(group).ok());
     let (paths, empty_dir) = (context.paths.clone(), volume.empty_dir.is_some().then(|| volume.name.clone()));
@@ -129,15 +129,19 @@ fn is_projected(volume: &Volume) -> bool {
         || volume.projected.is_some()
 }
 
-fn medium(context: &PodContext, volume: &Volume) -> Medium {
+fn medium(context: &PodContext, volume: &Volume) -> Result<Medium, String> {
+    let named = volume.empty_dir.as_ref().and_then(|source| source.medium.as_deref());
+    if let Some(size) = named.and_then(|medium| crate::huge_pages::page_size(&context.pod, medium)) {
+        return Ok(Medium::HugePages { page_bytes: size? });
+    }
     let size_limit = match &volume.empty_dir {
         Some(EmptyDirVolumeSource { medium: Some(medium), size_limit }) if medium == "Memory" => size_limit,
         // What may hold a secret never touches the disk.
-        _ if is_projected(volume) && volume.config_map.is_none() => return Medium::Memory { bytes: None },
-        _ => return Medium::Disk,
+        _ if is_projected(volume) && volume.config_map.is_none() => return Ok(Medium::Memory { bytes: None }),
+        _ => return Ok(Medium::Disk),
     };
     let size_limit = size_limit.as_ref().and_then(|limit| Quantity::try_from(limit).ok());
     let bounds = [size_limit, pod_limit(&context.pod, "memory"), context.node.config.capacity.of("memory")];
     let bytes = bounds.into_iter().flatten().map(Quantity::value).filter(|bytes| *bytes > 0).min();
-    Medium::Memory { bytes: bytes.map(i64::unsigned_abs) }
+    Ok(Medium::Memory { bytes: bytes.map(i64::unsigned_abs) })
 }

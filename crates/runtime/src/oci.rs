@@ -1,6 +1,7 @@
 //! Turns CRI's description of a container into an OCI runtime configuration, with containerd 2's defaults.
 
 mod capabilities;
+mod cdi;
 mod devices;
 mod mounts;
 mod process;
@@ -71,6 +72,7 @@ impl Request<'_> {
             .linux(linux)
             .build()?;
         spec.set_hostname(None);
+        cdi::apply(&mut spec, self.config, self.sandbox.handler.is_some())?;
         Ok((spec, identity.to_cri()))
     }
 

@@ -18,7 +18,6 @@ pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -
     let any_mount = |asks: fn(&Mount) -> bool| config.mounts.iter().any(asks);
     let lacks_recursion = sandbox.handler.as_ref().is_some_and(|handler| !handler.has_recursive_read_only);
     refuse([
-        (!config.cdi_devices.is_empty(), "CDI devices are not supported"),
         (
             any_mount(|mount| !(mount.uid_mappings.is_empty() && mount.gid_mappings.is_empty())),
             "mounts with id mappings are not supported",

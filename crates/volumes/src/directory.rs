@@ -19,15 +19,27 @@ pub enum Medium {
     Memory {
         bytes: Option<u64>,
     },
+    HugePages {
+        page_bytes: u64,
+    },
 }
 
 /// Makes a directory that anyone may write to. What is created in it belongs to `group`. A second call changes nothing.
 pub fn make_directory(path: &Path, medium: Medium, group: Option<u32>) -> io::Result<()> {
     fs::create_dir_all(path).map_err(failed("create", path))?;
     let mut mode = 0o777;
-    if let Medium::Memory { bytes } = medium {
-        mount_tmpfs(path, bytes).map_err(failed("mount a tmpfs at", path))?;
-        mode = 0o1777;
+    match medium {
+        Medium::Disk => {}
+        Medium::Memory { bytes } => {
+            // To the kernel, a size of 0 is no limit at all.
+            let options = bytes.map(|bytes| format!("size={}", bytes.max(1))).unwrap_or_default();
+            mount_once("tmpfs", path, options).map_err(failed("mount a tmpfs at", path))?;
+            mode = 0o1777;
+        }
+        Medium::HugePages { page_bytes } => {
+            mount_once("hugetlbfs", path, format!("pagesize={page_bytes}"))
+                .map_err(failed("mount huge pages at", path))?;
+        }
     }
     if group.is_some() {
         chown(path, None, group).map_err(failed("set the group of", path))?;
@@ -36,11 +48,9 @@ pub fn make_directory(path: &Path, medium: Medium, group: Option<u32>) -> io::Re
     fs::set_permissions(path, Permissions::from_mode(mode)).map_err(failed("set the mode of", path))
 }
 
-fn mount_tmpfs(path: &Path, bytes: Option<u64>) -> io::Result<()> {
+fn mount_once(kind: &str, path: &Path, options: String) -> io::Result<()> {
     if fs::metadata(path)?.dev() != fs::metadata(path.join(".."))?.dev() {
         return Ok(());
     }
-    // To the kernel, a size of 0 is no limit at all.
-    let options = CString::new(bytes.map(|bytes| format!("size={}", bytes.max(1))).unwrap_or_default())?;
-    Ok(mount("tmpfs", path, "tmpfs", MountFlags::empty(), options.as_c_str())?)
+    Ok(mount(kind, path, kind, MountFlags::empty(), CString::new(options)?.as_c_str())?)
 }

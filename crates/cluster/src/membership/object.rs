@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use minke_node::{Placement, Severity};
+use minke_schema::Resources;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -90,10 +91,13 @@ impl NodeObject {
         let Some(node) = self.newest.borrow().clone().filter(|node| !node.is_null()) else {
             return self.initial.clone();
         };
+        let capacity = Resources::of(&node["status"]["capacity"]);
+        let further = capacity.iter().filter(|(name, _)| name.contains('/'));
         Placement {
             name: self.initial.name.clone(),
             labels: Deserialize::deserialize(&node["metadata"]["labels"]).unwrap_or_default(),
             taints: Deserialize::deserialize(&node["spec"]["taints"]).unwrap_or_default(),
+            capacity: further.map(|(name, amount)| (name.into(), amount.value())).collect(),
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{Config, Registration};
 pub(crate) fn initial_placement(config: &Config) -> Placement {
     let mut labels = standard_labels(config);
     labels.extend(config.registration.labels.clone());
-    Placement { name: config.name.clone(), labels, taints: config.registration.taints.clone() }
+    Placement { name: config.name.clone(), labels, taints: config.registration.taints.clone(), ..Placement::default() }
 }
 
 fn standard_labels(config: &Config) -> BTreeMap<String, String> {
@@ -54,7 +54,8 @@ pub(crate) async fn register(config: &Config, client: &Client, object: &NodeObje
 }
 
 async fn try_once(config: &Config, client: &Client, object: &NodeObject, status: Value) -> Result<(), Error> {
-    let (Placement { name, labels, mut taints }, mut annotations) = (initial_placement(config), annotations(config));
+    let (Placement { name, labels, mut taints, .. }, mut annotations) =
+        (initial_placement(config), annotations(config));
     // Labels and taints are the cluster's to change once a Node exists, but for those that describe the machine.
     let patch = json!({"metadata": {"labels": standard_labels(config), "annotations": annotations}});
     let node = match client.get(&object.path()).await {

@@ -1,10 +1,11 @@
 //! The Node's status: written when it changes, when somebody has written over it, and otherwise now and then.
 
-use minke_node::{Pressure, Severity};
-use serde_json::{Value, json};
+use minke_node::{Node, Pressure, Severity};
+use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::resources::FurtherResources;
 use super::{NodeObject, machine};
 use crate::api::{self, Backoff, Client, Echo, Fingerprint};
 use crate::health::Health;
@@ -19,6 +20,7 @@ pub(crate) struct Publisher<'a> {
     health: watch::Receiver<Health>,
     pressure: watch::Receiver<Pressure>,
     shutting_down: watch::Receiver<bool>,
+    resources: FurtherResources,
     machine: Value,
 }
 
@@ -37,9 +39,18 @@ impl<'a> Publisher<'a> {
         reports: &'a Reports,
         health: watch::Receiver<Health>,
         pressure: watch::Receiver<Pressure>,
-        shutting_down: watch::Receiver<bool>,
+        node: &Node,
     ) -> Self {
-        Self { config, reports, health, pressure, shutting_down, machine: machine::describe(&config.version) }
+        let (shutting_down, resources) = (node.shutting_down(), FurtherResources::of(node));
+        Self {
+            config,
+            reports,
+            health,
+            pressure,
+            shutting_down,
+            resources,
+            machine: machine::describe(&config.version),
+        }
     }
 
     /// For a Node that is being created.
@@ -73,6 +84,7 @@ impl<'a> Publisher<'a> {
                         echo.note(wanted, Fingerprint::of(&own_part(&node["status"], &shape)));
                         (report_due, backoff) = (Instant::now() + self.config.status_report_period, Backoff::default());
                         object.see(node);
+                        self.resources.is_list_stale = false;
                     }
                     Err(error) => {
                         if backoff.has_just_lasted() {
@@ -88,6 +100,7 @@ impl<'a> Publisher<'a> {
                 Ok(()) = self.shutting_down.changed() => {}
                 Ok(()) = self.health.changed() => {}
                 Ok(()) = self.pressure.changed() => {}
+                Ok(()) = self.resources.offers.changed() => {}
                 Ok(()) = stored.changed() => {}
                 () = sleep_until(report_due) => {}
             }
@@ -109,9 +122,11 @@ impl<'a> Publisher<'a> {
             // The node refuses user namespaces whatever the runtime can do.
             json!({"name": handler.name, "features": {"recursiveReadOnlyMounts": recursive, "userNamespaces": false}})
         });
+        let [mut capacity, mut allocatable] = [config.capacity, config.allocatable].map(amounts);
+        self.resources.add_to([&mut capacity, &mut allocatable], stored);
         let mut status = json!({
-            "capacity": amounts(config.capacity),
-            "allocatable": amounts(config.allocatable),
+            "capacity": capacity,
+            "allocatable": allocatable,
             "conditions": conditions,
             "daemonEndpoints": {"kubeletEndpoint": {"Port": config.port}},
             "nodeInfo": self.machine,
@@ -212,11 +227,15 @@ impl<'a> Publisher<'a> {
     }
 }
 
-fn amounts(Offer { amounts, pods, has_storage }: Offer) -> Value {
+fn amounts(Offer { amounts, pods, has_storage }: Offer) -> Map<String, Value> {
     let bytes = |count: i64| if count % 1024 == 0 { format!("{}Ki", count / 1024) } else { count.to_string() };
-    let mut list = json!({"cpu": format!("{}m", amounts.milli_cpu), "memory": bytes(amounts.memory_bytes), "pods": pods.to_string()});
-    list["ephemeral-storage"] = if has_storage { bytes(amounts.storage_bytes) } else { "0".into() }.into();
-    list
+    let list = [
+        ("cpu", format!("{}m", amounts.milli_cpu)),
+        ("memory", bytes(amounts.memory_bytes)),
+        ("pods", pods.to_string()),
+        ("ephemeral-storage", if has_storage { bytes(amounts.storage_bytes) } else { "0".into() }),
+    ];
+    list.into_iter().map(|(name, amount)| (name.into(), amount.into())).collect()
 }
 
 fn stored_condition<'a>(stored: &'a Value, wanted: &Value) -> &'a Value {

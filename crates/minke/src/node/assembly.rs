@@ -19,11 +19,11 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::VERSION;
 use super::adapters::{ApiReviewer, UsageReports};
 use super::configs::Configs;
 use super::remote::patiently;
 use super::shutdown::Stoppable;
+use super::{VERSION, devices};
 use crate::{daemon, why};
 
 /// How long the port's clients wait for the node to learn of its pods, which it would otherwise deny having.
@@ -58,7 +58,9 @@ impl Assembly<'_> {
                 .context("taking over from the kubelet")?;
         }
         let member = Arc::new(Member::new(membership, client.clone(), move |took| counter.pod_started(took)));
-        let node = Arc::new(Node::start(configs.node(&abilities), runtime.clone(), member.objects(), member.sink())?);
+        let devices = devices::open(configs.devices(), &member);
+        let config = minke_node::Config { devices: Some(devices.clone()), ..configs.node(&abilities) };
+        let node = Arc::new(Node::start(config, runtime.clone(), member.objects(), member.sink())?);
         patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
         why.answer_for(node.clone());
         let usage = Arc::new(Usage::new(usage_config, node.clone(), runtime.clone(), tallies));
@@ -77,6 +79,7 @@ impl Assembly<'_> {
             sync_loop: Box::new(move || pulse.check_pulse()),
         };
         let mut tasks = JoinSet::new();
+        tasks.spawn(devices::serve(devices.clone(), &settings.root_dir, node.clone(), roll_is_over.subscribe()));
         let (ports, roll) = (Ports::bind(configs.ports(), backend)?, member.clone());
         tasks.spawn(async move {
             let _ = timeout(ROLL_CALL, roll.all_pods_are_known()).await;

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use minke_cluster::{Offer, Registration, StaticPods};
 use minke_cri::StatusResponse;
 use minke_network::Ipv4Net;
-use minke_node::{Backoff, Capacity, RuntimeFeatures, Surroundings};
+use minke_node::{Backoff, Capacity, HugePages, RuntimeFeatures, Surroundings};
 use minke_settings::{Amount, Authorization, Certificate, Settings};
 use minke_shutdown::{Plan, Stage};
 use minke_throttle::Rate;
@@ -54,8 +54,9 @@ pub(crate) struct Configs<'a> {
     pub capacity: Capacity,
     /// Less what is reserved.
     pub unreserved: Capacity,
-    /// Less the hard eviction thresholds too.
+    /// Less the hard eviction thresholds and the huge pages too.
     pub allocatable: Capacity,
+    huge_pages: HugePages,
 }
 
 impl<'a> Configs<'a> {
@@ -92,7 +93,9 @@ impl<'a> Configs<'a> {
                 "systemReserved, kubeReserved and evictionHard come to more {resource} than the machine has"
             );
         }
-        Ok(Self { settings, name, addresses, embedding, capacity, unreserved, allocatable })
+        let huge_pages = HugePages::of_this_machine(minke_cgroups::Hierarchies::discover()?.has_controller("hugetlb"));
+        let allocatable = Capacity { memory_bytes: (memory_bytes - huge_pages.total_bytes()).max(0), ..allocatable };
+        Ok(Self { settings, name, addresses, embedding, capacity, unreserved, allocatable, huge_pages })
     }
 
     fn log_links(&self) -> PathBuf {
@@ -135,12 +138,14 @@ impl<'a> Configs<'a> {
             resolv_conf: dns.resolv_conf.clone().unwrap_or_default(),
             capacity: Capacity { storage_bytes, ..self.allocatable },
             reserved_memory_bytes: self.capacity.memory_bytes - self.allocatable.memory_bytes,
+            huge_pages: self.huge_pages.clone(),
             max_pods: Some(self.max_pods()),
             pod_pid_limit: cgroups.pod_pids_limit.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
             allowed_unsafe_sysctls: pods.allowed_unsafe_sysctls.clone(),
             lifecycle: minke_node::Settings { crash_backoff, ..defaults.lifecycle },
             call_limit: self.settings.runtime.request_timeout,
             login_files: login_files(root_dir),
+            credential_providers: images.credential_providers.clone(),
             max_parallel_pulls: images.max_parallel_pulls,
             pull_rate: rate(images.pull_rate),
             runtime_features: RuntimeFeatures {
@@ -150,6 +155,14 @@ impl<'a> Configs<'a> {
             },
             ..defaults
         }
+    }
+
+    /// A node that shares its process with the API is a guest on the machine, which may have a kubelet of its own.
+    pub(super) fn devices(&self) -> minke_devices::Config {
+        let (plugin_directory, yields) = (PathBuf::from(minke_devices::PLUGIN_DIRECTORY), self.embedding.is_some());
+        let checkpoint_directory =
+            if yields { self.settings.root_dir.join("device-plugins") } else { plugin_directory.clone() };
+        minke_devices::Config { plugin_directory, checkpoint_directory, yields }
     }
 
     pub(super) fn cluster(&self) -> minke_cluster::Config {

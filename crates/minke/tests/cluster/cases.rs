@@ -5,6 +5,7 @@ mod admission;
 mod chaos;
 mod configuration;
 mod credentials;
+mod devices;
 mod disks;
 mod environment;
 mod isolation;
@@ -29,6 +30,7 @@ use crate::harness::Case;
 /// In the order in which they start, so those that wait longest come first.
 pub(crate) const ALL: &[&[Case]] = &[
     pressure::CASES,
+    devices::CASES,
     metrics::CASES,
     logs::CASES,
     lifecycle::CASES,

@@ -16,9 +16,9 @@ use super::sandbox::Sandbox;
 use super::{Ends, Live, Report, failed, resize, strays};
 use crate::calls::within;
 use crate::context::PodContext;
-use crate::logs;
 use crate::requests::container::container_config;
 use crate::requests::sandbox::as_of_now;
+use crate::{devices, logs};
 
 /// CRI has no call that only signals. So the runtime's own timer is set to outlast any deadline of ours, while still
 /// fitting the 32 bits that some runtimes keep it in.
@@ -50,7 +50,7 @@ pub(super) async fn create(
         Ok(id) => Outcome::Created { id: id.into() },
         Err(error) => {
             strays::remove_container(context, &sandbox.id, name, attempt).await;
-            failed(error)
+            failed(devices::with_plugins(context, name, error))
         }
     }
 }
@@ -59,7 +59,10 @@ pub(super) async fn start(context: &PodContext, run: &RunId) -> Result<Outcome, 
     let log = logs::create(context, run)?;
     context.node.sink.log(&context.pod, &run.container, run.attempt, &log);
 
-    until_answered(|| start_once(context, run)).await.map_err(|error| error.message)
+    match until_answered(|| start_once(context, run)).await.map_err(|error| error.message)? {
+        Outcome::Failed(error) => Err(devices::with_plugins(context, &run.container, error)),
+        outcome => Ok(outcome),
+    }
 }
 
 /// `Unavailable` means that the container has not been seen to start or to fail. It is safe to call this again then,

@@ -1,6 +1,6 @@
 //! Finds and pulls images.
 
-mod credentials;
+mod logins;
 
 use std::time::Duration;
 
@@ -12,7 +12,6 @@ use super::failed;
 use crate::Config;
 use crate::calls::within;
 use crate::context::PodContext;
-use crate::references::{Reference, Use, pull_secrets};
 
 /// A large image on a slow line. The runtime gives up far sooner on a pull that makes no progress.
 const PULL_LIMIT: Duration = Duration::from_secs(12 * 60 * 60);
@@ -35,45 +34,46 @@ pub(super) async fn find(context: &PodContext, name: &str) -> Outcome {
     }
 }
 
-/// Tries each login that the pod or the node has for the image. With none, the runtime uses its own.
+/// Tries each login that the pod or the node has for the image, and only then runs the credential providers. With no
+/// login at all, the runtime uses its own.
 pub(super) async fn pull(context: &PodContext, container: &str, name: &str) -> Outcome {
-    let logins = logins(context, container, name).await;
-    let tries: Vec<_> = if logins.is_empty() { vec![None] } else { logins.iter().map(Some).collect() };
     let mut errors = Vec::new();
-    for login in tries {
-        match context.node.pulls.in_turn(within(PULL_LIMIT, context.node.runtime.pull_image(&spec(name), login))).await
-        {
-            Ok(id) => {
-                return match find(context, &id).await {
-                    Outcome::ImageAbsent => failed("the image was removed as soon as it was pulled"),
-                    outcome => outcome,
-                };
-            }
-            Err(error) if error.kind == ErrorKind::InvalidArgument => return refusal(error),
-            Err(error) => errors.push(error.message),
-        }
+    let mut outcome = pull_with_any(context, name, logins::stored(context, container, name).await, &mut errors).await;
+    if outcome.is_none() {
+        outcome = pull_with_any(context, name, logins::provided(context, container, name).await, &mut errors).await;
+    }
+    if outcome.is_none() && errors.is_empty() {
+        outcome = pull_with(context, name, None).await.map_err(|error| errors.push(error)).ok();
     }
     errors.dedup();
-    failed(errors.join("; "))
+    outcome.unwrap_or_else(|| failed(errors.join("; ")))
 }
 
-async fn logins(context: &PodContext, container: &str, image: &str) -> Vec<AuthConfig> {
-    let mut logins = Vec::new();
-    for secret @ Reference { name, .. } in pull_secrets(&context.pod) {
-        let data = secret.read(&*context.node.objects, &context.pod, Use::Files, false).await;
-        match data.and_then(|data| credentials::logins(&data, image)) {
-            Ok(found) => logins.extend(found),
-            Err(cause) => {
-                let message = format!("Unable to use image pull secret {name}, so the pull may not succeed: {cause}");
-                context.warn(Some(container), "FailedToRetrieveImagePullSecret", message);
-            }
+async fn pull_with_any(
+    context: &PodContext,
+    name: &str,
+    logins: Vec<AuthConfig>,
+    errors: &mut Vec<String>,
+) -> Option<Outcome> {
+    for login in &logins {
+        match pull_with(context, name, Some(login)).await {
+            Ok(outcome) => return Some(outcome),
+            Err(error) => errors.push(error),
         }
     }
-    match credentials::logins_of_node(&context.node.config.login_files, image) {
-        Ok(found) => logins.extend(found),
-        Err(cause) => tracing::warn!("cannot use the registry logins in {cause}"),
+    None
+}
+
+/// An error is one that another login may mend.
+async fn pull_with(context: &PodContext, name: &str, login: Option<&AuthConfig>) -> Result<Outcome, String> {
+    match context.node.pulls.in_turn(within(PULL_LIMIT, context.node.runtime.pull_image(&spec(name), login))).await {
+        Ok(id) => Ok(match find(context, &id).await {
+            Outcome::ImageAbsent => failed("the image was removed as soon as it was pulled"),
+            outcome => outcome,
+        }),
+        Err(error) if error.kind == ErrorKind::InvalidArgument => Ok(refusal(error)),
+        Err(error) => Err(error.message),
     }
-    logins
 }
 
 fn spec(name: &str) -> ImageSpec {

@@ -19,7 +19,7 @@ use crate::network::hosts;
 use crate::pod::{PodExt, given};
 use crate::requests::sandbox::sandbox_config;
 use crate::resources::pod_cgroup_limits;
-use crate::{logs, objects};
+use crate::{devices, logs, objects};
 
 const STARTS_PER_CPU: usize = 2;
 /// A start that takes longer is waiting for something other than a CPU, such as a network plugin's server.
@@ -40,6 +40,7 @@ pub(crate) fn start_queue() -> Queue {
 
 pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, String> {
     let handler = context.unless_ending(runtime_handler(context)).await?;
+    Box::pin(devices::allocate(context, attempt == 0)).await?;
     let started =
         context.node.sandbox_starts.in_turn_unless(context.ending.cancelled(), run(context, attempt, handler));
     started.await.unwrap_or_else(|| Err("the pod is being stopped".into()))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Pod, Taint};
 use minke_model::placement;
-use minke_schema::QosClass;
+use minke_schema::{QosClass, pod_requests};
 use serde_json::json;
 
 use super::{Rejection, reject};
@@ -17,11 +17,15 @@ pub struct Placement {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
+    /// Of the resources that have a domain in their names.
+    pub capacity: BTreeMap<String, i64>,
 }
 
 impl Placement {
     pub fn suits(&self, pod: &Pod) -> bool {
-        self.check(pod).is_ok()
+        let is_listed =
+            |name: &str, amount| !name.contains('/') || self.capacity.get(name).is_some_and(|all| *all >= amount);
+        self.check(pod).is_ok() && pod_requests(pod.spec()).iter().all(|(name, amount)| is_listed(name, amount.value()))
     }
 
     pub(crate) fn check(&self, pod: &Pod) -> Result<(), Rejection> {

@@ -144,7 +144,8 @@ fn a_cluster_honours_what_only_a_cluster_can() {
 fn a_pod_must_match_the_nodes_labels_and_tolerate_its_evicting_taints() {
     let taints = json!([{"key": "a", "value": "1", "effect": "NoExecute"}, {"key": "b", "effect": "NoSchedule"}]);
     let labels = [("cores".into(), "8".into())].into();
-    let node = Placement { name: "n".into(), labels, taints: serde_json::from_value(taints).unwrap() };
+    let node =
+        Placement { name: "n".into(), labels, taints: serde_json::from_value(taints).unwrap(), ..Placement::default() };
     let reason = |spec| node.check(&example(spec)).err().map(|rejection| rejection.reason);
     for (toleration, is_enough) in [
         (json!({"key": "a", "value": "1"}), true),

@@ -229,8 +229,7 @@ impl Scope<'_> {
                 }
                 "cpu" | "memory" => {}
                 "ephemeral-storage" => self.warn_if_alone(side == "limits", field, NOT_MEASURED),
-                _ if name.starts_with("hugepages-") => self.refuse(true, field, "huge pages are not supported"),
-                _ => self.refuse(true, field, "devices and other extended resources are not supported"),
+                _ => self.refuse(self.is_alone, field, NO_CLUSTER),
             }
         }
     }
@@ -302,7 +301,10 @@ impl Scope<'_> {
         self.refuse(is_relative, "hostPath.path", "must be an absolute path");
         if let Some(empty) = &volume.empty_dir {
             let medium = given(&empty.medium);
-            self.refuse(medium.is_some_and(|medium| medium != "Memory"), "emptyDir.medium", "only Memory is supported");
+            let is_huge = medium.is_some_and(|medium| medium == "HugePages" || medium.starts_with("HugePages-"));
+            self.refuse(is_huge && self.is_alone, "emptyDir.medium", NO_CLUSTER);
+            let is_unknown = !is_huge && medium.is_some_and(|medium| medium != "Memory");
+            self.refuse(is_unknown, "emptyDir.medium", "only Memory and HugePages are supported");
             self.warn_if_alone(medium.is_none() && empty.size_limit.is_some(), "emptyDir.sizeLimit", NOT_MEASURED);
         }
         for (index, source) in volume.projected.iter().flat_map(|all| all.sources.iter().flatten()).enumerate() {

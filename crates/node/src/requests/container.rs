@@ -19,7 +19,7 @@ use crate::layout::relative_log;
 use crate::pod::{PodExt, given, is_sidecar};
 use crate::resources::container_resources;
 use crate::volumes::mounts::{plain_mount, volume_mounts};
-use crate::{termination_message, volumes};
+use crate::{devices, termination_message, volumes};
 
 const HOSTS: &str = "/etc/hosts";
 
@@ -54,7 +54,9 @@ pub(crate) async fn container_config(
         (namespaces.pid, namespaces.target_id) = (NamespaceMode::Target.into(), target.into());
     }
     let environment = Environment::of(container, context.downward(live.pod_ips()), &*node.objects);
-    let environment = context.unless_ending(environment).await?;
+    let mut environment = context.unless_ending(environment).await?;
+    let equipment = Box::pin(devices::equipment(context, name)).await?;
+    environment.set_missing(&equipment.variables)?;
     let expanded =
         |texts: &Option<Vec<_>>| expand_all(texts.as_deref().unwrap_or_default(), |name| environment.get(name));
     let (command, args) = (expanded(&container.command)?, expanded(&container.args)?);
@@ -72,7 +74,7 @@ pub(crate) async fn container_config(
 
     let mut labels = pod_labels(pod);
     labels.insert("io.kubernetes.container.name".into(), container.name.clone());
-    Ok(ContainerConfig {
+    let mut config = ContainerConfig {
         metadata: Some(ContainerMetadata { name: container.name.clone(), attempt }),
         annotations: annotations(pod, container, attempt, &image.user_specified_image),
         image: Some(image),
@@ -91,7 +93,9 @@ pub(crate) async fn container_config(
             security_context: Some(security_context),
         }),
         ..Default::default()
-    })
+    };
+    devices::install(context, name, equipment, &mut config);
+    Ok(config)
 }
 
 /// Whose processes an ephemeral container shares. It has to be running.

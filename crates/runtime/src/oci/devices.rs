@@ -28,7 +28,7 @@ pub(super) fn for_container(asked: &[Device], privileged: bool) -> Result<(Vec<L
         }
         let found = named(device).with_context(|| format!("finding the device {}", device.host_path))?;
         if !privileged {
-            rules.extend(found.iter().map(|it| rule(true, Some(it.typ()), Some(it.major()), Some(it.minor()), access)));
+            rules.extend(found.iter().map(|it| allowing(it, access)));
         }
         nodes.extend(found);
     }
@@ -39,6 +39,19 @@ pub(super) fn for_container(asked: &[Device], privileged: bool) -> Result<(Vec<L
         nodes.extend(of_host);
     }
     Ok((nodes, rules))
+}
+
+/// The one device at a path of the host's.
+pub(super) fn of_host(path: &str) -> Result<LinuxDevice> {
+    let (metadata, mut found) = (std::fs::metadata(path).with_context(|| format!("finding {path}"))?, Vec::new());
+    if !metadata.is_dir() {
+        add(Path::new(path), &metadata, Path::new(path), &mut found)?;
+    }
+    found.pop().ok_or_else(|| invalid(format!("{path} is not a device")))
+}
+
+pub(super) fn allowing(device: &LinuxDevice, access: &str) -> LinuxDeviceCgroup {
+    rule(true, Some(device.typ()), Some(device.major()), Some(device.minor()), access)
 }
 
 fn rule(

@@ -1,7 +1,10 @@
 //! The container runtime, and its images.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use minke_logins::Provider;
 
 use super::Rate;
 use crate::values::Values;
@@ -22,6 +25,7 @@ pub struct Images {
     pub pull_rate: Option<Rate>,
     /// 1 if pulls are serialized. `None` is no limit.
     pub max_parallel_pulls: Option<usize>,
+    pub credential_providers: Arc<[Provider]>,
     pub gc_high_percent: u8,
     pub gc_low_percent: u8,
     pub gc_min_age: Duration,
@@ -46,6 +50,7 @@ impl Images {
         let images = Self {
             pull_rate: values.rate("registryPullQPS", "registryBurst"),
             max_parallel_pulls: max_parallel_pulls(values),
+            credential_providers: credential_providers(values).into(),
             gc_high_percent: values.number("imageGCHighThresholdPercent"),
             gc_low_percent: values.number("imageGCLowThresholdPercent"),
             gc_min_age: values.duration("imageMinimumGCAge"),
@@ -69,6 +74,16 @@ fn socket(values: &mut Values, name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(endpoint.strip_prefix("unix://").unwrap_or(&endpoint));
     values.require(path.is_absolute(), name, format_args!("expected unix:///PATH of a socket, found {endpoint:?}"));
     Some(path)
+}
+
+fn credential_providers(values: &mut Values) -> Vec<Provider> {
+    let (config, programs) = ("--image-credential-provider-config", "--image-credential-provider-bin-dir");
+    let loaded = match (values.path(config), values.path(programs)) {
+        (None, _) => Ok(Vec::new()),
+        (Some(_), None) => Err(format!("needs {programs} too")),
+        (Some(config), Some(programs)) => Provider::load_all(&config, &programs),
+    };
+    loaded.map_err(|cause| values.error(config, cause)).unwrap_or_default()
 }
 
 fn max_parallel_pulls(values: &mut Values) -> Option<usize> {

@@ -40,7 +40,6 @@ const NO_CADVISOR: Str = "minke reads cgroups itself, and has no cAdvisor";
 const NO_PINNING: Str = "minke gives no container CPUs or memory nodes of its own";
 const NO_MOVES: Str = "minke moves no daemon into a cgroup; its service manager can";
 const NO_PROFILER: Str = "minke has no /debug endpoints";
-const NO_PROVIDERS: Str = "minke runs no credential providers; use imagePullSecrets";
 const ONE_DEAD: Str = "minke keeps the last dead instance of each container, and no other";
 const ONE_STREAM: Str = "minke writes each line to standard error at once";
 
@@ -154,8 +153,8 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         honoured("registryBurst", "registry-burst", COUNT, "10", "pulls at once"),
         honoured("serializeImagePulls", "serialize-image-pulls", Bool, "true", "starts one pull at a time; off by default if maxParallelImagePulls is over 1"),
         honoured("maxParallelImagePulls", "", POSITIVE, "", "the most pulls in progress; a pull that has taken 30s no longer counts").zero_counts(),
-        refused("--image-credential-provider-config", "", Path, "", NO_PROVIDERS),
-        no_effect("--image-credential-provider-bin-dir", "", Path, "", NO_PROVIDERS),
+        honoured("--image-credential-provider-config", "", Path, "", "a CredentialProviderConfig, or a directory of them"),
+        honoured("--image-credential-provider-bin-dir", "", Path, "", "the directory of those providers' programs"),
         refused("imagePullCredentialsVerificationPolicy", "", Text, "", "any pod may use an image that is already on the node").or("NeverVerify"),
         no_effect("preloadedImagesVerificationAllowlist", "", List, "", "any pod may use an image that is already on the node"),
     ]),

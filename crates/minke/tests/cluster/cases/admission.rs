@@ -11,7 +11,7 @@ pub(super) const CASES: &[Case] = &[
 ];
 
 #[track_caller]
-fn assert_rejected(draft: Draft, reason: &str) {
+pub(super) fn assert_rejected(draft: Draft, reason: &str) {
     let pod = draft.bound().create();
     let status = &pod.until_phase("Failed")["status"];
     assert_eq!(status["reason"], reason, "{status}");

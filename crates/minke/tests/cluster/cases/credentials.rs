@@ -1,7 +1,10 @@
 //! Tokens, Secrets and the pulling of images.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use minke_testbed::{Image, Registry, RegistryOptions};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Case, IDLE, Pod, Scene, api, case};
 
@@ -10,6 +13,7 @@ pub(super) const CASES: &[Case] = &[
     case!(a_secret_is_on_tmpfs_and_in_no_log),
     case!(a_private_image_needs_its_pull_secret),
     case!(the_pull_policy_decides_whether_a_moved_tag_is_followed),
+    case!(a_credential_provider_gives_the_login_for_the_images_that_it_matches).alone(),
 ];
 
 fn a_token_is_bound_to_its_pod_and_audience(scene: &Scene) {
@@ -86,4 +90,52 @@ fn the_pull_policy_decides_whether_a_moved_tag_is_followed(scene: &Scene) {
     push("V=new");
     assert_eq!(run("second", "IfNotPresent").output(), "old\n");
     assert_eq!(run("always", "Always").output(), "new\n");
+}
+
+fn a_credential_provider_gives_the_login_for_the_images_that_it_matches(scene: &Scene) {
+    let (registry, directory) =
+        (Registry::start_with(RegistryOptions { htpasswd: true, tls: None }), scene.directory.display());
+    let version = "credentialprovider.kubelet.k8s.io/v1";
+    let response = json!({"apiVersion": version, "kind": "CredentialProviderResponse", "cacheKeyType": "Registry",
+                          "auth": {registry.address(): {"username": Registry::USER, "password": Registry::PASSWORD}}});
+    let provider = |name: &str, script: String| {
+        scene.write(name, &format!("#!/bin/sh\n{script}"));
+        fs::set_permissions(scene.directory.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        json!({"name": name, "apiVersion": version, "defaultCacheDuration": "1h",
+               "matchImages": [format!("{}/{name}", registry.address())]})
+    };
+    let mut good = provider("good", format!("cat >>{directory}/requests; echo '{response}'"));
+    good["tokenAttributes"] = json!({"serviceAccountTokenAudience": "registry", "cacheType": "ServiceAccount",
+                                     "requireServiceAccount": true});
+    let providers = [good, provider("bad", format!("echo '{response}'; exit 3"))];
+    let config =
+        json!({"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": providers});
+    scene.write("providers.json", &config.to_string());
+    let flags = [("config", "providers.json"), ("bin-dir", "")];
+    let flags = flags.map(|(flag, path)| format!("--image-credential-provider-{flag}={directory}/{path}"));
+    scene.cluster.restart_node(json!({"flags": flags}));
+
+    let pull = |name: &str| {
+        let image = registry.push(&format!("{name}:1"), &Image::busybox());
+        // A node may ask only for an audience that the pod asks for.
+        let token =
+            json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token", "audience": "registry"}}]}});
+        let draft = scene.pod(name, "true").container(json!({"image": image, "imagePullPolicy": "Always"}));
+        draft.volume("token", token).once()
+    };
+    for name in ["good-one", "good-two"] {
+        pull(name).until_phase("Succeeded");
+    }
+    let request: Value = serde_json::from_slice(&fs::read(scene.directory.join("requests")).unwrap()).unwrap();
+    assert_eq!(request["image"], format!("{}/good-one", registry.address()));
+    let review = json!({"spec": {"token": request["serviceAccountToken"], "audiences": ["registry"]}});
+    assert_eq!(api::create("/apis/authentication.k8s.io/v1/tokenreviews", review)["status"]["authenticated"], true);
+
+    let failing = pull("bad");
+    until_waiting(&failing, &["ErrImagePull", "ImagePullBackOff"]);
+    if scene.cluster.stack.minke_node {
+        let event = failing.until_event("FailedToRetrieveImageCredentials")["message"].to_string();
+        assert!(event.contains("provider bad") && event.contains("exit status: 3"), "{event}");
+    }
+    assert!(!(scene.cluster.log() + &api::text(&scene.path("events"))).contains(Registry::PASSWORD));
 }

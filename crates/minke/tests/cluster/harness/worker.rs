@@ -111,7 +111,9 @@ pub(super) fn start_node(stack: Stack, changes: Value) -> Daemon {
     launch_node(stack, changes).until("the node's port", || TcpStream::connect((NODE_IP, 10250)).is_ok())
 }
 
-pub(crate) fn launch_node(stack: Stack, changes: Value) -> Daemon {
+/// `changes` are to the configuration file, but for `flags`, which is a list of further flags.
+pub(crate) fn launch_node(stack: Stack, mut changes: Value) -> Daemon {
+    let flags = changes.as_object_mut().and_then(|changes| changes.remove("flags")).unwrap_or_default();
     write_config(&format!("{DROP_INS}/case.conf"), changes);
     let mut command = if stack.is_solo { control_plane::minke_command("up") } else { node_command(stack) };
     match stack.is_solo {
@@ -119,6 +121,7 @@ pub(crate) fn launch_node(stack: Stack, changes: Value) -> Daemon {
         false => command.args(["--kubeconfig", KUBECONFIG, "--node-ip", &NODE_IP.to_string()]),
     };
     command.args(["--config", CONFIG, "--config-dir", DROP_INS, "--node-labels=example.test/rack=7"]);
+    command.args(flags.as_array().into_iter().flatten().filter_map(Value::as_str));
     Daemon::start("node", &mut command)
 }
 
