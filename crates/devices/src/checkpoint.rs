@@ -18,7 +18,7 @@ use crate::inventory::{Grant, Inventory, Presence};
 use crate::is_extended_resource;
 use crate::protocol::Equipment;
 
-const FILE: &str = "kubelet_internal_checkpoint";
+pub(crate) const FILE: &str = "kubelet_internal_checkpoint";
 /// The kubelet passes over names that start with a dot.
 const DRAFT: &str = ".minke-checkpoint";
 /// Stands for the NUMA node of a device that has none.

@@ -28,6 +28,7 @@ use checkpoint::Checkpoint;
 use inventory::Inventory;
 pub use pod_resources::PodOutline;
 pub use protocol::{DeviceNode, Equipment, Mount};
+pub use registration::vacate;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 

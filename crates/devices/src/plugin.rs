@@ -186,6 +186,20 @@ fn read(list: Bytes) -> (Listing, Option<String>) {
 mod tests {
     use super::*;
     use crate::protocol::ListedDevice;
+    use crate::{Config, Supply};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_plugin_is_awaited_for_five_minutes_and_its_pods_keep_their_devices() {
+        let directory = tempfile::tempdir().unwrap();
+        let (plugin_directory, checkpoint_directory) = (directory.path().into(), directory.path().into());
+        let devices = Devices::open(Config { plugin_directory, checkpoint_directory, yields: false }, drop);
+        devices.recover("pod", "main", [("a.test/gpu".into(), vec!["0".into()])].into());
+        sleep(Duration::from_secs(299)).await;
+        assert_eq!(devices.supply("a.test/gpu"), Some(Supply::Awaited));
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(devices.supply("a.test/gpu"), Some(Supply::Devices(0)));
+        assert_eq!(devices.holders(), ["pod"]);
+    }
 
     #[test]
     fn a_list_that_lies_yields_what_is_sound_in_it() {

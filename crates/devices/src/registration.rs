@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use minke_plugins::{Handler, Plugin};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::protocol::{REGISTER, Registration, VERSION};
-use crate::{Devices, excerpt, is_extended_resource, plugin};
+use crate::{Devices, checkpoint, excerpt, is_extended_resource, plugin};
 
 pub(crate) const SOCKET: &str = "kubelet.sock";
 
@@ -46,13 +46,28 @@ impl Devices {
 /// A plugin registers again when its own socket goes, or when the node's is made.
 fn listen_anew(directory: &Path) -> io::Result<UnixListener> {
     DirBuilder::new().recursive(true).mode(0o750).create(directory)?;
-    let is_socket = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_socket());
-    let sockets: Vec<_> = fs::read_dir(directory)?.flatten().filter(is_socket).collect();
-    for socket in sockets {
+    for socket in sockets(directory) {
         // Its plugin may have removed it first.
-        let _ = fs::remove_file(socket.path());
+        let _ = fs::remove_file(socket);
     }
     minke_grpc::listen(&directory.join(SOCKET))
+}
+
+/// Removes what a node that `yields` has left in the plugins' directory, and the directory if nothing else is there.
+pub fn vacate(directory: &Path) {
+    if directory.join(checkpoint::FILE).exists() {
+        return;
+    }
+    let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+    let is_stale = |socket: &PathBuf| std::os::unix::net::UnixStream::connect(socket).is_err_and(is_refused);
+    // Whatever stays is another's.
+    sockets(directory).into_iter().filter(is_stale).for_each(|socket| drop(fs::remove_file(socket)));
+    let _ = directory.ancestors().take(2).try_for_each(fs::remove_dir);
+}
+
+fn sockets(directory: &Path) -> Vec<PathBuf> {
+    let is_socket = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_socket());
+    fs::read_dir(directory).into_iter().flatten().flatten().filter(is_socket).map(|entry| entry.path()).collect()
 }
 
 async fn register(devices: Arc<Devices>, request: Registration) -> Result<(), Status> {

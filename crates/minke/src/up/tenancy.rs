@@ -169,6 +169,7 @@ impl Claim {
 
     /// For when there is no tenancy.
     pub(crate) fn release(self) -> Result<()> {
+        minke_devices::vacate(minke_devices::PLUGIN_DIRECTORY.as_ref());
         Ok(remove_tree(&state_directory())?)
     }
 }

@@ -192,6 +192,21 @@ fn asking(cpu: &str, memory: Option<&str>, priority: i32) -> Value {
 }
 
 #[test]
+fn a_critical_pod_preempts_the_holder_of_an_extended_resource() {
+    let seated = |priority| {
+        let mut spec = container(json!({"resources": {"requests": {"a.test/seat": "1", "a.test/unlisted": "9"}}}));
+        spec["priority"] = Value::from(priority);
+        spec
+    };
+    let mut ledger = Ledger::new(&Config::example());
+    ledger.listed.insert("a.test/seat".into(), 1);
+    ledger.admit(&named("bystander", json!({}))).unwrap();
+    ledger.admit(&named("holder", seated(0))).unwrap();
+    assert_eq!(ledger.admit(&named("ordinary", seated(0))).unwrap_err().reason, "OutOfa.test/seat");
+    assert_eq!(ledger.admit(&named("critical", seated(CRITICAL))).unwrap(), ["holder"]);
+}
+
+#[test]
 fn a_critical_pod_preempts_the_fewest_of_the_best_served() {
     let victims = |cpu, priority| {
         let mut ledger = Ledger::new(&Config::example());

@@ -187,8 +187,11 @@ fn pods_keep_their_devices_when_the_node_and_the_plugin_restart(scene: &Scene) {
 
 fn the_kubelet_and_minke_keep_each_others_grants(scene: &Scene) {
     let widgets = resource(scene, "widget");
-    let _plugin = DevicePlugin::start(&widgets, "a b1 c");
     let mut pods = Vec::new();
+    // Its first checkpoint has no pod.
+    scene.cluster.swap_node(Kubelet);
+    let _plugin = DevicePlugin::start(&widgets, "a b1 c");
+    until_offered(scene, &widgets, 3, 3);
     for (program, device) in [(Minke, "c"), (Kubelet, "b1"), (Minke, "a")] {
         scene.cluster.swap_node(program);
         wait_until("the plugin to register again", || pod_resources().allocatable(&widgets).len() == 3);
@@ -197,4 +200,5 @@ fn the_kubelet_and_minke_keep_each_others_grants(scene: &Scene) {
         assert_eq!(scene.read(device), device);
     }
     assert!(pods.iter().all(|pod| pod.container()["restartCount"] == 0 && pod.container()["ready"] == true));
+    assert!(!scene.cluster.log().contains("wrong checksum"));
 }
