@@ -26,6 +26,10 @@ impl MergedView {
         Self { layers: layers.to_vec() }
     }
 
+    pub fn contains(&self, path: impl AsRef<Path>) -> io::Result<bool> {
+        Ok(self.resolve(path.as_ref())?.node().is_some())
+    }
+
     /// The content of the file at `path`, if there is one. It is an error for it to be anything but a regular file,
     /// or longer than `limit` bytes.
     pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> io::Result<Option<Vec<u8>>> {

@@ -12,11 +12,10 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{decode, encode};
+use crate::protocol::{MAX_DESCRIPTORS, decode, encode};
 
 /// Below the kernel's default socket buffer, which a message must fit.
 const MAX_MESSAGE_BYTES: usize = 192 << 10;
-const MAX_DESCRIPTORS: usize = 3;
 
 /// One end of a `SOCK_SEQPACKET` connection that carries JSON.
 #[derive(Debug)]

@@ -18,9 +18,11 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::PidfdFlags;
 
 use self::process::{NOT_RUNNING, Process, Source};
+use crate::launcher::Pod;
 use crate::protocol::{Reply, Request, SOCKET, Sandbox};
 use crate::reaper::{self, Reaper};
 use crate::spawner::Machine;
+use crate::users::UserNamespace;
 use crate::{Channel, Received, sys};
 
 /// A client sends its request as soon as it has connected.
@@ -30,6 +32,7 @@ const BACKLOG: i32 = 1024;
 
 pub(crate) struct Keeper<'a> {
     machine: &'a Machine,
+    users: Option<UserNamespace>,
     /// Closed when the keeper is told to quit.
     listener: Option<OwnedFd>,
     reaper: Option<Reaper>,
@@ -59,8 +62,11 @@ impl<'a> Keeper<'a> {
         sys::wait_for_children();
 
         let listener = listen(sandbox).context("making the keeper's socket")?;
-        let network = namespaces::enter(sandbox)?;
-        let reaper = sandbox.reaper_cgroup.as_deref().map(|cgroup| reaper::start(machine, cgroup)).transpose();
+        let users = sandbox.users.map(|ids| UserNamespace::make(ids, &sandbox.directory)).transpose();
+        let users = users.context("making the pod's user namespace")?;
+        let network = namespaces::enter(sandbox, users.as_ref())?;
+        let start_reaper = |cgroup| reaper::start(machine, users.as_ref(), cgroup);
+        let reaper = sandbox.reaper_cgroup.as_deref().map(start_reaper).transpose();
         let reaper = reaper.context("starting the shared process namespace")?;
 
         let pid = rustix::process::getpid();
@@ -71,7 +77,7 @@ impl<'a> Keeper<'a> {
             reaper.into_iter().for_each(Reaper::end);
             return Err(error.into());
         }
-        Ok(Self { machine, listener: Some(listener), reaper, processes: Vec::new() })
+        Ok(Self { machine, users, listener: Some(listener), reaper, processes: Vec::new() })
     }
 
     pub(crate) fn serve(mut self) {
@@ -124,12 +130,12 @@ impl<'a> Keeper<'a> {
 
     /// Answers, or leaves that to the process concerned.
     fn carry_out(&mut self, Received { message, fds }: Received<Request>, client: &Channel) -> Result<()> {
-        let machine = self.machine;
+        let pod = Pod { machine: self.machine, users: self.users.as_ref() };
         let done = |fds: &[BorrowedFd<'_>]| Ok(client.send(&Reply::Done, fds)?);
         match message {
             Request::Start(container) => {
                 let target = self.processes.iter().find(|it| container.pids_of.as_ref().is_some_and(|id| it.is(id)));
-                let process = Process::start(machine, container, target, fds, client.try_clone()?)?;
+                let process = Process::start(pod, container, target, fds, client.try_clone()?)?;
                 self.processes.push(process);
                 Ok(())
             }
@@ -138,7 +144,8 @@ impl<'a> Keeper<'a> {
                 Err(_) => Ok(client.send(&Reply::Absent, &[])?),
             },
             Request::Exec { container, command } => {
-                let process = self.container(&container)?.exec(machine, &command, client.try_clone()?)?;
+                let beside = self.processes.iter().find(|process| process.is(&container)).context(NOT_RUNNING)?;
+                let process = beside.exec(pod, &command, client.try_clone()?)?;
                 self.processes.push(process);
                 Ok(())
             }

@@ -9,6 +9,8 @@
 //!                                             └─ supervisor  in place of those two, has an OCI runtime do their work
 //! ```
 //!
+//! A pod with `users` of its own also takes a few `errand`s.
+//!
 //! All of them are forks of the spawner, so all are single-threaded and share its pages. The runtime holds a
 //! [`Spawner`] and speaks the [`protocol`] over [`Channel`]s.
 
@@ -16,6 +18,7 @@ mod cgroup;
 mod channel;
 mod child;
 mod client;
+mod errand;
 mod init;
 mod keeper;
 mod launcher;
@@ -27,6 +30,7 @@ mod spawner;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
+mod users;
 
 pub use cgroup::limits;
 pub use channel::{Channel, Received};

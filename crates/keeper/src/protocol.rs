@@ -27,6 +27,16 @@ pub const CONFIG: &str = "config.json";
 /// removes the bundle must unmount it first.
 pub const ROOT: &str = "rootfs";
 
+/// Leads to the pod's user namespace, if it has one, within its keeper's directory.
+pub const USER_NAMESPACE: &str = "userns";
+
+/// Begins the name that the configuration gives as an image volume's source, within the bundle. It is mounted there as
+/// [`ROOT`] is. There is nothing at that name otherwise, so a keeper that knows no image volumes fails.
+pub const IMAGE_VOLUME_PREFIX: &str = "image-";
+
+/// The most that come with one message, which is the kernel's limit.
+pub const MAX_DESCRIPTORS: usize = 253;
+
 /// How much of each output may wait for an attached client, before that client is cut off.
 pub const MAX_SPOOLED_BYTES: u64 = 32 << 20;
 
@@ -43,6 +53,21 @@ pub struct Sandbox {
     pub sysctls: BTreeMap<PathBuf, String>,
     /// Asks for a process namespace that the containers share, with its PID 1 in this cgroup.
     pub reaper_cgroup: Option<String>,
+    /// Asks for a user namespace, which owns the others. The pod must then have all of those of its own.
+    pub users: Option<Users>,
+}
+
+/// The host's ids that a pod sees as 0 and up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Users {
+    pub uids: IdRange,
+    pub gids: IdRange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IdRange {
+    pub first: u32,
+    pub length: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,6 +104,8 @@ pub struct Container {
     pub bundle: PathBuf,
     /// Mounted as the root that the configuration names.
     pub overlay: Overlay,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_volumes: Vec<ImageVolume>,
     /// `None` discards the output.
     pub log: Option<PathBuf>,
     /// The output is not read while more than this follows the hole at the log's start.
@@ -135,6 +162,17 @@ pub struct Overlay {
     pub scratch: PathBuf,
 }
 
+/// An image, or a part of it, that is mounted read-only.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImageVolume {
+    /// What the configuration's mount calls it. See [`IMAGE_VOLUME_PREFIX`].
+    pub source: PathBuf,
+    /// Bottom first.
+    pub layers: Vec<PathBuf>,
+    /// Within the image.
+    pub path: PathBuf,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
     /// Comes with the keeper's pidfd and its network namespace.
@@ -169,6 +207,13 @@ pub struct Exit {
 impl Reply {
     pub(crate) fn failed(error: &anyhow::Error) -> Self {
         Self::Failed(format!("{error:#}"))
+    }
+}
+
+impl IdRange {
+    /// `None` for an id that the pod does not have.
+    pub fn on_host(self, id: u32) -> Option<u32> {
+        self.first.checked_add(id).filter(|_| id < self.length)
     }
 }
 

@@ -9,13 +9,15 @@ use anyhow::{Context, Result, bail};
 use minke_cgroups::Entrance;
 use oci_spec::runtime::{LinuxSeccompAction, LinuxSeccompBuilder, LinuxSyscallBuilder, UserBuilder};
 use rustix::pipe::PipeFlags;
+use rustix::process::Pid;
 use rustix::thread::UnshareFlags;
 
 use crate::child::Child;
 use crate::init::{Privileges, protect_from_tracing};
 use crate::spawner::Machine;
 use crate::sys::{self, Fork, Forked};
-use crate::{Channel, rootfs};
+use crate::users::UserNamespace;
+use crate::{Channel, errand, rootfs};
 
 const NOBODY: u32 = 65535;
 
@@ -33,23 +35,39 @@ impl Reaper {
 }
 
 /// Returns once the reaper is confined, so that no container ever sees it otherwise.
-pub(crate) fn start(machine: &Machine, cgroup: &str) -> Result<Reaper> {
+pub(crate) fn start(machine: &Machine, users: Option<&UserNamespace>, cgroup: &str) -> Result<Reaper> {
     let cgroup = machine.cgroups.cgroup(cgroup)?;
     cgroup.create()?;
     let entrance = cgroup.entrance()?;
     let (waiting_end, lifeline) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
     let (report, reporter) = Channel::pair()?;
-    let pid = match sys::fork(Fork { own_pids: true, cgroup: entrance.clone_into(), ..Fork::default() })? {
-        Forked::Parent(pid) => pid,
+    let nobody = users.map_or(NOBODY, |it| NOBODY.min(it.ids.uids.length.min(it.ids.gids.length).saturating_sub(1)));
+    let enter_empty_root = || rootfs::enter_empty_root(machine.empty_mounts.as_fd()).context("entering an empty root");
+    let fork = |sibling| match sys::fork(Fork {
+        sibling,
+        own_pids: true,
+        cgroup: entrance.clone_into(),
+        ..Fork::default()
+    })? {
+        Forked::Parent(pid) => anyhow::Ok(pid),
         Forked::Child(process) => process.run(|| {
-            if let Err(error) = confine(machine, entrance, &waiting_end, &reporter) {
+            let entered = if users.is_some() { Ok(()) } else { enter_empty_root() };
+            if let Err(error) = entered.and_then(|()| confine(entrance, nobody, &waiting_end, &reporter)) {
                 return drop(reporter.send(&format!("{error:#}"), &[]));
             }
             drop(reporter);
             let _ = rustix::io::retry_on_intr(|| rustix::io::read(rustix::stdio::stdin(), &mut [0]));
         }),
     };
-    drop(reporter);
+    let pid = match users {
+        None => fork(false)?,
+        // The process namespace belongs to the user namespace that it is made from, where the empty root is out of reach.
+        Some(users) => {
+            let forked = || enter_empty_root().and_then(|()| users.join()).and_then(|()| fork(true));
+            let (pid, _) = errand::run(|| Ok((forked()?.as_raw_pid(), Vec::new())))?;
+            Pid::from_raw(pid).context("no reaper was forked")?
+        }
+    };
     let process = Child::adopt(pid)?;
     if let Some(failure) = report.receive::<String>()? {
         process.wait();
@@ -58,11 +76,10 @@ pub(crate) fn start(machine: &Machine, cgroup: &str) -> Result<Reaper> {
     Ok(Reaper { process, _lifeline: lifeline })
 }
 
-fn confine(machine: &Machine, entrance: Entrance, lifeline: &OwnedFd, reporter: &Channel) -> Result<()> {
+fn confine(entrance: Entrance, nobody: u32, lifeline: &OwnedFd, reporter: &Channel) -> Result<()> {
     entrance.join()?;
     sys::unshare(UnshareFlags::NEWCGROUP)?;
     rustix::thread::set_name(c"minke-reaper")?;
-    rootfs::enter_empty_root(machine.empty_mounts.as_fd()).context("entering an empty root")?;
     // The host's /dev/null goes too: a descriptor is enough to change its mode.
     rustix::stdio::dup2_stdin(lifeline)?;
     rustix::stdio::dup2_stdout(lifeline)?;
@@ -74,7 +91,7 @@ fn confine(machine: &Machine, entrance: Entrance, lifeline: &OwnedFd, reporter: 
     let allowed = LinuxSyscallBuilder::default().names(calls).action(LinuxSeccompAction::ScmpActAllow).build()?;
     let profile = LinuxSeccompBuilder::default().default_action(LinuxSeccompAction::ScmpActErrno).syscalls([allowed]);
     let filter = minke_seccomp::compile(&profile.build()?)?;
-    let nobody = UserBuilder::default().uid(NOBODY).gid(NOBODY).build()?;
+    let nobody = UserBuilder::default().uid(nobody).gid(nobody).build()?;
     Privileges::none(&nobody).assume(false)?;
     protect_from_tracing()?;
     sys::load_seccomp(&filter).context("loading the seccomp filter")

@@ -5,34 +5,47 @@
 //! controls is ever resolved outside the container's root, and nothing is mounted on the host.
 
 mod devices;
+mod handover;
 mod mount;
 mod options;
 mod overlay;
 mod root;
 mod stage;
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
 use oci_spec::runtime::{Linux, Spec};
-use rustix::fs::{CWD, FileType};
-use rustix::mount::{MountAttrFlags, MoveMountFlags};
+use rustix::fs::FileType;
+use rustix::mount::MountAttrFlags;
 
-pub(crate) use self::devices::{bind_console, open_null, open_terminal_master};
+pub(crate) use self::devices::{bind_console, open_device, open_null, open_terminal_master};
+pub(crate) use self::handover::Handover;
 use self::mount::Mount;
 use self::options::Options;
 use self::overlay::Layers;
 pub(crate) use self::root::Root;
 pub(crate) use self::stage::{enter_empty_root, make_empty_namespace};
-use crate::protocol::Overlay;
+use crate::launcher::Pod;
+use crate::protocol::{Container, ImageVolume};
 use crate::sys::{self, MountChange};
+use crate::users::UserNamespace;
+
+/// Whose the container's files are.
+#[derive(Clone, Copy)]
+struct Owner<'a> {
+    users: Option<&'a UserNamespace>,
+    /// SELinux's.
+    label: Option<&'a str>,
+}
 
 /// All that a container's filesystem needs from the host.
 pub(crate) struct Sources<'a> {
     spec: &'a Spec,
-    layers: Layers,
+    owner: Owner<'a>,
+    layers: Layers<'a>,
     mounts: Vec<Mount<'a>>,
 }
 
@@ -40,44 +53,70 @@ pub(crate) struct Sources<'a> {
 /// after /proc.
 pub(crate) struct LastMounts<'a> {
     spec: &'a Spec,
+    owner: Owner<'a>,
     under_proc: Vec<Mount<'a>>,
 }
 
+impl<'a> Owner<'a> {
+    fn of(pod: Pod<'a>, spec: &'a Spec) -> Self {
+        Self { users: pod.users, label: spec.linux().as_ref().and_then(|linux| linux.mount_label().as_deref()) }
+    }
+}
+
 impl<'a> Sources<'a> {
-    pub(crate) fn open(spec: &'a Spec, overlay: &Overlay, cgroup: &Cgroup) -> Result<Self> {
-        let layers = Layers::open(overlay).context("opening the image's layers")?;
-        let mounts = spec.mounts().iter().flatten().map(|mount| Mount::open(mount, cgroup)).collect::<Result<_>>()?;
-        Ok(Self { spec, layers, mounts })
+    pub(crate) fn open(pod: Pod<'a>, spec: &'a Spec, container: &Container, cgroup: &Cgroup) -> Result<Self> {
+        let owner = Owner::of(pod, spec);
+        let layers = Layers::open(&container.overlay.layers, Some(&container.overlay.scratch), owner)?;
+        let open = |mount: &'a oci_spec::runtime::Mount| match container
+            .image_volumes
+            .iter()
+            .find(|volume| mount.source().as_ref() == Some(&volume.source))
+        {
+            Some(volume) => Mount::of_tree(mount, image_volume(pod, volume, owner)?, owner),
+            None => Mount::open(mount, cgroup, owner),
+        };
+        let mounts = spec.mounts().iter().flatten().map(open).collect::<Result<_>>()?;
+        Ok(Self { spec, owner, layers, mounts })
     }
 
     /// On return the process is in a new mount namespace, which holds the container's root and nothing else.
     pub(crate) fn build_root(self, empty_mounts: BorrowedFd<'_>, working_directory: &Path) -> Result<LastMounts<'a>> {
+        let Self { spec, owner, layers, mounts } = self;
         stage::enter(empty_mounts).context("making the mount namespace")?;
-        let root = self.layers.mount().context("mounting the image")?;
+        let root = layers.mount().context("mounting the image")?;
         let (under_proc, others): (Vec<_>, Vec<_>) =
-            self.mounts.into_iter().partition(|mount| mount.destination().starts_with("/proc"));
+            mounts.into_iter().partition(|mount| mount.destination().starts_with("/proc"));
         // A /dev that the pod brings is not ours to add to.
         let own_devices = !others.iter().any(|mount| mount.is_bind() && mount.destination() == Path::new("/dev"));
-        others.into_iter().try_for_each(|mount| mount.attach(&root))?;
-        if own_devices {
-            devices::create(&root, self.spec.linux().iter().flat_map(|linux| linux.devices().iter().flatten()))?;
-        }
-        root.make(working_directory, FileType::Directory)
-            .with_context(|| format!("making the working directory {}", working_directory.display()))?;
+        let furnish = || {
+            others.into_iter().try_for_each(|mount| mount.attach(&root))?;
+            if own_devices {
+                devices::create(&root, spec.linux().iter().flat_map(|linux| linux.devices().iter().flatten()))?;
+            }
+            root.make(working_directory, FileType::Directory)
+                .with_context(|| format!("making the working directory {}", working_directory.display()))
+        };
+        match owner.users {
+            Some(users) => users.as_owner(furnish)?,
+            None => furnish()?,
+        };
         stage::pivot(&root).context("changing to the container's root")?;
-        Ok(LastMounts { spec: self.spec, under_proc })
+        Ok(LastMounts { spec, owner, under_proc })
     }
 }
 
-/// Mounts the bare root at `target` on the host, for another runtime to build on.
-pub(crate) fn mount_on_host(overlay: &Overlay, empty_mounts: BorrowedFd<'_>, target: &Path) -> Result<()> {
-    let layers = Layers::open(overlay).context("opening the image's layers")?;
+fn image_volume(pod: Pod<'_>, volume: &ImageVolume, owner: Owner<'_>) -> Result<OwnedFd> {
+    let tree = Layers::open(&volume.layers, None, owner).and_then(|layers| detached(pod, layers, &volume.path));
+    tree.with_context(|| format!("mounting {} of an image as a volume", volume.path.display()))
+}
+
+/// What is at `path` in the stacked layers, as a mount that is attached nowhere.
+fn detached(pod: Pod<'_>, layers: Layers<'_>, path: &Path) -> Result<OwnedFd> {
     let host = std::fs::File::open("/proc/self/ns/mnt")?;
-    stage::enter(empty_mounts).context("making a mount namespace")?;
-    let tree = mount::clone_tree(layers.mount().context("mounting the image")?, Path::new(""), false)?;
+    stage::enter(pod.machine.empty_mounts.as_fd()).context("making a mount namespace")?;
+    let tree = layers.mount().and_then(|root| Ok(mount::clone_tree(root.find(path)?, Path::new(""), false)?));
     stage::join(host.as_fd())?;
-    rustix::fs::mkdir(target, 0o755.into())?;
-    Ok(rustix::mount::move_mount(&tree, "", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+    tree
 }
 
 impl LastMounts<'_> {
@@ -85,7 +124,7 @@ impl LastMounts<'_> {
         let root = Root::open("/")?;
         self.under_proc.into_iter().try_for_each(|mount| mount.attach(&root))?;
         if let Some(linux) = self.spec.linux() {
-            restrict(&root, linux)?;
+            restrict(&root, linux, self.owner.label)?;
         }
         if self.spec.root().as_ref().is_some_and(|root| root.readonly() == Some(true)) {
             sys::change_mount(root.as_fd(), MountChange::set(MountAttrFlags::MOUNT_ATTR_RDONLY), false)
@@ -95,12 +134,12 @@ impl LastMounts<'_> {
     }
 }
 
-fn restrict(root: &Root, linux: &Linux) -> Result<()> {
+fn restrict(root: &Root, linux: &Linux, label: Option<&str>) -> Result<()> {
     for path in linux.readonly_paths().iter().flatten() {
         mount::make_read_only(root, Path::new(path)).with_context(|| format!("making {path} read-only"))?;
     }
     for path in linux.masked_paths().iter().flatten() {
-        mount::mask(root, Path::new(path)).with_context(|| format!("masking {path}"))?;
+        mount::mask(root, Path::new(path), label).with_context(|| format!("masking {path}"))?;
     }
     if let Some((propagation, _)) = Options::parse(linux.rootfs_propagation().as_slice()).propagation {
         sys::change_mount(root.as_fd(), MountChange::propagation(propagation), false)

@@ -17,15 +17,15 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use self::console::Console;
 use self::invocation::Workspace;
 use crate::child::{UNKNOWN_CODE, exit_code};
-use crate::launcher::{self, KeeperEnds, Task, stdio};
-use crate::protocol::{Container, Handler, ROOT, Stdin};
-use crate::spawner::Machine;
-use crate::{Channel, cgroup, rootfs, sys};
+use crate::launcher::{self, KeeperEnds, Pod, Task, stdio};
+use crate::protocol::{Container, Handler, Stdin};
+use crate::rootfs::Handover;
+use crate::{Channel, cgroup, sys};
 
-pub(crate) fn run(machine: &Machine, handler: &Handler, container: &Container, task: Task<'_>, keeper: Channel) -> ! {
+pub(crate) fn run(pod: Pod<'_>, handler: &Handler, container: &Container, task: Task<'_>, keeper: Channel) -> ! {
     sys::block_signals();
     let mut process = None;
-    let started = start(machine, handler, container, task, &mut process)
+    let started = start(pod, handler, container, task, &mut process)
         .and_then(|(pid, cgroup, ends)| launcher::report_fork(&keeper, pid, &cgroup, &ends));
     if let Err(error) = started {
         process.into_iter().for_each(kill);
@@ -38,12 +38,13 @@ pub(crate) fn run(machine: &Machine, handler: &Handler, container: &Container, t
 
 /// `made` is set as soon as there is a process, which a later failure must not leave behind.
 fn start(
-    machine: &Machine,
+    pod: Pod<'_>,
     handler: &Handler,
     container: &Container,
     task: Task<'_>,
     made: &mut Option<Pid>,
 ) -> Result<(Pid, Cgroup, KeeperEnds)> {
+    let machine = pod.machine;
     rustix::thread::set_name(c"minke-handler")?;
     rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -56,14 +57,16 @@ fn start(
     let cgroup = cgroup::locate(&machine.cgroups, linux)?;
 
     let workspace = Workspace::make(handler, &container.bundle)?;
+    let mut handover = None;
     let (mut invocation, keep_input_open) = match task {
         Task::Container { .. } => {
-            rootfs::mount_on_host(&container.overlay, machine.empty_mounts.as_fd(), &container.bundle.join(ROOT))?;
+            let bundle = &handover.insert(Handover::begin(pod, &spec, container)?).bundle;
             // In every hierarchy, though the program may leave some out: it is killed and measured by this name.
             cgroup.create()?;
-            (workspace.invoke("create").option("--bundle", &container.bundle), container.stdin != Stdin::Empty)
+            (workspace.invoke("create").option("--bundle", bundle), container.stdin != Stdin::Empty)
         }
         Task::Exec { .. } => {
+            handover = Handover::for_command(pod)?;
             let description = workspace.file("process.json");
             fs::write(&description, serde_json::to_vec(process)?)?;
             (workspace.invoke("exec").word("--detach").option("--process", description), true)
@@ -73,7 +76,8 @@ fn start(
     if let Some(console) = &console {
         invocation = invocation.option("--console-socket", console.address());
     }
-    let streams = stdio::pipes(process, keep_input_open)?;
+    let user = stdio::user_on_host(process, pod.users)?;
+    let streams = stdio::pipes(user, keep_input_open)?;
     let ran = invocation.option("--pid-file", workspace.pid_file()).word(&container.id).run(&streams);
     *made = workspace.process();
     ran?;
@@ -82,8 +86,9 @@ fn start(
     let terminal = console.map(Console::receive).transpose().context("receiving the terminal")?;
     if let Task::Container { pids_of } = task {
         launcher::check_target(pids_of)?;
-        workspace.invoke("start").word(&container.id).run(&stdio::pipes(process, false)?)?;
+        workspace.invoke("start").word(&container.id).run(&stdio::pipes(user, false)?)?;
     }
+    handover.map(Handover::end).transpose()?;
     Ok((pid, cgroup, terminal.map_or(Ok(streams.keeper), KeeperEnds::of_terminal)?))
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Fork<'a> {
     pub(crate) sibling: bool,
     /// Makes it PID 1 of a new process namespace.
     pub(crate) own_pids: bool,
+    /// Puts it in a new user namespace.
+    pub(crate) own_users: bool,
     /// The v2 cgroup that it is born in.
     pub(crate) cgroup: Option<BorrowedFd<'a>>,
 }
@@ -84,6 +86,9 @@ pub(crate) fn fork(how: Fork<'_>) -> io::Result<Forked> {
     if how.own_pids {
         args.flags |= libc::CLONE_NEWPID as u64;
     }
+    if how.own_users {
+        args.flags |= libc::CLONE_NEWUSER as u64;
+    }
     if let Some(cgroup) = how.cgroup {
         args.flags |= CLONE_INTO_CGROUP;
         args.cgroup = cgroup.as_raw_fd() as u64;
@@ -115,6 +120,15 @@ pub(crate) fn close_all_except(keep: &[BorrowedFd<'_>]) -> io::Result<()> {
 pub(crate) fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
     // SAFETY: only `FILES` is unsound, because other threads would be left with stale descriptors, and it is removed.
     Ok(unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }?)
+}
+
+/// Sets whom the process's new files belong to. For root, for whom it cannot fail.
+pub(crate) fn set_file_owner(uid: u32, gid: u32) {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        libc::setfsgid(gid);
+        libc::setfsuid(uid);
+    }
 }
 
 /// Lets the kernel reap this process's children.
@@ -193,6 +207,11 @@ pub(crate) struct MountChange {
 impl MountChange {
     pub(crate) fn set(attributes: MountAttrFlags) -> Self {
         Self { set: attributes.bits().into(), ..Self::default() }
+    }
+
+    /// Shows each owner as the id that it stands for in the user namespace.
+    pub(crate) fn map_ids(user_namespace: BorrowedFd<'_>) -> Self {
+        Self { user_namespace: user_namespace.as_raw_fd() as u64, ..Self::set(MountAttrFlags::MOUNT_ATTR_IDMAP) }
     }
 
     pub(crate) fn propagation(propagation: MountPropagationFlags) -> Self {

@@ -15,6 +15,8 @@ use crate::layout::Layout;
 
 /// Shared by every minke on the machine, as its addresses and cgroups are, so it is not a setting.
 pub(crate) const STATE_DIRECTORY: &str = "/run/minke";
+/// Which ids the pods with user namespaces have.
+pub(crate) const USER_RANGES: &str = "/run/minke/user-ranges";
 pub(crate) const DEFAULT_DATA_DIRECTORY: &str = "/var/lib/minke";
 pub(crate) const DATA_VARIABLE: &str = "MINKE_DATA_DIR";
 /// A process that was killed as it started a program leaves its locks with the child, until that has executed.

@@ -55,7 +55,7 @@ pub(crate) fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, R
         findings(pod, config.surroundings).into_iter().partition(|each| each.treatment == Treatment::Refuse);
     match refused.first() {
         Some(first) if first.cause == unsupported::NO_APP_ARMOR => {
-            reject("AppArmor", format!("Cannot enforce AppArmor: {}", listed(&refused)))
+            reject("AppArmor", format!("Cannot enforce AppArmor: {}", first.cause))
         }
         Some(_) => reject("UnsupportedField", listed(&refused)),
         None => match sysctls::check(pod, &config.allowed_unsafe_sysctls) {

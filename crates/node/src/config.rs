@@ -31,6 +31,10 @@ pub struct Config {
     pub seccomp_dir: PathBuf,
     /// Whether a container that names no seccomp profile gets the runtime's.
     pub seccomp_by_default: bool,
+    /// How many users and groups a pod with a user namespace has.
+    pub ids_per_pod: u32,
+    /// Where the nodes of one machine tell each other which of those ids their pods have. An absolute path.
+    pub user_range_dir: PathBuf,
     /// Each pod's cgroup is `pod<uid>` below this, which is created if need be and is the caller's to remove.
     /// Without it pods have no cgroup of their own, and so no pod-level limits.
     pub cgroup_root: Option<String>,
@@ -107,6 +111,8 @@ impl Config {
             runtime_features: RuntimeFeatures { strict_supplemental_groups: true, recursive_read_only: true },
             pod_log_dir: root_dir.join("logs"),
             seccomp_dir: root_dir.join("seccomp"),
+            ids_per_pod: 1 << 16,
+            user_range_dir: root_dir.join("user-ranges"),
             cgroup_root: None,
             cluster_dns: Vec::new(),
             resolver_relay: None,

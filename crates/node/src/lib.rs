@@ -39,6 +39,7 @@ mod shutdown;
 mod sink;
 mod termination_message;
 mod timeline;
+mod user_namespaces;
 mod view;
 mod volumes;
 

@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 use k8s_openapi::api::core::v1::{Container, Pod, PodSecurityContext, PodSpec};
 use minke_lifecycle::as_container;
 
+/// A container's name follows.
+pub(crate) const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+
 pub(crate) trait PodExt {
     fn name(&self) -> &str;
     fn namespace(&self) -> &str;

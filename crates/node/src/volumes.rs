@@ -1,6 +1,7 @@
 //! Brings a pod's volumes into line with its spec and with the objects that they show.
 
 mod claims;
+mod images;
 pub(crate) mod mounts;
 mod projection;
 mod shown;
@@ -50,7 +51,9 @@ pub(crate) async fn adopt(context: &PodContext) {
 fn in_use(pod: &Pod) -> Vec<&Volume> {
     let containers: Vec<_> = pod.all_containers().collect();
     let mounts = || containers.iter().flat_map(|container| container.volume_mounts.iter().flatten());
-    pod.spec().volumes.iter().flatten().filter(|volume| mounts().any(|mount| mount.name == volume.name)).collect()
+    // The node makes nothing for an image volume.
+    let volumes = pod.spec().volumes.iter().flatten().filter(|volume| volume.image.is_none());
+    volumes.filter(|volume| mounts().any(|mount| mount.name == volume.name)).collect()
 }
 
 /// Unmounts and deletes all that [`sync`] and the containers' subPaths have made.

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod create;
+mod image_mounts;
 mod resize;
 mod run;
 mod signal;
@@ -30,8 +31,8 @@ pub(crate) struct Container {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) input: Input,
     bundle: Bundle,
-    /// The keeper holds it too while the container runs, for when no runtime does.
-    image: Option<Lease>,
+    /// Of its root and its volumes. The keeper holds them too while the container runs, for when no runtime does.
+    images: Vec<Lease>,
     /// The request that starts it, until it is used.
     unstarted: Mutex<Option<protocol::Container>>,
     stop_signal: i32,
@@ -64,16 +65,19 @@ struct Record {
     #[serde(default)]
     stop_signal_sent: bool,
     input: Input,
+    /// The ids of the images that it mounts as volumes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    mounted_images: Vec<String>,
 }
 
 impl Container {
-    fn assemble(sandbox: Arc<Sandbox>, bundle: Bundle, record: Record, image: Option<Lease>) -> Arc<Self> {
+    fn assemble(sandbox: Arc<Sandbox>, bundle: Bundle, record: Record, images: Vec<Lease>) -> Arc<Self> {
         Arc::new(Self {
             id: record.status.id.clone(),
             sandbox,
             input: record.input,
             bundle,
-            image,
+            images,
             unstarted: Mutex::new(Some(record.start)),
             stop_signal: record.stop_signal,
             stop_signal_sent: AtomicBool::new(record.stop_signal_sent),

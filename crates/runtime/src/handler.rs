@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use crate::Config;
 use crate::error::invalid;
+use crate::sandbox::kernel_has_user_namespaces;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: u64 = 256 << 10;
@@ -28,8 +29,15 @@ pub(crate) struct Handlers(BTreeMap<String, Configured>);
 struct Configured {
     program: PathBuf,
     /// Asked of the program once it is installed, which may be after this process has started.
-    has_recursive_read_only: OnceCell<bool>,
+    features: OnceCell<Features>,
     options: OnceCell<Vec<String>>,
+}
+
+/// What a program that lacks it would pass over in silence.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Features {
+    pub(crate) recursive_read_only: bool,
+    pub(crate) user_namespaces: bool,
 }
 
 /// One sandbox's. It stays the same if the runtime is started again with other handlers.
@@ -44,14 +52,14 @@ impl Handlers {
     pub(crate) fn new(config: &Config) -> Self {
         let configured = |program: &PathBuf| Configured {
             program: program.clone(),
-            has_recursive_read_only: OnceCell::new(),
+            features: OnceCell::new(),
             options: OnceCell::new(),
         };
         Self(config.handlers.iter().map(|(name, program)| (name.clone(), configured(program))).collect())
     }
 
     /// The empty name is the default: the keeper's own launcher. `state` is a directory for the program.
-    pub(crate) async fn choose(&self, name: &str, state: PathBuf) -> Result<Option<Handler>> {
+    pub(crate) async fn choose(&self, name: &str, state: PathBuf, needs_users: bool) -> Result<Option<Handler>> {
         if name.is_empty() {
             return Ok(None);
         }
@@ -63,7 +71,10 @@ impl Handlers {
         let program = configured.locate().with_context(unusable)?;
         let options =
             configured.options.get_or_try_init(|| options_for(&program)).await.with_context(unusable)?.clone();
-        let has_recursive_read_only = configured.has_recursive_read_only().await;
+        let Features { recursive_read_only: has_recursive_read_only, user_namespaces } = configured.features().await;
+        if needs_users && !user_namespaces {
+            return Err(invalid(format!("the runtime handler {name:?} does not say that it has user namespaces")));
+        }
         Ok(Some(Handler {
             name: name.to_owned(),
             invocation: protocol::Handler { program, state, options },
@@ -71,11 +82,11 @@ impl Handlers {
         }))
     }
 
-    /// Each name, with whether it has recursively read-only mounts.
-    pub(crate) async fn list(&self) -> Vec<(String, bool)> {
-        let mut all = vec![(String::new(), true)];
+    pub(crate) async fn list(&self) -> Vec<(String, Features)> {
+        let own = Features { recursive_read_only: true, user_namespaces: kernel_has_user_namespaces() };
+        let mut all = vec![(String::new(), own)];
         for (name, configured) in &self.0 {
-            all.push((name.clone(), configured.has_recursive_read_only().await));
+            all.push((name.clone(), configured.features().await));
         }
         all
     }
@@ -92,14 +103,17 @@ impl Configured {
         Ok(std::path::absolute(found.with_context(|| format!("{} is not installed", self.program.display()))?)?)
     }
 
-    /// A program that does not know the option would pass over it, and leave the mount writable.
-    async fn has_recursive_read_only(&self) -> bool {
+    async fn features(&self) -> Features {
         let ask = || async {
             let printed = run(&self.locate()?, &["features".as_ref()]).await.unwrap_or_default();
             let features: Value = serde_json::from_slice(&printed).unwrap_or_default();
-            anyhow::Ok(features["mountOptions"].as_array().is_some_and(|options| options.contains(&"rro".into())))
+            let lists = |list: &Value, word: &str| list.as_array().is_some_and(|list| list.contains(&word.into()));
+            anyhow::Ok(Features {
+                recursive_read_only: lists(&features["mountOptions"], "rro"),
+                user_namespaces: lists(&features["linux"]["namespaces"], "user") && kernel_has_user_namespaces(),
+            })
         };
-        self.has_recursive_read_only.get_or_try_init(ask).await.is_ok_and(|has| *has)
+        self.features.get_or_try_init(ask).await.copied().unwrap_or_default()
     }
 }
 

@@ -7,8 +7,8 @@
 //! `resume` takes over from an earlier process by each `record` that it left.
 //!
 //! ```text
-//! <state>/<sandbox>/              record.json, hostname, resolv.conf, shm/, handler/, the keeper's socket
-//! <state>/<sandbox>/<container>/  record.json, config.json, the keeper's last report, a handler's rootfs/
+//! <state>/<sandbox>/              record.json, hostname, resolv.conf, shm/, handler/, the keeper's socket and userns
+//! <state>/<sandbox>/<container>/  record.json, config.json, the keeper's last report, a handler's rootfs/ and image-N/
 //! <data>/<container>/             what the container writes: scratch/, volumes/
 //! ```
 
@@ -25,6 +25,7 @@ mod readiness;
 mod record;
 mod resume;
 mod sandbox;
+mod selinux;
 mod service;
 mod shared;
 mod stats;

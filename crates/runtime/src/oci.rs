@@ -1,5 +1,6 @@
 //! Turns CRI's description of a container into an OCI runtime configuration, with containerd 2's defaults.
 
+mod apparmor;
 mod capabilities;
 mod cdi;
 mod devices;
@@ -16,9 +17,11 @@ use minke_cgroups::{Cgroup, Version};
 use minke_cri::{
     ContainerConfig, ContainerUser, LinuxContainerSecurityContext, Mount, MountPropagation, NamespaceMode,
 };
-use minke_keeper::protocol::ROOT;
+use minke_keeper::protocol::{IdRange, ImageVolume, ROOT};
+use minke_lsm::selinux::Labels;
 use oci_spec::runtime::{
-    Linux, LinuxNamespace, LinuxNamespaceBuilder, LinuxNamespaceType as Kind, RootBuilder, Spec, SpecBuilder,
+    Linux, LinuxIdMapping, LinuxIdMappingBuilder, LinuxNamespace, LinuxNamespaceBuilder, LinuxNamespaceType as Kind,
+    RootBuilder, Spec, SpecBuilder,
 };
 
 use self::user::Identity;
@@ -30,7 +33,11 @@ pub(crate) struct Request<'a> {
     pub(crate) sandbox: &'a Sandbox,
     pub(crate) config: &'a ContainerConfig,
     pub(crate) image: &'a OpenImage,
-    pub(crate) image_volumes: Vec<Mount>,
+    /// Those that the image declares with `VOLUME`.
+    pub(crate) image_volumes: &'a [Mount],
+    /// One for each of the configuration's mounts that is of an image.
+    pub(crate) mounted_images: &'a [ImageVolume],
+    pub(crate) labels: Option<&'a Labels>,
     pub(crate) cgroup: &'a Cgroup,
     /// The first process of the container whose process namespace it joins.
     pub(crate) target_pid: Option<i32>,
@@ -43,6 +50,7 @@ impl Request<'_> {
         let (security, limits) = (linux.security_context.unwrap_or_default(), linux.resources.unwrap_or_default());
         let identity =
             Identity::resolve(&security, &self.image.config.user, &user::Accounts::read(&self.image.view())?)?;
+        self.sandbox.users.iter().try_for_each(|users| identity.check_within(users))?;
         let capabilities = capabilities::choose(&security, &capabilities::held()?)?;
 
         let (nodes, rules) = devices::for_container(&self.config.devices, security.privileged)?;
@@ -55,7 +63,10 @@ impl Request<'_> {
             .set_namespaces(Some(self.namespaces(&security)?))
             .set_resources(Some(resources))
             .set_devices((!nodes.is_empty()).then_some(nodes))
-            .set_rootfs_propagation(self.root_propagation());
+            .set_rootfs_propagation(self.root_propagation())
+            .set_uid_mappings(self.sandbox.users.map(|users| id_mappings(users.uids)).transpose()?)
+            .set_gid_mappings(self.sandbox.users.map(|users| id_mappings(users.gids)).transpose()?)
+            .set_mount_label(self.labels.and_then(|labels| labels.files.clone()));
         if security.privileged {
             linux.set_masked_paths(None).set_readonly_paths(None);
         } else {
@@ -65,9 +76,14 @@ impl Request<'_> {
                 .set_seccomp(seccomp::profile(&security, &capabilities.all)?);
         }
 
+        let mut process = process::describe(self, &security, &identity, capabilities, limits.oom_score_adj)?;
+        process
+            .set_apparmor_profile(apparmor::profile(&security)?)
+            .set_selinux_label(self.labels.filter(|_| !security.privileged).map(|labels| labels.process.clone()));
+
         let mut spec = SpecBuilder::default()
             .root(RootBuilder::default().path(ROOT).readonly(security.readonly_rootfs).build()?)
-            .process(process::describe(self, &security, &identity, capabilities, limits.oom_score_adj)?)
+            .process(process)
             .mounts(mounts::list(self, &security)?)
             .linux(linux)
             .build()?;
@@ -84,6 +100,9 @@ impl Request<'_> {
     fn namespaces(&self, security: &LinuxContainerSecurityContext) -> Result<Vec<LinuxNamespace>> {
         let (pod, keeper) = (self.sandbox.namespaces(), &self.sandbox.keeper);
         let mut wanted = vec![(Kind::Mount, None)];
+        if self.sandbox.users.is_some() {
+            wanted.push((Kind::User, Some(self.sandbox.files.user_namespace())));
+        }
         if pod.network() != NamespaceMode::Node {
             wanted.extend([(Kind::Network, Some(keeper.namespace("net"))), (Kind::Uts, Some(keeper.namespace("uts")))]);
         }
@@ -117,6 +136,15 @@ impl Request<'_> {
         let shared = any(MountPropagation::Bidirectional).then_some("rshared");
         shared.or(any(MountPropagation::HostToContainer).then_some("rslave")).map(String::from)
     }
+}
+
+fn id_mappings(range: IdRange) -> Result<Vec<LinuxIdMapping>> {
+    Ok(vec![LinuxIdMappingBuilder::default().container_id(0_u32).host_id(range.first).size(range.length).build()?])
+}
+
+/// The image that is mounted in place of a host path.
+pub(crate) fn image_of(mount: &Mount) -> Option<&str> {
+    mount.image.as_ref().map(|spec| spec.image.as_str()).filter(|name| !name.is_empty())
 }
 
 /// A path in a container: absolute, and with no `.` or `..`.

@@ -3,6 +3,7 @@
 mod files;
 mod start;
 mod sysctls;
+mod users;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,10 +16,13 @@ use minke_cri::{
     ContainerEventResponse, ContainerEventType, LinuxPodSandboxStatus, Namespace, NamespaceOption, PodSandboxConfig,
     PodSandboxState, PodSandboxStatus,
 };
+use minke_keeper::protocol::Users;
+use minke_lsm::selinux::Labels;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::remove_state_directory;
-pub(crate) use self::files::{Files, hostname, unmount};
+pub(crate) use self::files::{Files, hostname, unmount_in_bundle};
+pub(crate) use self::users::{kernel_has_user_namespaces, mapped, users};
 use crate::container::Container;
 use crate::handler::Handler;
 use crate::keeper::{Keeper, QUIT_TIMEOUT};
@@ -39,6 +43,10 @@ pub(crate) struct Sandbox {
     pub(crate) created_at: i64,
     /// `None` on the host's network.
     pub(crate) attachment: Option<Attachment>,
+    /// `None` in the host's user namespace.
+    pub(crate) users: Option<Users>,
+    /// SELinux's. No new pod gets its level while this lives.
+    pub(crate) labels: Option<Arc<Labels>>,
     ready: AtomicBool,
     /// Locked while a stop lasts.
     stage: tokio::sync::Mutex<Stage>,
@@ -65,14 +73,19 @@ struct Record {
     created_at: i64,
     reaper_pid: Option<i32>,
     attachment: Option<Attachment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<Labels>,
 }
 
 impl Sandbox {
     fn assemble(shared: &Arc<Shared>, id: String, record: Record, cgroup_parent: Cgroup, keeper: Keeper) -> Arc<Self> {
-        let Record { stage, config, handler, created_at, attachment, .. } = record;
+        let Record { stage, config, handler, created_at, attachment, labels, .. } = record;
         let sandbox = Arc::new(Self {
             files: Files::at(shared.config.state_directory.join(&id)),
             ready: AtomicBool::new(stage == Stage::Made && keeper.was_found()),
+            // It was checked before the sandbox was made.
+            users: users(&namespaces(&config)).unwrap_or_default(),
+            labels: labels.map(|labels| shared.levels.keep(labels)),
             id,
             config,
             handler,
@@ -252,5 +265,14 @@ mod tests {
             }));
             assert_eq!(record.config.metadata.unwrap().namespace, "ns");
         }
+    }
+
+    #[test]
+    fn a_record_with_labels_is_read_whole() {
+        let record: Record = record::read_sample(serde_json::json!({
+            "stage": "Made", "config": "", "handler": null, "cgroup_parent": "/", "created_at": 5, "reaper_pid": null,
+            "attachment": null, "labels": {"process": "u:r:t:s0:c1,c2", "files": "u:object_r:f:s0:c1,c2"},
+        }));
+        assert_eq!(record.labels.unwrap().process, "u:r:t:s0:c1,c2");
     }
 }

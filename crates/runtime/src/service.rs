@@ -64,7 +64,8 @@ impl BuiltinRuntime {
     fn assemble(config: Config, spawner: Spawner, keeps_records: bool) -> std::io::Result<Self> {
         let (images, keepers, handlers) = (Images::new(&config), Keepers::new(spawner)?, Handlers::new(&config));
         let events = broadcast::Sender::new(EVENT_BACKLOG);
-        let shared = Arc::new(Shared { config, images, keepers, handlers, keeps_records, events });
+        let levels = Default::default();
+        let shared = Arc::new(Shared { config, images, keepers, handlers, levels, keeps_records, events });
         let (sandboxes, containers) = (Index::of("sandbox"), Index::of("container"));
         let streams = Streams::new(sandboxes.clone(), containers.clone());
         Ok(Self { shared, sandboxes, containers, stats: Arc::default(), streams, departures: Notify::new() })

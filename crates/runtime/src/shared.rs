@@ -24,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) images: Images,
     pub(crate) keepers: Keepers,
     pub(crate) handlers: Handlers,
+    pub(crate) levels: minke_lsm::selinux::Levels,
     /// Whether a later process is to take over.
     pub(crate) keeps_records: bool,
     pub(crate) events: broadcast::Sender<Arc<ContainerEventResponse>>,

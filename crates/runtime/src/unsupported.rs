@@ -1,17 +1,22 @@
 //! What a request may ask for and this runtime cannot give, or CRI forbids. Nothing is run without it.
 
 use anyhow::Result;
-use minke_cri::{ContainerConfig, Mount, NamespaceMode, NamespaceOption, PodSandboxConfig, ProfileType, SeLinuxOption};
+use minke_cri::{ContainerConfig, Mount, MountPropagation, NamespaceMode, PodSandboxConfig};
 
 use crate::error::invalid;
-use crate::sandbox::Sandbox;
+use crate::oci::image_of;
+use crate::sandbox::{Sandbox, mapped, users};
+
+const NO_HOST_NAMESPACES: &str = "a pod with a user namespace cannot share the host's network, IPC or processes";
 
 pub(crate) fn refuse_in_sandbox(config: &PodSandboxConfig) -> Result<()> {
-    let Some(security) = config.linux.as_ref().and_then(|linux| linux.security_context.as_ref()) else { return Ok(()) };
-    let has_target = |it: &NamespaceOption| [it.network(), it.ipc(), it.pid()].contains(&NamespaceMode::Target);
-    let is_targeted = security.namespace_options.as_ref().is_some_and(has_target);
-    refuse_in_either(security.namespace_options.as_ref(), security.selinux_options.as_ref())?;
-    refuse([(is_targeted, "a sandbox cannot join a container's namespaces")])
+    let namespaces = config.linux.as_ref().and_then(|it| it.security_context.as_ref()?.namespace_options.as_ref());
+    let Some(namespaces) = namespaces else { return Ok(()) };
+    let has = |mode| [namespaces.network(), namespaces.ipc(), namespaces.pid()].contains(&mode);
+    refuse([
+        (has(NamespaceMode::Target), "a sandbox cannot join a container's namespaces"),
+        (users(namespaces)?.is_some() && has(NamespaceMode::Node), NO_HOST_NAMESPACES),
+    ])
 }
 
 pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -> Result<()> {
@@ -19,29 +24,34 @@ pub(crate) fn refuse_in_container(config: &ContainerConfig, sandbox: &Sandbox) -
     let lacks_recursion = sandbox.handler.as_ref().is_some_and(|handler| !handler.has_recursive_read_only);
     refuse([
         (
-            any_mount(|mount| !(mount.uid_mappings.is_empty() && mount.gid_mappings.is_empty())),
-            "mounts with id mappings are not supported",
+            any_mount(|mount| image_of(mount).is_none() && !mount.host_path.starts_with('/')),
+            "a mount's host path must be absolute",
         ),
         (
-            any_mount(|mount| mount.image.as_ref().is_some_and(|image| !image.image.is_empty())),
-            "image mounts are not supported",
+            any_mount(|mount| image_of(mount).is_some() && !mount.host_path.is_empty()),
+            "a mount is of a host path or of an image, and not of both",
         ),
-        (any_mount(|mount| !mount.host_path.starts_with('/')), "a mount's host path must be absolute"),
+        (
+            sandbox.users.is_some() && any_mount(|mount| mount.propagation() == MountPropagation::Bidirectional),
+            "mounts cannot propagate to the host from a user namespace",
+        ),
         (
             lacks_recursion && any_mount(|mount| mount.recursive_read_only),
             "the sandbox's runtime handler has no recursively read-only mounts",
         ),
     ])?;
+    for mount in &config.mounts {
+        let is_foreign = mapped(&mount.uid_mappings, &mount.gid_mappings)?.is_some_and(|it| Some(it) != sandbox.users);
+        refuse([(is_foreign, "a mount's id mappings must be those of its sandbox's user namespace")])?;
+    }
     let Some(security) = config.linux.as_ref().and_then(|linux| linux.security_context.as_ref()) else { return Ok(()) };
     let names_user = security.run_as_user.is_some() || !security.run_as_username.is_empty();
-    let wants_apparmor = match &security.apparmor {
-        Some(profile) => profile.profile_type() != ProfileType::Unconfined,
-        None => !matches!(security.apparmor_profile.as_str(), "" | "unconfined"),
-    };
-    refuse_in_either(security.namespace_options.as_ref(), security.selinux_options.as_ref())?;
+    refuse([(security.run_as_group.is_some() && !names_user, "a group to run as must come with a user")])?;
+    let Some(namespaces) = &security.namespace_options else { return Ok(()) };
+    let is_foreign = namespaces.userns_options.is_some() && users(namespaces)? != sandbox.users;
     refuse([
-        (security.run_as_group.is_some() && !names_user, "a group to run as must come with a user"),
-        (wants_apparmor, "AppArmor profiles are not supported"),
+        (is_foreign, "a container's user namespace must be its sandbox's"),
+        (sandbox.users.is_some() && namespaces.pid() == NamespaceMode::Node, NO_HOST_NAMESPACES),
     ])
 }
 
@@ -51,20 +61,6 @@ pub(crate) fn refuse_privilege(config: &ContainerConfig, of_sandbox: [&PodSandbo
     let may =
         of_sandbox.into_iter().filter_map(|it| it.linux.as_ref()?.security_context.as_ref()).any(|it| it.privileged);
     refuse([(asks && !may, "a privileged container needs a privileged sandbox")])
-}
-
-fn refuse_in_either(namespaces: Option<&NamespaceOption>, label: Option<&SeLinuxOption>) -> Result<()> {
-    let users = namespaces.and_then(|namespaces| namespaces.userns_options.as_ref());
-    refuse([
-        (
-            users.is_some_and(|it| it.mode() != NamespaceMode::Node || !it.uids.is_empty() || !it.gids.is_empty()),
-            "user namespaces are not supported",
-        ),
-        (
-            label.is_some_and(|label| *label != SeLinuxOption::default()) && minke_lsm::selinux::is_enabled(),
-            "SELinux labels are not supported",
-        ),
-    ])
 }
 
 fn refuse<const N: usize>(cases: [(bool, &str); N]) -> Result<()> {

@@ -170,6 +170,9 @@ fn volume(volume: &mut Value) {
             within(part, "downwardAPI", downward);
             within(part, "serviceAccountToken", |token| _ = token.or_set("expirationSeconds", 3600));
         }
+        if name == "image" {
+            source.or_set("pullPolicy", pull_policy(source["reference"].text()));
+        }
         storage_source(name, source);
     }
 }

@@ -41,7 +41,6 @@ pub fn take_gated(spec: &mut Value) -> Vec<Gated> {
     }
     for (index, volume) in spec.items_mut("volumes").iter_mut().enumerate() {
         let at = format_args!("volumes[{index}].");
-        take(Some(volume), at, "image", "ImageVolume");
         let Some(projected) = volume.get_mut("projected") else { continue };
         for (index, source) in projected.items_mut("sources").iter_mut().enumerate() {
             let at = format_args!("{at}projected.sources[{index}].");

@@ -118,9 +118,10 @@ impl<'a> Publisher<'a> {
             json!({"names": names, "sizeBytes": image.size})
         });
         let handlers = health.status.runtime_handlers.iter().map(|handler| {
-            let recursive = handler.features.as_ref().is_some_and(|features| features.recursive_read_only_mounts);
-            // The node refuses user namespaces whatever the runtime can do.
-            json!({"name": handler.name, "features": {"recursiveReadOnlyMounts": recursive, "userNamespaces": false}})
+            let has = handler.features.clone().unwrap_or_default();
+            let features =
+                json!({"recursiveReadOnlyMounts": has.recursive_read_only_mounts, "userNamespaces": has.user_namespaces});
+            json!({"name": handler.name, "features": features})
         });
         let [mut capacity, mut allocatable] = [config.capacity, config.allocatable].map(amounts);
         self.resources.add_to([&mut capacity, &mut allocatable], stored);

@@ -271,7 +271,7 @@ mod tests {
         let good = rig.pods();
         for (broken, cause) in [
             (manifest("one") + "  hostNetwrk: true\n", "a.yaml:6:3: spec.hostNetwrk"),
-            (manifest("one") + "  hostUsers: false\n", "spec.hostUsers: user namespaces"),
+            (manifest("one") + "  os: {name: windows}\n", "spec.os.name: only Linux"),
             (String::new(), "empty"),
         ] {
             let complaint = rig.write("a.yaml", &broken);

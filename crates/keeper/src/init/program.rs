@@ -45,8 +45,11 @@ impl<'a> Program<'a> {
         self.process.cwd()
     }
 
-    pub(super) fn limit_resources(&self) -> Result<()> {
+    pub(super) fn set_umask(&self) {
         rustix::process::umask(self.process.user().umask().unwrap_or(DEFAULT_UMASK).into());
+    }
+
+    pub(crate) fn limit_resources(&self) -> Result<()> {
         for limit in self.process.rlimits().iter().flatten() {
             let PosixRlimitType::RlimitNofile = limit.typ() else { bail!("{} is not supported", limit.typ()) };
             let values = Rlimit { current: Some(limit.soft()), maximum: Some(limit.hard()) };

@@ -8,9 +8,8 @@ use minke_cgroups::Cgroup;
 
 use super::log::{Log, ReadBuffer};
 use crate::child::Child;
-use crate::launcher::{KeeperEnds, Launch, Launched, NO_TARGET, Task};
+use crate::launcher::{KeeperEnds, Launch, Launched, NO_TARGET, Pod, Task};
 use crate::protocol::{Command, Container, Exit, Reply, Stdin};
-use crate::spawner::Machine;
 use crate::{Channel, record, sys};
 
 pub(super) const NOT_RUNNING: &str = "the container is not running";
@@ -57,7 +56,7 @@ pub(super) enum Source {
 impl Process {
     /// `target` is the container that `request.pids_of` names, if there is one.
     pub(super) fn start(
-        machine: &Machine,
+        pod: Pod<'_>,
         request: Container,
         target: Option<&Self>,
         held: Vec<OwnedFd>,
@@ -67,7 +66,7 @@ impl Process {
         let begin = || -> Result<_> {
             let pids_of = request.pids_of.as_ref().map(|_| target.and_then(Self::pidfd).context(NO_TARGET));
             let log = Log::open(request.log.as_deref(), request.max_unread_log_bytes)?;
-            Ok((log, Launch::begin(machine, &request, Task::Container { pids_of: pids_of.transpose()? })?))
+            Ok((log, Launch::begin(pod, &request, Task::Container { pids_of: pids_of.transpose()? })?))
         };
         let (log, launch) = begin().inspect_err(|error| keep_record(&request, &Reply::failed(error)))?;
         let container = Some(Box::new(Kept { request, log, input: None, _held: held }));
@@ -75,9 +74,9 @@ impl Process {
     }
 
     /// Runs `command` inside this container.
-    pub(super) fn exec(&self, machine: &Machine, command: &Command, client: Channel) -> Result<Self> {
+    pub(super) fn exec(&self, pod: Pod<'_>, command: &Command, client: Channel) -> Result<Self> {
         let (Some(container), Some(beside)) = (&self.container, self.pidfd()) else { bail!(NOT_RUNNING) };
-        let launch = Launch::begin(machine, &container.request, Task::Exec { beside, command })?;
+        let launch = Launch::begin(pod, &container.request, Task::Exec { beside, command })?;
         Ok(Self { container: None, stage: Stage::Launching(launch), started_at: now(), client: Some(client) })
     }
 

@@ -6,10 +6,9 @@ use anyhow::{Context, Result, anyhow};
 use minke_cgroups::{Cgroup, Hierarchies};
 use rustix::process::Pid;
 
-use super::{KeeperEnds, Report, Task, launch, report_failure};
+use super::{KeeperEnds, Pod, Report, Task, launch, report_failure};
 use crate::child::Child;
 use crate::protocol::Container;
-use crate::spawner::Machine;
 use crate::sys::{self, Fork, Forked};
 use crate::{Channel, Received, supervisor};
 
@@ -33,7 +32,8 @@ pub(crate) struct Launched {
 }
 
 impl Launch {
-    pub(crate) fn begin(machine: &Machine, container: &Container, task: Task<'_>) -> Result<Self> {
+    pub(crate) fn begin(pod: Pod<'_>, container: &Container, task: Task<'_>) -> Result<Self> {
+        let machine = pod.machine;
         let (reports, keeper) = Channel::pair()?;
         let launcher = match sys::fork(Fork::default()).context("forking a launcher")? {
             Forked::Parent(pid) => Child::adopt(pid)?,
@@ -43,14 +43,15 @@ impl Launch {
                     Task::Exec { beside, .. } => [Some(beside), None],
                 };
                 let mut needed: Vec<_> = needed.into_iter().flatten().chain([keeper.as_fd()]).collect();
+                needed.extend(pod.users.map(AsFd::as_fd));
                 if container.handler.is_some() {
                     needed.extend(machine.descriptors());
                 }
                 if let Err(error) = sys::close_all_except(&needed) {
                     report_failure(&keeper, &error.into());
                 } else if let Some(handler) = &container.handler {
-                    supervisor::run(machine, handler, container, task, keeper);
-                } else if let Err(error) = launch(machine, container, task, &keeper) {
+                    supervisor::run(pod, handler, container, task, keeper);
+                } else if let Err(error) = launch(pod, container, task, &keeper) {
                     report_failure(&keeper, &error);
                 }
             }),

@@ -39,6 +39,8 @@ pub(super) fn enter(linux: &Linux) -> Result<Remaining<'static>> {
         match (namespace.typ(), namespace.path()) {
             // Every container gets one, when its root is built.
             (Kind::Mount, None) => {}
+            // It is the keeper's, and is joined last.
+            (Kind::User, Some(_)) => {}
             (Kind::Pid, None) => remaining.own_pids = true,
             (Kind::Cgroup, None) => remaining.cgroup = CgroupNamespace::New,
             (Kind::Pid | Kind::Network | Kind::Ipc | Kind::Uts, Some(path)) => File::open(path)

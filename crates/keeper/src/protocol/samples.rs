@@ -36,6 +36,16 @@ fn an_older_keeper_understands_every_request() {
 }
 
 #[test]
+fn a_start_with_image_volumes_is_understood() {
+    check::<Request>([json!({"Start": {
+        "id": "c", "bundle": "/b", "overlay": {"layers": ["/l"], "scratch": "/s"}, "log": null,
+        "image_volumes": [{"source": "/b/image-0", "layers": ["/m"], "path": "/data"}],
+        "max_unread_log_bytes": null, "stdin": "Empty", "pids_of": null, "keep_record": true, "handler": null,
+    }})]);
+    assert_eq!([USER_NAMESPACE, IMAGE_VOLUME_PREFIX], ["userns", "image-"]);
+}
+
+#[test]
 fn every_reply_of_an_older_keeper_is_understood() {
     check::<Reply>([
         json!({"Started": {"pid": 7, "at": 1}}),

@@ -53,8 +53,15 @@ fn create_node(root: &Root, device: &LinuxDevice) -> Result<()> {
     let mode = Mode::from_raw_mode(device.file_mode().unwrap_or(0o666));
     let number = makedev(device.major().try_into()?, device.minor().try_into()?);
     if was_new(rustix::fs::mknodat(&parent, name, kind, mode, number))? {
-        let (uid, gid) = (device.uid().map(Uid::from_raw_unchecked), device.gid().map(Gid::from_raw_unchecked));
-        rustix::fs::chownat(&parent, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)?;
+        // These are the host's ids also in a user namespace, whose root must not come to own the host's disks.
+        let (uid, gid) = (device.uid().unwrap_or(0), device.gid().unwrap_or(0));
+        rustix::fs::chownat(
+            &parent,
+            name,
+            Some(Uid::from_raw_unchecked(uid)),
+            Some(Gid::from_raw_unchecked(gid)),
+            AtFlags::SYMLINK_NOFOLLOW,
+        )?;
     }
     Ok(())
 }
@@ -82,7 +89,7 @@ pub(crate) fn bind_console(root: &Root, terminal: BorrowedFd<'_>) -> Result<()> 
 
 /// A volume can put anything at the path. Opening another device can be harmful in itself, so it is checked before
 /// as well as after.
-fn open_device(root: &Root, path: &str, number: Dev) -> Result<OwnedFd> {
+pub(crate) fn open_device(root: &Root, path: &str, number: Dev) -> Result<OwnedFd> {
     let open = |flags| {
         let file = root.open_without_links(Path::new(path), flags).with_context(|| format!("opening {path}"))?;
         let stat = rustix::fs::fstat(&file)?;

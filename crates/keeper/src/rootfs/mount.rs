@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use minke_cgroups::Cgroup;
 use oci_spec::runtime as oci;
-use rustix::fs::{CWD, FileType, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 
 use super::options::Options;
-use super::{Root, devices};
+use super::{Owner, Root, devices};
 use crate::sys::{self, MountChange};
+use crate::users::UserNamespace;
 
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
 
@@ -21,6 +22,7 @@ pub(super) struct Mount<'a> {
     destination: &'a Path,
     options: Options<'a>,
     source: Source<'a>,
+    owner: Owner<'a>,
 }
 
 enum Source<'a> {
@@ -33,12 +35,18 @@ enum Source<'a> {
 }
 
 impl<'a> Mount<'a> {
-    pub(super) fn open(mount: &'a oci::Mount, cgroup: &Cgroup) -> Result<Self> {
+    pub(super) fn open(mount: &'a oci::Mount, cgroup: &Cgroup, owner: Owner<'a>) -> Result<Self> {
         let options = Options::parse(mount.options().as_deref().unwrap_or_default());
         let kind = mount.typ().as_deref().unwrap_or_default();
         let name = mount.source().as_deref().unwrap_or(Path::new(kind));
         let source = match (options.bind, kind) {
-            (Some(recursive), _) => Source::Tree(bind_source(name, recursive, &options)?),
+            (Some(recursive), _) => {
+                let tree = bind_source(name, recursive, &options)?;
+                if options.maps_ids {
+                    map_ids(&tree, owner.users.context("the pod has no user namespace to map ids to")?, name)?;
+                }
+                Source::Tree(tree)
+            }
             (None, "cgroup") => {
                 let open = |(name, path): (&str, PathBuf)| Ok((name.to_owned(), bind_source(&path, false, &options)?));
                 let mut trees = cgroup.directories().map(open).collect::<Result<Vec<_>>>()?;
@@ -49,7 +57,14 @@ impl<'a> Mount<'a> {
             }
             (None, _) => Source::Filesystem { kind, name },
         };
-        Ok(Self { destination: mount.destination(), options, source })
+        Ok(Self { destination: mount.destination(), options, source, owner })
+    }
+
+    /// For a bind mount whose source is at no path.
+    pub(super) fn of_tree(mount: &'a oci::Mount, tree: OwnedFd, owner: Owner<'a>) -> Result<Self> {
+        let options = Options::parse(mount.options().as_deref().unwrap_or_default());
+        restrict(&tree, &options)?;
+        Ok(Self { destination: mount.destination(), options, source: Source::Tree(tree), owner })
     }
 
     pub(super) fn destination(&self) -> &'a Path {
@@ -66,7 +81,7 @@ impl<'a> Mount<'a> {
     }
 
     fn try_attach(self, root: &Root) -> Result<()> {
-        let Self { destination, options, source } = self;
+        let Self { destination, options, source, owner } = self;
         match source {
             Source::Tree(tree) => attach(&tree, root, destination),
             Source::Filesystem { kind, name } => {
@@ -75,11 +90,18 @@ impl<'a> Mount<'a> {
                     let linked = matches!(root.open_without_links(destination, OFlags::PATH), Err(Errno::LOOP));
                     ensure!(!linked, "the image has a symbolic link there");
                 }
-                attach(&new_filesystem(kind, name, &options.data, options.attributes)?, root, destination)
+                let data = options.data.iter().map(|option| with_host_ids(option, owner.users));
+                let data = data.collect::<Result<Vec<_>>>()?;
+                attach(&new_filesystem(kind, name, &data, options.attributes, owner.label)?, root, destination)
             }
             Source::Hierarchies(trees) => {
-                let holder =
-                    new_filesystem("tmpfs", Path::new("tmpfs"), &["mode=755"], options.attributes - READ_ONLY)?;
+                let holder = new_filesystem(
+                    "tmpfs",
+                    Path::new("tmpfs"),
+                    &["mode=755"],
+                    options.attributes - READ_ONLY,
+                    owner.label,
+                )?;
                 attach(&holder, root, destination)?;
                 for (name, tree) in trees {
                     attach(&tree, root, &destination.join(&name))?;
@@ -103,30 +125,72 @@ pub(super) fn clone_tree(from: impl AsFd, path: &Path, recursive: bool) -> io::R
 /// The tree has its restrictions before anything can see it. It also keeps those of the host's mount.
 fn bind_source(path: &Path, recursive: bool, options: &Options<'_>) -> Result<OwnedFd> {
     ensure!(options.data.is_empty(), "a bind mount has no option {:?}", options.data.join(","));
-    let open = || -> io::Result<OwnedFd> {
-        let tree = clone_tree(CWD, path, recursive)?;
-        let (propagation, below) = options.propagation.unwrap_or((MountPropagationFlags::PRIVATE, true));
-        sys::change_mount(tree.as_fd(), MountChange::propagation(propagation), below)?;
-        sys::change_mount(tree.as_fd(), MountChange::set(options.attributes), false)?;
-        sys::change_mount(tree.as_fd(), MountChange::set(options.recursive_attributes), true)?;
-        Ok(tree)
-    };
-    open().with_context(|| format!("opening {} on the host", path.display()))
+    let tree = clone_tree(CWD, path, recursive).and_then(|tree| restrict(&tree, options).map(|()| tree));
+    tree.with_context(|| format!("opening {} on the host", path.display()))
 }
 
-fn new_filesystem(kind: &str, name: &Path, data: &[&str], attributes: MountAttrFlags) -> Result<OwnedFd> {
+fn restrict(tree: &OwnedFd, options: &Options<'_>) -> io::Result<()> {
+    let (propagation, below) = options.propagation.unwrap_or((MountPropagationFlags::PRIVATE, true));
+    sys::change_mount(tree.as_fd(), MountChange::propagation(propagation), below)?;
+    sys::change_mount(tree.as_fd(), MountChange::set(options.attributes), false)?;
+    sys::change_mount(tree.as_fd(), MountChange::set(options.recursive_attributes), true)
+}
+
+/// `path` is where the tree came from. The mounts below it keep the host's ids.
+pub(super) fn map_ids(tree: &OwnedFd, users: &UserNamespace, path: &Path) -> Result<()> {
+    match sys::change_mount(tree.as_fd(), MountChange::map_ids(users.as_fd()), false) {
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => bail!(
+            "the filesystem of {} has no id-mapped mounts, which a pod with a user namespace needs: NFS has none, and \
+             tmpfs has them from Linux 6.3",
+            path.display()
+        ),
+        mapped => mapped.with_context(|| format!("mapping the ids of {}", path.display())),
+    }
+}
+
+/// A filesystem's option names an owner by the pod's id, and the kernel reads it as the mounter's.
+fn with_host_ids(option: &str, users: Option<&UserNamespace>) -> Result<String> {
+    let (key, id, range) = match (option.split_once('='), users) {
+        (Some((key @ "uid", id)), Some(users)) => (key, id, users.ids.uids),
+        (Some((key @ "gid", id)), Some(users)) => (key, id, users.ids.gids),
+        _ => return Ok(option.to_owned()),
+    };
+    let on_host = id.parse().ok().and_then(|id| range.on_host(id));
+    Ok(format!("{key}={}", on_host.with_context(|| format!("the pod's user namespace has no {key} {id}"))?))
+}
+
+/// `label` is SELinux's, for those kinds that the policy does not label itself.
+fn new_filesystem(
+    kind: &str,
+    name: &Path,
+    data: &[impl AsRef<str>],
+    attributes: MountAttrFlags,
+    label: Option<&str>,
+) -> Result<OwnedFd> {
     let context =
         rustix::mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC).with_context(|| format!("opening {kind}"))?;
     rustix::mount::fsconfig_set_string(&context, "source", name)?;
-    for option in data {
+    for option in data.iter().map(AsRef::as_ref) {
         match option.split_once('=') {
             Some((key, value)) => rustix::mount::fsconfig_set_string(&context, key, value),
-            None => rustix::mount::fsconfig_set_flag(&context, *option),
+            None => rustix::mount::fsconfig_set_flag(&context, option),
         }
         .with_context(|| format!("setting the option {option}"))?;
     }
+    if let Some(label) = label.filter(|_| matches!(kind, "tmpfs" | "devpts")) {
+        rustix::mount::fsconfig_set_string(&context, "context", label).context("setting the SELinux label")?;
+    }
     rustix::mount::fsconfig_create(&context)?;
-    Ok(rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?)
+    let mount = rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
+    // It exists already, as a part of the IPC namespace, so it takes no options.
+    if let Some(label) = label.filter(|_| kind == "mqueue") {
+        let top = rustix::fs::openat(&mount, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        match rustix::fs::fsetxattr(top, "security.selinux", label.as_bytes(), XattrFlags::empty()) {
+            Ok(()) | Err(Errno::OPNOTSUPP) => {}
+            Err(error) => return Err(error).context("setting the SELinux label"),
+        }
+    }
+    Ok(mount)
 }
 
 pub(super) fn attach(tree: &OwnedFd, root: &Root, destination: &Path) -> Result<()> {
@@ -148,10 +212,10 @@ pub(super) fn make_read_only(root: &Root, path: &Path) -> Result<()> {
 }
 
 /// Covers a directory with an empty one, and a file with /dev/null.
-pub(super) fn mask(root: &Root, path: &Path) -> Result<()> {
+pub(super) fn mask(root: &Root, path: &Path, label: Option<&str>) -> Result<()> {
     let Some(target) = find_if_present(root, path)? else { return Ok(()) };
     let cover = if is_directory(&target)? {
-        new_filesystem("tmpfs", Path::new("tmpfs"), &["ro"], READ_ONLY)?
+        new_filesystem("tmpfs", Path::new("tmpfs"), &["ro"], READ_ONLY, label)?
     } else {
         clone_tree(devices::open_null(root)?, Path::new(""), false)?
     };
@@ -170,6 +234,6 @@ fn place(tree: &OwnedFd, target: BorrowedFd<'_>) -> rustix::io::Result<()> {
     rustix::mount::move_mount(tree, "", target, "", flags)
 }
 
-fn is_directory(file: &OwnedFd) -> rustix::io::Result<bool> {
+pub(super) fn is_directory(file: &OwnedFd) -> rustix::io::Result<bool> {
     Ok(FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode) == FileType::Directory)
 }

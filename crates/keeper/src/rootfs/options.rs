@@ -6,6 +6,8 @@ use rustix::mount::{MountAttrFlags as Attributes, MountPropagationFlags as Propa
 pub(super) struct Options<'a> {
     /// For a bind mount, whether it brings the mounts below its source.
     pub(super) bind: Option<bool>,
+    /// Whether its owners are shown as the pod's ids of the same number.
+    pub(super) maps_ids: bool,
     pub(super) attributes: Attributes,
     /// Those that also apply to the mounts below.
     pub(super) recursive_attributes: Attributes,
@@ -18,8 +20,14 @@ pub(super) struct Options<'a> {
 impl<'a> Options<'a> {
     pub(super) fn parse(words: &'a [String]) -> Self {
         let none = Attributes::empty();
-        let mut options =
-            Self { bind: None, attributes: none, recursive_attributes: none, propagation: None, data: Vec::new() };
+        let mut options = Self {
+            bind: None,
+            maps_ids: false,
+            attributes: none,
+            recursive_attributes: none,
+            propagation: None,
+            data: Vec::new(),
+        };
         for word in words {
             let understood =
                 options.take(word, false) || word.strip_prefix('r').is_some_and(|rest| options.take(rest, true));
@@ -34,6 +42,7 @@ impl<'a> Options<'a> {
         let attributes = if recursive { &mut self.recursive_attributes } else { &mut self.attributes };
         match word {
             "bind" => self.bind = Some(recursive),
+            "idmap" if !recursive => self.maps_ids = true,
             "ro" => attributes.insert(Attributes::MOUNT_ATTR_RDONLY),
             "rw" => attributes.remove(Attributes::MOUNT_ATTR_RDONLY),
             "nosuid" => attributes.insert(Attributes::MOUNT_ATTR_NOSUID),
@@ -59,6 +68,7 @@ mod tests {
         let words = ["rbind", "ro", "rnosuid", "relatime", "rslave", "size=1k", "rsize=2"].map(String::from);
         let expected = Options {
             bind: Some(true),
+            maps_ids: false,
             attributes: Attributes::MOUNT_ATTR_RDONLY,
             recursive_attributes: Attributes::MOUNT_ATTR_NOSUID,
             propagation: Some((Propagation::DOWNSTREAM, true)),

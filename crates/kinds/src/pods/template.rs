@@ -1,9 +1,7 @@
 //! What pods share with the templates in workloads. Each function takes either, since both have `metadata` and `spec`.
 
-use std::collections::BTreeSet;
-
 use minke_model::{At, Json};
-use minke_schema::{CONTAINER_LISTS, Gated, defaults, take_gated, validation};
+use minke_schema::{Gated, defaults, take_gated, validation};
 use serde_json::Value;
 
 pub(crate) use super::warnings::name as warn_of_name;
@@ -20,23 +18,8 @@ pub(super) fn default_claims(template: &mut Value) {
     claims.for_each(storage::default_claim_spec);
 }
 
-/// An image volume goes whole, with its mounts.
 pub(crate) fn drop_gated(template: &mut Value) -> Vec<Gated> {
-    let spec = template.at("spec");
-    let is_image = |volume: &&Value| !volume["image"].is_null();
-    let name = |named: &Value| named["name"].text().to_owned();
-    let images: BTreeSet<_> = spec["volumes"].items().iter().filter(is_image).map(name).collect();
-    let gated = take_gated(spec);
-    let remove_images = |owner: &mut Value, list: &str| {
-        if let Some(Value::Array(items)) = owner.get_mut(list).filter(|_| !images.is_empty()) {
-            items.retain(|item| !images.contains(item["name"].text()));
-        }
-    };
-    remove_images(spec, "volumes");
-    for list in CONTAINER_LISTS {
-        spec.items_mut(list).iter_mut().for_each(|container| remove_images(container, "volumeMounts"));
-    }
-    gated
+    take_gated(template.at("spec"))
 }
 
 /// `old` is the template that it replaces, or null. Its warnings have been given already.

@@ -47,7 +47,6 @@ fn what_is_dropped_or_dubious_is_warned_of_at_its_path() {
     let files = json!([{"key": "k", "path": "a/b"}, {"key": "k", "path": "a.b"}, {"key": "k", "path": "a"}]);
     for (spec, wanted) in [
         (json!({"hostnameOverride": "a"}), "spec.hostnameOverride: dropped, since the feature gate HostnameOverride"),
-        (json!({"volumes": [{"name": "v", "image": {}}]}), "spec.volumes[0].image: dropped"),
         (json!({"nodeSelector": {"beta.kubernetes.io/os": "linux"}}), "spec.nodeSelector[beta.kubernetes.io/os]: "),
         (json!({"hostAliases": [{"ip": "01.1.1.1"}]}), "spec.hostAliases[0].ip: has leading zeros"),
         (json!({"volumes": [{"name": "v", "configMap": {"name": "m", "items": files}}]}), "spec.volumes[0]: the paths"),

@@ -1,4 +1,4 @@
-//! Getting one run going: its image, then create, then start.
+//! Getting one run going: its volumes' images and its own, then create, then start.
 //!
 //! A look-up or a pull is dropped the moment that it is not needed. A create or a start is let finish, and then undone.
 
@@ -20,6 +20,10 @@ pub(crate) struct Launch {
     image_name: Arc<str>,
     pub(super) attempt: u32,
     step: Step,
+    /// How many of its volumes' images it has.
+    volume_images: usize,
+    /// The next of those, while that is the image that it is after.
+    volume_image: Option<Arc<str>>,
     /// The latest failure. It stays in the status while the next try is made.
     setback: Option<Setback>,
     failures: u32,
@@ -87,7 +91,15 @@ pub(super) struct LaunchMarks {
 
 impl Launch {
     pub(super) fn new(image_name: Arc<str>, attempt: u32) -> Self {
-        Self { image_name, attempt, step: Step::Queued, setback: None, failures: 0 }
+        Self {
+            image_name,
+            attempt,
+            step: Step::Queued,
+            volume_images: 0,
+            volume_image: None,
+            setback: None,
+            failures: 0,
+        }
     }
 
     /// Goes on with a run that the runtime has, and that has not been started.
@@ -136,8 +148,10 @@ impl Launch {
         }
         self.step = match (mem::take(&mut self.step), clearance) {
             (Step::Queued | Step::FindingImage | Step::Pulling { .. }, Clearance::Hold) => Step::Queued,
-            (Step::Queued, _) if spec.pull == Pull::Always => self.pull(spec, agenda),
-            (Step::Queued, _) => Step::FindingImage,
+            (Step::Queued, _) => {
+                self.volume_image = spec.volume_images.get(self.volume_images).map(|(name, _)| name.clone());
+                if self.policy(spec) == Pull::Always { self.pull(spec, agenda) } else { Step::FindingImage }
+            }
             (Step::HasImage(image), Clearance::Start { sandbox }) => {
                 let (image_name, resources) = (self.image_name.clone(), spec.resources.clone());
                 Step::Creating { sandbox: sandbox.clone(), image_name, image, resources }
@@ -158,8 +172,8 @@ impl Launch {
     fn action(&self, spec: &Spec) -> Option<Action> {
         let container = spec.name.clone();
         Some(match &self.step {
-            Step::FindingImage => Action::FindImage { container, image: self.image_name.clone() },
-            Step::Pulling { .. } => Action::PullImage { container, image: self.image_name.clone() },
+            Step::FindingImage => Action::FindImage { container, image: self.sought().clone() },
+            Step::Pulling { .. } => Action::PullImage { container, image: self.sought().clone() },
             Step::Creating { sandbox, image_name, image, .. } => Action::CreateContainer {
                 container,
                 attempt: self.attempt,
@@ -246,13 +260,23 @@ impl Launch {
         }
     }
 
+    fn sought(&self) -> &Arc<str> {
+        self.volume_image.as_ref().unwrap_or(&self.image_name)
+    }
+
+    fn policy(&self, spec: &Spec) -> Pull {
+        spec.volume_images.get(self.volume_images).map_or(spec.pull, |(_, policy)| *policy)
+    }
+
     fn looked_up(&mut self, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) -> Step {
         match outcome {
             Outcome::Image(image) => {
-                let message = format!("Container image {:?} already present on machine", self.image_name);
+                let message = format!("Container image {:?} already present on machine", self.sought());
                 self.got(image, message, spec, agenda)
             }
-            Outcome::ImageAbsent if spec.pull == Pull::Never => self.fail(Kind::NeverPull, String::new(), spec, agenda),
+            Outcome::ImageAbsent if self.policy(spec) == Pull::Never => {
+                self.fail(Kind::NeverPull, String::new(), spec, agenda)
+            }
             Outcome::ImageAbsent => self.pull(spec, agenda),
             Outcome::InvalidImageName(error) => self.fail(Kind::InvalidImageName, error, spec, agenda),
             other => self.fail(Kind::Inspect, other.into_error(), spec, agenda),
@@ -260,14 +284,14 @@ impl Launch {
     }
 
     fn pull(&self, spec: &Spec, agenda: &mut Agenda) -> Step {
-        agenda.record(Event::normal("Pulling", format!("Pulling image {:?}", self.image_name)).about(&spec.name));
+        agenda.record(Event::normal("Pulling", format!("Pulling image {:?}", self.sought())).about(&spec.name));
         Step::Pulling { since: agenda.now.boot }
     }
 
     fn pulled(&mut self, since: Instant, outcome: Outcome, spec: &Spec, agenda: &mut Agenda) -> Step {
         match outcome {
             Outcome::Image(image) => {
-                let (name, took, size) = (&self.image_name, spelled(agenda.now.boot.since(since)), image.size);
+                let (name, took, size) = (self.sought(), spelled(agenda.now.boot.since(since)), image.size);
                 let message = format!(
                     "Successfully pulled image {name:?} in {took} ({took} including waiting). Image size: {size} bytes."
                 );
@@ -280,15 +304,21 @@ impl Launch {
 
     fn got(&mut self, image: Image, message: String, spec: &Spec, agenda: &mut Agenda) -> Step {
         agenda.record(Event::normal("Pulled", message).about(&spec.name));
-        if self.setback.take_if(|setback| !matches!(setback.kind, Kind::Config | Kind::Create)).is_some() {
+        let volume_image = self.volume_image.take();
+        let is_over = |it: &mut Setback| {
+            !matches!(it.kind, Kind::Config | Kind::Create) && it.volume_image.as_deref() == volume_image.as_deref()
+        };
+        if self.setback.take_if(is_over).is_some() {
             self.failures = 0;
         }
-        Step::HasImage(image)
+        self.volume_images = if volume_image.is_some() { self.volume_images + 1 } else { 0 };
+        if volume_image.is_some() { Step::Queued } else { Step::HasImage(image) }
     }
 
     fn fail(&mut self, kind: Kind, error: String, spec: &Spec, agenda: &mut Agenda) -> Step {
         self.failures = self.failures.saturating_add(1);
-        let setback = self.setback.insert(Setback { kind, error });
+        let volume_image = self.volume_image.as_deref().map(String::from);
+        let setback = self.setback.insert(Setback { kind, error, volume_image });
         agenda.record(setback.event(&self.image_name).about(&spec.name));
         let until = agenda.after(setback.backoff(self.failures, &agenda.settings));
         Step::BackingOff { since: agenda.now.boot, until }
@@ -351,8 +381,8 @@ impl Launch {
         let trouble = || self.trouble().map(|(reason, message)| Reason::Setback { reason, message });
         Some(match &self.step {
             Step::Queued | Step::HasImage(_) => return None,
-            Step::FindingImage => Reason::FindingImage(self.image_name.clone()).into(),
-            Step::Pulling { .. } => Reason::Pulling(self.image_name.clone()).into(),
+            Step::FindingImage => Reason::FindingImage(self.sought().clone()).into(),
+            Step::Pulling { .. } => Reason::Pulling(self.sought().clone()).into(),
             Step::Creating { .. } | Step::Created(_) | Step::Starting { .. } => Reason::Starting.into(),
             Step::Discarding(_) => Reason::Killed.into(),
             Step::Aborting { .. } => trouble()?.into(),

@@ -11,6 +11,9 @@ use crate::{Event, Settings};
 pub(crate) struct Setback {
     pub(super) kind: Kind,
     pub(super) error: String,
+    /// The image that it is about, if that is a volume's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) volume_image: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +31,7 @@ pub(super) enum Kind {
 impl Setback {
     /// The reason and the message in the container's status.
     pub(super) fn describe(&self, image: &str) -> (&'static str, String) {
-        let error = &self.error;
+        let (error, image) = (&self.error, self.volume_image.as_deref().unwrap_or(image));
         match self.kind {
             Kind::InvalidImageName => {
                 ("InvalidImageName", format!("Failed to apply default image tag {image:?}: {error}"))
@@ -47,7 +50,7 @@ impl Setback {
     }
 
     pub(super) fn event(&self, image: &str) -> Event {
-        let (reason, message) = self.describe(image);
+        let ((reason, message), image) = (self.describe(image), self.volume_image.as_deref().unwrap_or(image));
         match self.kind {
             Kind::InvalidImageName | Kind::Inspect => Event::warning("InspectFailed", message),
             Kind::NeverPull => Event::warning(reason, message),

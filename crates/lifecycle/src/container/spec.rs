@@ -1,6 +1,7 @@
 //! The parts of a container's spec that decisions rest on. Only its resources can change.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ pub(crate) struct Spec {
     pub(crate) role: Role,
     pub(crate) restart: Restart,
     pub(crate) pull: Pull,
+    /// Those of the image volumes that it mounts.
+    pub(crate) volume_images: Vec<(Arc<str>, Pull)>,
     pub(crate) grace: Duration,
     pub(crate) post_start: Option<Arc<LifecycleHandler>>,
     pub(crate) pre_stop: Option<Arc<LifecycleHandler>>,
@@ -75,11 +78,8 @@ impl Spec {
                 (Role::Init, Restart::Always) => Restart::OnFailure,
                 (_, policy) => policy,
             },
-            pull: match container.image_pull_policy.as_deref() {
-                Some("Always") => Pull::Always,
-                Some("Never") => Pull::Never,
-                _ => Pull::IfNotPresent,
-            },
+            pull: Pull::of(&container.image_pull_policy),
+            volume_images: volume_images(pod, container),
             grace: grace_period(pod),
             post_start: hooks.and_then(|hooks| hooks.post_start.clone()).map(Arc::new),
             pre_stop: hooks.and_then(|hooks| hooks.pre_stop.clone()).map(Arc::new),
@@ -103,6 +103,23 @@ impl Spec {
             amounts(actual) != amounts(&self.resources)
         })
     }
+}
+
+impl Pull {
+    fn of(policy: &Option<String>) -> Self {
+        match policy.as_deref() {
+            Some("Always") => Self::Always,
+            Some("Never") => Self::Never,
+            _ => Self::IfNotPresent,
+        }
+    }
+}
+
+fn volume_images(pod: &Pod, container: &api::Container) -> Vec<(Arc<str>, Pull)> {
+    let mounted: BTreeSet<_> = container.volume_mounts.iter().flatten().map(|mount| &mount.name).collect();
+    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let images = volumes.filter_map(|volume| volume.image.as_ref().filter(|_| mounted.contains(&volume.name)));
+    images.map(|image| (image.reference.as_deref().unwrap_or_default().into(), Pull::of(&image.pull_policy))).collect()
 }
 
 impl Restart {

@@ -125,6 +125,8 @@ impl<'a> Configs<'a> {
             pod_log_dir: self.settings.logs.directory.clone(),
             log_link_dir: Some(self.log_links()),
             seccomp_by_default: pods.seccomp_default,
+            ids_per_pod: pods.ids_per_pod,
+            user_range_dir: crate::machine::USER_RANGES.into(),
             cgroup_root: Some(pods_cgroup(self.settings)),
             qos_cgroups: cgroups.per_qos,
             cpu_period: cgroups.cpu_quota.then_some(cgroups.cpu_quota_period),

@@ -182,6 +182,7 @@ impl Session<'_> {
         let mut config =
             minke_node::Config::new(name, minke_network::host_address()?.into(), self.instance.node_root());
         config.cgroup_root = Some(self.instance.cgroup());
+        config.user_range_dir = crate::machine::USER_RANGES.into();
         config.pod_pid_limit = options.pod_max_pids;
         config.allowed_unsafe_sysctls.clone_from(&options.allowed_unsafe_sysctls);
         config.seccomp_dir = match &options.seccomp_dir {

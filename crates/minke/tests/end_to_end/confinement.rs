@@ -13,3 +13,4 @@ mod processes;
 mod pulls;
 mod same_as_crun;
 mod sudden_death;
+mod users;

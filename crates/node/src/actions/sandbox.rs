@@ -19,7 +19,7 @@ use crate::network::hosts;
 use crate::pod::{PodExt, given};
 use crate::requests::sandbox::sandbox_config;
 use crate::resources::pod_cgroup_limits;
-use crate::{devices, logs, objects};
+use crate::{devices, logs, objects, user_namespaces};
 
 const STARTS_PER_CPU: usize = 2;
 /// A start that takes longer is waiting for something other than a CPU, such as a network plugin's server.
@@ -47,7 +47,7 @@ pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, 
 }
 
 async fn run(context: &PodContext, attempt: u32, handler: String) -> Result<Report, String> {
-    let config = sandbox_config(context, attempt)?;
+    let config = sandbox_config(context, attempt, user_namespaces::for_new_sandbox(context, &handler).await?)?;
     context.paths.create().map_err(|error| error.to_string())?;
     let (runtime, undoer, request) = (context.runtime(), context.runtime(), config.clone());
     let run = context.node.make(async move { runtime.run_pod_sandbox(&request, &handler).await }, |id| async move {
@@ -84,7 +84,8 @@ pub(super) async fn adopt(context: &PodContext, found: &FoundSandbox, is_in_use:
             write_hosts(context, &found.id).await?
         }
     };
-    Ok(Sandbox { id: found.id.clone(), config: sandbox_config(context, found.attempt)?, ips })
+    let users = user_namespaces::of_running_sandbox(context).await?;
+    Ok(Sandbox { id: found.id.clone(), config: sandbox_config(context, found.attempt, users)?, ips })
 }
 
 fn texts(addresses: &[IpAddr]) -> Vec<String> {
@@ -136,12 +137,17 @@ async fn write_hosts(context: &PodContext, id: &str) -> Result<Vec<String>, Stri
 
 pub(super) async fn stop(context: &PodContext, id: Arc<str>, live: Live) -> Report {
     let runtime = context.runtime();
+    let is_last = context.ending.is_cancelled() && live.sandbox.as_ref().is_none_or(|current| current.id == id);
     let stopped = context.node.change(async move { runtime.stop_pod_sandbox(&id).await }).await;
     if stopped.is_ok()
         && let Some(cgroup) = context.cgroup.clone()
     {
         // A finished pod should hold no cgroup. If this fails, the pod's removal tries again and reports it.
         let _ = context.blocking(move || cgroup.remove().map_err(io::Error::other)).await;
+    }
+    if stopped.is_ok() && is_last {
+        // Nor any ids. If this fails, they go with the pod's directory.
+        let _ = user_namespaces::release(context).await;
     }
     Report { ends: recheck(context.node.clone(), live).await, ..stopped.into() }
 }

@@ -18,13 +18,11 @@ fn volume(kind: &str, source: Value) -> Value {
 #[test]
 fn each_unsupported_field_is_named() {
     let limit = |name: &str| container(json!({"resources": {"limits": {name: "1"}, "requests": {name: "1"}}}));
-    let security = |context| container(json!({"securityContext": context}));
     for (spec, treatment, field) in [
-        (json!({"hostUsers": false}), Refuse, "hostUsers"),
         (json!({"runtimeClassName": "gvisor"}), Refuse, "runtimeClassName"),
         (json!({"ephemeralContainers": [{"name": "debug"}]}), Refuse, "ephemeralContainers"),
         (volume("persistentVolumeClaim", json!({"claimName": "c"})), Refuse, "volumes[0].persistentVolumeClaim"),
-        (volume("image", json!({})), Refuse, "volumes[0].image"),
+        (volume("gitRepo", json!({"repository": "r"})), Refuse, "volumes[0].gitRepo"),
         (volume("emptyDir", json!({"medium": "HugePages"})), Refuse, "volumes[0].emptyDir.medium"),
         (volume("emptyDir", json!({"sizeLimit": "1Gi"})), Warn, "volumes[0].emptyDir.sizeLimit"),
         (volume("hostPath", json!({"path": "./data"})), Refuse, "volumes[0].hostPath.path"),
@@ -32,7 +30,6 @@ fn each_unsupported_field_is_named() {
         (limit("example.com/gpu"), Refuse, "containers[0].resources.limits[example.com/gpu]"),
         (limit("hugepages-2Mi"), Refuse, "containers[0].resources.limits[hugepages-2Mi]"),
         (limit("ephemeral-storage"), Warn, "containers[0].resources.limits[ephemeral-storage]"),
-        (security(json!({"procMount": "Unmasked"})), Refuse, "containers[0].securityContext.procMount"),
         (container(json!({"restartPolicy": "Always"})), Refuse, "containers[0].restartPolicy"),
         (container(json!({"tty": true})), Warn, "containers[0].tty"),
         (json!({"nodeSelector": {"disk": "ssd"}}), Warn, "nodeSelector"),
@@ -81,11 +78,12 @@ fn named(uid: &str, spec: Value) -> Pod {
 
 #[test]
 fn a_pod_is_rejected_for_what_it_asks() {
+    let no_app_armor = (!minke_lsm::apparmor::is_enabled()).then_some("AppArmor");
     let sysctl = |name| json!({"sysctls": [{"name": name, "value": "1"}]});
     for (spec, reason) in [
         (json!({"os": {"name": "windows"}}), Some("PodOSNotSupported")),
-        (json!({"securityContext": {"appArmorProfile": {"type": "RuntimeDefault"}}}), Some("AppArmor")),
-        (json!({"hostUsers": false}), Some("UnsupportedField")),
+        (json!({"securityContext": {"appArmorProfile": {"type": "RuntimeDefault"}}}), no_app_armor),
+        (json!({"resourceClaims": [{"name": "c"}]}), Some("UnsupportedField")),
         (json!({"securityContext": sysctl("net/ipv4/tcp_syncookies")}), None),
         (json!({"securityContext": sysctl("net.ipv4.tcp_syncookies"), "hostNetwork": true}), Some("SysctlForbidden")),
         (json!({"securityContext": sysctl("net.core.somaxconn")}), Some("SysctlForbidden")),

@@ -11,10 +11,11 @@ use k8s_openapi::api::core::v1::{
     SecurityContext, Toleration, Volume,
 };
 
+use minke_lsm::{apparmor, selinux};
 use minke_schema::{Quantity, Resources};
 
 use crate::Surroundings;
-use crate::pod::{PodExt, given, is_sidecar};
+use crate::pod::{APP_ARMOR_ANNOTATION, PodExt, given, is_sidecar};
 
 const NO_SCHEDULER: &str = "has no effect: the pod runs on this machine, and no scheduler places it";
 const NO_CLUSTER: &str = "is supported only on the node of a cluster";
@@ -24,7 +25,7 @@ const TOO_LITTLE_MEMORY: &str = "is under 64Ki, too little to start anything: me
 const NO_DYNAMIC_RESOURCES: &str = "dynamic resource allocation is not supported";
 const NOT_MEASURED: &str = "is not enforced: only the node of a cluster measures what pods write to disk";
 const NO_SE_LINUX: &str = "has no effect: this machine does not have SELinux enabled";
-pub(super) const NO_APP_ARMOR: &str = "AppArmor profiles are not supported";
+pub(super) const NO_APP_ARMOR: &str = "AppArmor is not enabled on the host";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -60,8 +61,8 @@ pub fn findings(pod: &Pod, surroundings: Surroundings) -> Vec<Finding> {
     let (mut findings, is_alone) = (Vec::new(), surroundings == Surroundings::None);
     let mut annotations = Scope { findings: &mut findings, path: "metadata".into(), is_alone };
     for (key, profile) in pod.metadata.annotations.iter().flatten() {
-        let confines = key.starts_with("container.apparmor.security.beta.kubernetes.io/") && profile != "unconfined";
-        annotations.refuse(confines, format_args!("annotations[{key}]"), NO_APP_ARMOR);
+        let confines = key.starts_with(APP_ARMOR_ANNOTATION) && !matches!(profile.as_str(), "" | "unconfined");
+        annotations.refuse(confines && !apparmor::is_enabled(), format_args!("annotations[{key}]"), NO_APP_ARMOR);
     }
     Scope { findings: &mut findings, path: "spec".into(), is_alone }.spec(pod.spec());
     findings
@@ -120,19 +121,19 @@ impl Scope<'_> {
     fn spec(&mut self, spec: &PodSpec) {
         #[rustfmt::skip]
         let PodSpec {
-            affinity, containers, ephemeral_containers, host_users, init_containers, node_selector, os, readiness_gates,
+            affinity, containers, ephemeral_containers, init_containers, node_selector, os, readiness_gates,
             resource_claims, resources, runtime_class_name, scheduler_name, scheduling_gates, security_context,
             tolerations, topology_spread_constraints, volumes,
             // Honoured.
             active_deadline_seconds: _, dns_config: _, dns_policy: _, host_aliases: _, host_ipc: _, host_network: _,
             host_pid: _, hostname: _, hostname_override: _, image_pull_secrets: _, overhead: _, restart_policy: _,
             set_hostname_as_fqdn: _, share_process_namespace: _, subdomain: _, termination_grace_period_seconds: _,
+            host_users: _,
             // Filled in on every pod of a cluster, and about things that only a cluster has.
             automount_service_account_token: _, enable_service_links: _, node_name: _, preemption_policy: _,
             priority: _, priority_class_name: _, service_account: _, service_account_name: _,
         } = spec;
         self.refuse(os.as_ref().is_some_and(|os| os.name != "linux"), "os.name", "only Linux pods can run here");
-        self.refuse(*host_users == Some(false), "hostUsers", "user namespaces are not supported");
         self.refuse(self.is_alone && given(runtime_class_name).is_some(), "runtimeClassName", NO_CLUSTER);
         self.refuse(listed(resource_claims), "resourceClaims", NO_DYNAMIC_RESOURCES);
         self.refuse(self.is_alone && listed(ephemeral_containers), "ephemeralContainers", NO_CLUSTER);
@@ -237,26 +238,24 @@ impl Scope<'_> {
     fn pod_security(&mut self, context: &PodSecurityContext) {
         #[rustfmt::skip]
         let PodSecurityContext {
-            app_armor_profile, se_linux_options, windows_options,
+            app_armor_profile, se_linux_change_policy, se_linux_options, windows_options,
             // Honoured.
             fs_group: _, fs_group_change_policy: _, run_as_group: _, run_as_non_root: _, run_as_user: _,
             seccomp_profile: _, supplemental_groups: _, supplemental_groups_policy: _, sysctls: _,
-            // No volume is given a label.
-            se_linux_change_policy: _,
         } = context;
+        let by_option = se_linux_change_policy.as_deref() == Some("MountOption") && selinux::is_enabled();
+        self.warn(by_option, "seLinuxChangePolicy", "volumes are relabelled file by file, as with Recursive");
         self.platform_security(app_armor_profile, se_linux_options, set(windows_options));
     }
 
     fn container_security(&mut self, context: &SecurityContext) {
         #[rustfmt::skip]
         let SecurityContext {
-            app_armor_profile, proc_mount, se_linux_options, windows_options,
+            app_armor_profile, se_linux_options, windows_options,
             // Honoured.
             allow_privilege_escalation: _, capabilities: _, privileged: _, read_only_root_filesystem: _,
-            run_as_group: _, run_as_non_root: _, run_as_user: _, seccomp_profile: _,
+            run_as_group: _, run_as_non_root: _, run_as_user: _, seccomp_profile: _, proc_mount: _,
         } = context;
-        let unmasked = proc_mount.as_deref() == Some("Unmasked");
-        self.refuse(unmasked, "procMount", "Unmasked needs a user namespace, which is not supported");
         self.platform_security(app_armor_profile, se_linux_options, set(windows_options));
     }
 
@@ -267,12 +266,10 @@ impl Scope<'_> {
         windows: bool,
     ) {
         let confines = app_armor.as_ref().is_some_and(|profile| profile.type_ != "Unconfined");
-        self.refuse(confines, "appArmorProfile", NO_APP_ARMOR);
-        let has_se_linux = set(se_linux) && minke_lsm::selinux::is_enabled();
-        self.refuse(has_se_linux, "seLinuxOptions", "SELinux labels are not supported");
+        self.refuse(confines && !apparmor::is_enabled(), "appArmorProfile", NO_APP_ARMOR);
         // One warning speaks for the pod and all its containers.
         let is_first = || !self.findings.iter().any(|finding| finding.cause == NO_SE_LINUX);
-        self.warn(set(se_linux) && !has_se_linux && is_first(), "seLinuxOptions", NO_SE_LINUX);
+        self.warn(set(se_linux) && !selinux::is_enabled() && is_first(), "seLinuxOptions", NO_SE_LINUX);
         self.warn(windows, "windowsOptions", "has no effect on Linux");
     }
 
@@ -284,6 +281,7 @@ impl Scope<'_> {
             empty_dir: None,
             ephemeral: None,
             host_path: None,
+            image: None,
             persistent_volume_claim: None,
             projected: None,
             secret: None,

@@ -6,6 +6,7 @@ use std::path::Path;
 use k8s_openapi::api::core::v1::{Container, Pod};
 use minke_cri::{ContainerConfig, ContainerMetadata, ImageSpec, KeyValue, LinuxContainerConfig, NamespaceMode};
 
+use super::sandbox::users_of;
 use super::{
     GRACE_ANNOTATION, HASH_ANNOTATION, PORTS_ANNOTATION, PRE_STOP_ANNOTATION, SIDECAR_ANNOTATION, container_hash,
     pod_labels, security,
@@ -18,7 +19,7 @@ use crate::environment::expansion::expand_all;
 use crate::layout::relative_log;
 use crate::pod::{PodExt, given, is_sidecar};
 use crate::resources::container_resources;
-use crate::volumes::mounts::{plain_mount, volume_mounts};
+use crate::volumes::mounts::{own_file_mount, volume_mounts};
 use crate::{devices, termination_message, volumes};
 
 const HOSTS: &str = "/etc/hosts";
@@ -47,6 +48,8 @@ pub(crate) async fn container_config(
         found.ok_or_else(|| format!("image {} is no longer on the node", image.user_specified_image))
     };
     let mut security_context = security::security_context(&node.config, pod, container, details).await?;
+    let users = live.sandbox.as_ref().and_then(|sandbox| users_of(&sandbox.config));
+    security_context.namespace_options.get_or_insert_default().userns_options = users.cloned();
     if let Some(namespaces) = &mut security_context.namespace_options
         && namespaces.pid() == NamespaceMode::Container
         && let Some(target) = target(pod, name, live)?
@@ -63,13 +66,19 @@ pub(crate) async fn container_config(
 
     let mut mounts = volume_mounts(context, container, &environment).await?;
     if mounts.iter().all(|mount| Path::new(&mount.container_path) != Path::new(HOSTS)) {
-        mounts.push(plain_mount(&context.paths.hosts(), HOSTS));
+        mounts.push(own_file_mount(&context.paths.hosts(), HOSTS));
     }
     if let Some(inside) = given(&container.termination_message_path) {
         let file = context.paths.termination_log(&container.name, attempt);
         termination_message::create_file(&file)
             .map_err(|error| format!("cannot create {}: {error}", file.display()))?;
-        mounts.push(plain_mount(&file, inside));
+        mounts.push(own_file_mount(&file, inside));
+    }
+    if let Some(users) = users {
+        // A runtime maps the ids of an image as it does those of the root.
+        for mount in mounts.iter_mut().filter(|mount| mount.image.is_none()) {
+            (mount.uid_mappings, mount.gid_mappings) = (users.uids.clone(), users.gids.clone());
+        }
     }
 
     let mut labels = pod_labels(pod);

@@ -4,8 +4,8 @@ use std::fs;
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_cri::{
-    Int64Value, LinuxPodSandboxConfig, LinuxSandboxSecurityContext, PodSandboxConfig, PodSandboxMetadata, PortMapping,
-    ProfileType, Protocol, SecurityProfile,
+    Int64Value, LinuxPodSandboxConfig, LinuxSandboxSecurityContext, NamespaceOption, PodSandboxConfig,
+    PodSandboxMetadata, PortMapping, ProfileType, Protocol, SecurityProfile, UserNamespace,
 };
 
 use minke_schema::{Resources, pod_limits, pod_requests};
@@ -18,7 +18,11 @@ use crate::network::{dns, hosts};
 use crate::pod::PodExt;
 use crate::resources::sandbox_resources;
 
-pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSandboxConfig, String> {
+pub(crate) fn sandbox_config(
+    context: &PodContext,
+    attempt: u32,
+    users: UserNamespace,
+) -> Result<PodSandboxConfig, String> {
     let (config, pod) = (&context.node.config, &*context.pod);
     let (dns_config, warnings) = dns::dns_config(config, pod, |path| fs::read_to_string(path));
     warnings.into_iter().for_each(|warning| context.warn(None, "DNSConfigForming", warning));
@@ -43,7 +47,8 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
         linux: Some(LinuxPodSandboxConfig {
             cgroup_parent: context.cgroup.as_ref().map(|cgroup| cgroup.path().into()).unwrap_or_default(),
             security_context: Some(LinuxSandboxSecurityContext {
-                namespace_options: Some(security::namespaces(pod)),
+                namespace_options: Some(NamespaceOption { userns_options: Some(users), ..security::namespaces(pod) }),
+                selinux_options: own.se_linux_options.as_ref().map(security::se_linux),
                 privileged: security::has_privileged(pod),
                 run_as_user: own.run_as_user.map(|value| Int64Value { value }),
                 run_as_group: own.run_as_user.and(own.run_as_group).map(|value| Int64Value { value }),
@@ -58,6 +63,10 @@ pub(crate) fn sandbox_config(context: &PodContext, attempt: u32) -> Result<PodSa
             resources: Some(sandbox_resources(config, &pod_limits(pod.spec()), Some(&pod_requests(pod.spec())))),
         }),
     })
+}
+
+pub(super) fn users_of(config: &PodSandboxConfig) -> Option<&UserNamespace> {
+    config.linux.as_ref()?.security_context.as_ref()?.namespace_options.as_ref()?.userns_options.as_ref()
 }
 
 /// What is sent with each new container. An ephemeral one may be the pod's first that is privileged.

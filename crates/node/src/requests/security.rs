@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use k8s_openapi::api::core::v1::{Container, Pod, SeccompProfile};
+use k8s_openapi::api::core::v1::{AppArmorProfile, Container, Pod, SELinuxOptions, SeccompProfile};
 use minke_cri::{
     Capability, Image, Int64Value, LinuxContainerSecurityContext, NamespaceMode, NamespaceOption, ProfileType,
-    SecurityProfile, SupplementalGroupsPolicy,
+    SeLinuxOption, SecurityProfile, SupplementalGroupsPolicy,
 };
 
 use crate::Config;
-use crate::pod::{PodExt, given};
+use crate::pod::{APP_ARMOR_ANNOTATION, PodExt, given};
 
 const MASKED_PATHS: [&str; 12] = [
     "/proc/asound",
@@ -79,6 +79,8 @@ pub(crate) async fn security_context(
         (user, run_as_username) = (image_user, image.username);
     }
     let privileged = is_privileged(container);
+    let is_unmasked = privileged || own.proc_mount.as_deref() == Some("Unmasked");
+    let (apparmor, apparmor_profile) = app_armor(pod, container)?.unzip();
     let masked = MASKED_PATHS.map(String::from).into_iter().chain(THERMAL_PATHS.iter().cloned());
     let groups_policy = match shared.supplemental_groups_policy.as_deref() {
         Some("Strict") => SupplementalGroupsPolicy::Strict,
@@ -104,27 +106,40 @@ pub(crate) async fn security_context(
         supplemental_groups_policy: groups_policy.into(),
         readonly_rootfs: own.read_only_root_filesystem == Some(true),
         no_new_privs: own.allow_privilege_escalation == Some(false),
-        masked_paths: if privileged { Vec::new() } else { masked.collect() },
-        readonly_paths: if privileged { Vec::new() } else { READ_ONLY_PATHS.map(String::from).into() },
+        masked_paths: if is_unmasked { Vec::new() } else { masked.collect() },
+        readonly_paths: if is_unmasked { Vec::new() } else { READ_ONLY_PATHS.map(String::from).into() },
         seccomp: Some(seccomp(config, own.seccomp_profile.as_ref().or(shared.seccomp_profile.as_ref()))?),
-        // Admission refuses any other profile, and SELinux labels.
-        apparmor: declines_app_armor(pod, container)
-            .then(|| SecurityProfile { profile_type: ProfileType::Unconfined.into(), ..Default::default() }),
+        apparmor,
+        apparmor_profile: apparmor_profile.unwrap_or_default(),
+        selinux_options: own.se_linux_options.as_ref().or(shared.se_linux_options.as_ref()).map(se_linux),
         ..Default::default()
     })
 }
 
-/// Otherwise a runtime applies its own profile, where the host has AppArmor.
-fn declines_app_armor(pod: &Pod, container: &Container) -> bool {
-    let own = container.security_context.as_ref().and_then(|context| context.app_armor_profile.as_ref());
-    let key = format!("container.apparmor.security.beta.kubernetes.io/{}", container.name);
-    own.or(pod.security().app_armor_profile.as_ref()).is_some_and(|profile| profile.type_ == "Unconfined")
-        || pod
-            .metadata
-            .annotations
-            .as_ref()
-            .and_then(|all| all.get(&key))
-            .is_some_and(|profile| profile == "unconfined")
+pub(super) fn se_linux(options: &SELinuxOptions) -> SeLinuxOption {
+    let [user, role, r#type, level] =
+        [&options.user, &options.role, &options.type_, &options.level].map(|part| part.clone().unwrap_or_default());
+    SeLinuxOption { user, role, r#type, level }
+}
+
+/// In CRI's form, and in its older one. With none, a runtime applies its own profile where the host has AppArmor.
+fn app_armor(pod: &Pod, container: &Container) -> Result<Option<(SecurityProfile, String)>, String> {
+    let own = container.security_context.as_ref().and_then(|context| context.app_armor_profile.clone());
+    let annotated = || {
+        let annotation =
+            pod.metadata.annotations.as_ref()?.get(&format!("{APP_ARMOR_ANNOTATION}{}", container.name))?;
+        serde_json::from_value::<AppArmorProfile>(minke_schema::defaults::app_armor_profile(annotation)?).ok()
+    };
+    let Some(profile) = own.or_else(annotated).or_else(|| pod.security().app_armor_profile.clone()) else {
+        return Ok(None);
+    };
+    let (kind, name, older) = match (profile.type_.as_str(), given(&profile.localhost_profile)) {
+        ("Unconfined", _) => (ProfileType::Unconfined, "", "unconfined"),
+        ("RuntimeDefault", _) => (ProfileType::RuntimeDefault, "", "runtime/default"),
+        ("Localhost", Some(name)) => (ProfileType::Localhost, name, "localhost/"),
+        _ => return Err("appArmorProfile must be RuntimeDefault, Unconfined, or Localhost with a profile".into()),
+    };
+    Ok(Some((SecurityProfile { profile_type: kind.into(), localhost_ref: name.into() }, format!("{older}{name}"))))
 }
 
 fn check_non_root(user: Option<i64>, image_user: Option<i64>, image_username: &str) -> Result<(), String> {
@@ -226,11 +241,32 @@ mod tests {
     }
 
     #[test]
-    fn the_runtime_is_told_when_app_armor_is_declined() {
-        let profile = |of_pod, own| context(of_pod, own, "").unwrap().apparmor.map(|profile| profile.profile_type());
-        let declined = json!({"appArmorProfile": {"type": "Unconfined"}});
-        assert_eq!(profile(json!({}), json!({})), None);
-        assert_eq!(profile(declined.clone(), json!({})), Some(ProfileType::Unconfined));
-        assert_eq!(profile(json!({}), declined), Some(ProfileType::Unconfined));
+    fn an_app_armor_profile_is_the_containers_or_else_its_annotations_or_else_the_pods() {
+        let chosen = |of_pod: &str, annotation: &str, own: &str| {
+            let field = |kind: &str| json!({"appArmorProfile": (!kind.is_empty()).then(|| json!({"type": kind}))});
+            let containers = json!([{"name": "a", "securityContext": field(own)}]);
+            let mut pod = example(json!({"securityContext": field(of_pod), "containers": containers}));
+            pod.metadata.annotations = Some([(format!("{APP_ARMOR_ANNOTATION}a"), annotation.into())].into());
+            let chosen = app_armor(&pod, &pod.spec().containers[0]).unwrap();
+            chosen.map(|(it, older)| format!("{:?} {} {older}", it.profile_type(), it.localhost_ref))
+        };
+        assert_eq!(chosen("", "", ""), None);
+        assert_eq!(chosen("RuntimeDefault", "", "").unwrap(), "RuntimeDefault  runtime/default");
+        assert_eq!(chosen("RuntimeDefault", "localhost/web", "").unwrap(), "Localhost web localhost/web");
+        assert_eq!(chosen("RuntimeDefault", "localhost/web", "Unconfined").unwrap(), "Unconfined  unconfined");
+    }
+
+    #[test]
+    fn a_containers_se_linux_options_replace_all_its_pods() {
+        let shared = json!({"seLinuxOptions": {"type": "spc_t", "level": "s0:c1"}});
+        let sent = |own| context(shared.clone(), own, "").unwrap().selinux_options.map(|it| [it.r#type, it.level]);
+        assert_eq!(sent(json!({})).unwrap(), ["spc_t", "s0:c1"]);
+        assert_eq!(sent(json!({"seLinuxOptions": {"level": "s0:c2"}})).unwrap(), ["", "s0:c2"]);
+    }
+
+    #[test]
+    fn an_unmasked_proc_has_no_path_hidden_or_read_only() {
+        let unmasked = context(json!({}), json!({"procMount": "Unmasked"}), "").unwrap();
+        assert!(unmasked.masked_paths.is_empty() && unmasked.readonly_paths.is_empty());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use k8s_openapi::api::core::v1::{Container, VolumeMount};
+use k8s_openapi::api::core::v1::{Container, Volume, VolumeMount};
 use minke_cri::{Mount, MountPropagation};
 
 use super::claims;
@@ -21,12 +21,18 @@ pub(crate) async fn volume_mounts(
     for (index, mount) in container.volume_mounts.iter().flatten().enumerate() {
         let volume = context.pod.spec().volumes.iter().flatten().find(|volume| volume.name == mount.name);
         let volume = volume.ok_or_else(|| format!("cannot find volume {:?} to mount", mount.name))?;
+        if let Some(source) = &volume.image {
+            let sub_path = sub_path(mount, environment)?;
+            mounts.push(super::images::mount(context, source, sub_path, &mount.mount_path).await?);
+            continue;
+        }
         let mut source = match claims::is_claim(volume).then(|| claims::find(context, volume)) {
             None => super::host_path(context, volume),
             Some(Some(path)) => path,
             // Somebody has unmounted it.
             Some(None) => context.unless_ending(claims::set_up(context, volume)).await?,
         };
+        let selinux_relabel = may_relabel(context, volume, &source);
         if let Some(sub_path) = sub_path(mount, environment)? {
             let whole = std::mem::replace(&mut source, context.paths.sub_path(&mount.name, &container.name, index));
             let (target, shown) = (source.clone(), format!("{sub_path:?}"));
@@ -55,13 +61,30 @@ pub(crate) async fn volume_mounts(
             readonly: mount.read_only == Some(true) || super::is_projected(volume) || claims::is_read_only(volume),
             recursive_read_only: recursive && mount.read_only == Some(true),
             propagation: propagation.into(),
+            selinux_relabel,
             ..plain_mount(&source, &mount.mount_path)
         });
     }
     Ok(mounts)
 }
 
-pub(crate) fn plain_mount(host_path: &Path, container_path: &str) -> Mount {
+/// Not what is the host's or a file server's, nor what the pod may only read of a volume that outlasts it.
+fn may_relabel(context: &PodContext, volume: &Volume, source: &Path) -> bool {
+    let is_read_only =
+        claims::is_read_only(volume) || volume.csi.as_ref().is_some_and(|csi| csi.read_only == Some(true));
+    minke_lsm::selinux::is_enabled()
+        && volume.host_path.is_none()
+        && !is_read_only
+        && source.starts_with(&context.paths.root)
+        && !source.starts_with(context.paths.volume("nfs", ""))
+}
+
+/// Of a file that the node has made for the pod.
+pub(crate) fn own_file_mount(host_path: &Path, container_path: &str) -> Mount {
+    Mount { selinux_relabel: minke_lsm::selinux::is_enabled(), ..plain_mount(host_path, container_path) }
+}
+
+pub(super) fn plain_mount(host_path: &Path, container_path: &str) -> Mount {
     Mount {
         container_path: Path::new("/").join(container_path).to_string_lossy().into(),
         host_path: host_path.to_string_lossy().into(),

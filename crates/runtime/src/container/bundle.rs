@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
 use minke_cri::{ContainerConfig, ContainerUser, Mount};
-use minke_keeper::protocol::{CONFIG, Overlay, ROOT};
+use minke_keeper::protocol::{CONFIG, ImageVolume, Overlay, ROOT};
 use oci_spec::runtime::Spec;
 
 use super::Container;
 use crate::images::OpenImage;
-use crate::sandbox::{Sandbox, unmount};
+use crate::sandbox::{Sandbox, unmount_in_bundle};
 use crate::shared::{blocking, make_private_directory, remove_directory};
-use crate::{oci, record};
+use crate::{oci, record, selinux};
 
 #[derive(Clone)]
 pub(super) struct Bundle {
@@ -37,6 +37,7 @@ impl Bundle {
         sandbox: &Sandbox,
         config: &ContainerConfig,
         image: &OpenImage,
+        mounted_images: &[ImageVolume],
         target: Option<&Container>,
     ) -> Result<(Overlay, ContainerUser)> {
         let mut overlay = Overlay { layers: image.layers.clone(), scratch: self.data.join("scratch") };
@@ -49,9 +50,15 @@ impl Bundle {
         if let Some(directory) = sandbox.log_path(&config.log_path).as_deref().and_then(Path::parent) {
             std::fs::create_dir_all(directory).with_context(|| format!("making {}", directory.display()))?;
         }
-        let (image_volumes, target_pid) = (self.make_image_volumes(config, image)?, target.map(Container::pid));
-        let request = oci::Request { sandbox, config, image, image_volumes, cgroup: &self.cgroup, target_pid };
+        let (image_volumes, target_pid) = (&self.make_image_volumes(config, image)?, target.map(Container::pid));
+        let (cgroup, labels) = (&self.cgroup, selinux::for_container(config, sandbox)?);
+        let labels = labels.as_ref();
+        let request =
+            oci::Request { sandbox, config, image, image_volumes, mounted_images, labels, cgroup, target_pid };
         let (spec, user) = request.to_spec()?;
+        if let Some(label) = labels.and_then(|labels| labels.files.as_deref()) {
+            selinux::label_files(label, sandbox, config.mounts.iter().chain(image_volumes))?;
+        }
         // Without its parents: if the sandbox has been removed meanwhile, it must stay so.
         std::fs::create_dir(&self.state).context("making the container's bundle")?;
         std::fs::write(self.state.join(CONFIG), serde_json::to_vec(&spec)?).context("writing the configuration")?;
@@ -81,7 +88,7 @@ impl Bundle {
                 .copy_dir(&path, &directory)
                 .with_context(|| format!("filling the volume {}", path.display()))?;
             let (container_path, host_path) = (path.display().to_string(), directory.display().to_string());
-            Ok(Mount { container_path, host_path, ..Default::default() })
+            Ok(Mount { container_path, host_path, selinux_relabel: true, ..Default::default() })
         };
         unclaimed.enumerate().map(make).collect()
     }
@@ -91,8 +98,8 @@ impl Bundle {
         if sandbox.shared.keeps_records {
             record::remove(&self.state)?;
         }
-        let root = Some(self.state.join(ROOT)).filter(|root| sandbox.handler.is_some() && root.exists());
-        if let Some(handler) = sandbox.handler.as_ref().filter(|_| root.is_some()) {
+        let has_mounts = sandbox.handler.is_some() && self.state.join(ROOT).exists();
+        if let Some(handler) = sandbox.handler.as_ref().filter(|_| has_mounts) {
             // What matters is removed below, even if the program is no longer installed.
             if let Err(error) = handler.delete(id).await {
                 tracing::warn!("removing the container {id}: {error:#}");
@@ -102,7 +109,7 @@ impl Bundle {
         blocking(move || {
             cgroup.kill()?;
             cgroup.remove()?;
-            root.as_deref().map(unmount).transpose()?;
+            has_mounts.then(|| unmount_in_bundle(&state)).transpose()?;
             remove_directory(&data)?;
             remove_directory(&state)
         })

@@ -7,8 +7,10 @@ use minke_cri::{ContainerConfig, ContainerResources, ContainerState, ContainerSt
 use minke_images::Lease;
 use minke_keeper::protocol::{self, Stdin};
 
+use super::image_mounts::ImageMounts;
 use super::{Bundle, Container, Input, Record, signal};
 use crate::error::invalid;
+use crate::images::OpenImage;
 use crate::sandbox::Sandbox;
 use crate::shared::{blocking, new_id, now};
 use crate::{record, unsupported};
@@ -34,7 +36,7 @@ impl Container {
         let bundle = Bundle::locate(&sandbox, &id)?;
         let inputs = (id.clone(), sandbox.clone(), bundle.clone());
         match blocking(move || write(inputs.0, &inputs.1, &inputs.2, config, target.as_deref())).await {
-            Ok((record, image)) => Ok(Self::assemble(sandbox, bundle, record, image)),
+            Ok((record, images)) => Ok(Self::assemble(sandbox, bundle, record, images)),
             Err(error) => {
                 discard(&sandbox, &bundle, &id).await;
                 Err(error)
@@ -47,8 +49,9 @@ impl Container {
         let bundle = Bundle::locate(sandbox, &id)?;
         match record::recover(&bundle.state, |it: &Record| it.status.id == id && it.status.metadata.is_some())? {
             Some(record) => {
-                let image = sandbox.shared.images.lease(&record.status.image_id);
-                let container = Self::assemble(sandbox.clone(), bundle, record, image);
+                let ids = [&record.status.image_id].into_iter().chain(&record.mounted_images);
+                let images = ids.filter_map(|id| sandbox.shared.images.lease(id)).collect();
+                let container = Self::assemble(sandbox.clone(), bundle, record, images);
                 sandbox.readmit(container.clone());
                 container.catch_up().await;
             }
@@ -70,12 +73,13 @@ fn write(
     bundle: &Bundle,
     config: ContainerConfig,
     target: Option<&Container>,
-) -> Result<(Record, Option<Lease>)> {
+) -> Result<(Record, Vec<Lease>)> {
     let shared = &sandbox.shared;
     let image = shared.images.open(&config.image.as_ref().ok_or_else(|| invalid("no image is named"))?.image)?;
     let stop_signal = signal::choose(config.stop_signal, &image.config.stop_signal)?;
     let log = sandbox.log_path(&config.log_path);
-    let (overlay, user) = bundle.write(sandbox, &config, &image, target)?;
+    let mounted = ImageMounts::open(&config, &shared.images, &bundle.state)?;
+    let (overlay, user) = bundle.write(sandbox, &config, &image, &mounted.volumes, target)?;
 
     // Closing a terminal would hang up on the program, which is more than the end of its input.
     let is_once = config.stdin && config.stdin_once && !config.tty;
@@ -99,6 +103,7 @@ fn write(
         id,
         bundle: bundle.state.clone(),
         overlay,
+        image_volumes: mounted.volumes,
         log,
         max_unread_log_bytes: shared.config.max_unread_log_bytes,
         stdin: match config.stdin {
@@ -111,9 +116,10 @@ fn write(
         keep_record: shared.keeps_records,
     };
     let input = Input { is_open: config.stdin, is_once, is_terminal: config.tty };
-    let record = Record { status, start, stop_signal, stop_signal_sent: false, input };
+    let mounted_images = mounted.images.keys().cloned().collect();
+    let record = Record { status, start, stop_signal, stop_signal_sent: false, input, mounted_images };
     if shared.keeps_records {
         record::write(&bundle.state, &record)?;
     }
-    Ok((record, image.into_lease()))
+    Ok((record, [image].into_iter().chain(mounted.images.into_values()).filter_map(OpenImage::into_lease).collect()))
 }

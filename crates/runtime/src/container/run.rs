@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
 use minke_cri::{ContainerEventType, ContainerState, ContainerStatus};
-use minke_keeper::protocol::{Exit, Reply, Request};
+use minke_keeper::protocol::{Exit, MAX_DESCRIPTORS, Reply, Request};
 use rustix::process::Signal;
 
 use super::Container;
@@ -23,7 +23,8 @@ impl Container {
         let call = {
             let mut unstarted = lock(&self.unstarted);
             let request = unstarted.take().context("the container has been started before")?;
-            self.sandbox.keeper.call_with(&Request::Start(request), self.image.as_ref().map(AsFd::as_fd).as_slice())
+            let leases: Vec<_> = self.images.iter().take(MAX_DESCRIPTORS).map(AsFd::as_fd).collect();
+            self.sandbox.keeper.call_with(&Request::Start(request), &leases)
         };
         let answered = async {
             let call = call?;

@@ -5,16 +5,28 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use minke_cgroups::Version;
 use minke_cri::{self as cri, LinuxContainerSecurityContext, MountPropagation, NamespaceMode};
+use minke_keeper::protocol::Users;
 use oci_spec::runtime::Mount;
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 
-use super::{Request, clean_path};
+use super::{Request, clean_path, id_mappings, image_of};
 use crate::error::invalid;
 
 const CGROUPS: &str = "/sys/fs/cgroup";
 
 pub(super) fn list(request: &Request<'_>, security: &LinuxContainerSecurityContext) -> Result<Vec<Mount>> {
-    let volumes = request.config.mounts.iter().chain(&request.image_volumes).map(volume).collect::<Result<Vec<_>>>()?;
+    let (of_images, of_host): (Vec<_>, _) = request.config.mounts.iter().partition(|it| image_of(it).is_some());
+    let mut volumes = Vec::new();
+    for asked in of_host {
+        volumes.push(with_ids(volume(asked)?, request.sandbox.users.filter(|_| !asked.uid_mappings.is_empty()))?);
+    }
+    for declared in request.image_volumes {
+        volumes.push(with_ids(volume(declared)?, request.sandbox.users)?);
+    }
+    // Their layers are id-mapped, as a root's are.
+    volumes.extend(of_images.iter().zip(request.mounted_images).map(|(asked, image)| {
+        mount(clean_path(&asked.container_path), "bind", &image.source, "rbind,rprivate,ro,noexec,nosuid,nodev")
+    }));
     let claimed = |path: &Path| volumes.iter().any(|volume| volume.destination() == path);
     let mut mounts = standard(request, security);
     // A volume replaces the standard mount at its path, and a volume on /dev all those below it.
@@ -75,6 +87,16 @@ fn volume(asked: &cri::Mount) -> Result<Mount> {
         (false, true) => return Err(invalid("a recursively read-only mount must be read-only")),
     };
     Ok(mount(clean_path(&asked.container_path), "bind", on_host, &format!("rbind,{propagation},{access}")))
+}
+
+/// A file that is root's on the disk is then the pod's root's.
+fn with_ids(mut mount: Mount, users: Option<Users>) -> Result<Mount> {
+    if let Some(Users { uids, gids }) = users {
+        let options = mount.options().iter().flatten().cloned().chain(["idmap".to_owned()]).collect();
+        mount.set_options(Some(options));
+        mount.set_uid_mappings(Some(id_mappings(uids)?)).set_gid_mappings(Some(id_mappings(gids)?));
+    }
+    Ok(mount)
 }
 
 /// Mounts propagate only if the host's mount has one of these tags. Otherwise the request would do nothing.

@@ -25,7 +25,8 @@ pub(super) fn profile(
     }
 }
 
-fn from_older_form(name: &str) -> Result<SecurityProfile> {
+/// AppArmor's has the same form.
+pub(super) fn from_older_form(name: &str) -> Result<SecurityProfile> {
     let (kind, path) = match (name, name.strip_prefix("localhost/")) {
         (_, Some(path)) => (ProfileType::Localhost, path),
         ("" | "unconfined", _) => (ProfileType::Unconfined, ""),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use minke_cri::{ContainerUser, LinuxContainerSecurityContext, LinuxContainerUser, SupplementalGroupsPolicy};
 use minke_images::MergedView;
+use minke_keeper::protocol::Users;
 use oci_spec::runtime::{User, UserBuilder};
 
 use crate::error::invalid;
@@ -123,6 +124,14 @@ impl Identity {
         }
         let home = account.map(|account| account.home).filter(|home| !home.is_empty()).unwrap_or("/");
         Ok(Self { uid, gid, groups, home: home.to_owned() })
+    }
+
+    pub(super) fn check_within(&self, users: &Users) -> Result<()> {
+        let mut ids = self.groups.iter().map(|gid| ("group", *gid, users.gids)).chain([("user", self.uid, users.uids)]);
+        ids.try_for_each(|(kind, id, range)| match range.on_host(id) {
+            Some(_) => Ok(()),
+            None => Err(invalid(format!("the pod's user namespace has no {kind} {id}: it has {} ids", range.length))),
+        })
     }
 
     pub(super) fn to_oci(&self) -> Result<User> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use minke_cri::{DnsConfig, PodSandboxConfig};
-use minke_keeper::protocol::ROOT;
+use minke_keeper::protocol::{IMAGE_VOLUME_PREFIX, ROOT, USER_NAMESPACE, Users};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
@@ -43,7 +43,11 @@ impl Files {
         self.0.join("shm")
     }
 
-    pub(super) fn create(&self, config: &PodSandboxConfig, own_shm: bool) -> Result<()> {
+    pub(crate) fn user_namespace(&self) -> PathBuf {
+        self.0.join(USER_NAMESPACE)
+    }
+
+    pub(super) fn create(&self, config: &PodSandboxConfig, own_shm: bool, users: Option<Users>) -> Result<()> {
         make_private_directory(&self.0)?;
         write_readable(&self.hostname(), &(hostname(config) + "\n"))?;
         let resolver = match &config.dns_config {
@@ -57,19 +61,32 @@ impl Files {
             rustix::mount::mount("shm", self.shm(), "tmpfs", flags, c"mode=1777,size=65536k")
                 .context("mounting /dev/shm")?;
         }
+        if let Some(Users { uids, gids }) = users {
+            for path in [self.hostname(), self.resolv_conf()].into_iter().chain(own_shm.then(|| self.shm())) {
+                std::os::unix::fs::chown(&path, Some(uids.first), Some(gids.first))
+                    .with_context(|| format!("giving {} to the pod's root", path.display()))?;
+            }
+        }
         Ok(())
     }
 
     pub(super) fn remove(&self) -> Result<()> {
         unmount(&self.shm())?;
         // A removal must never walk into a container's root, where volumes may be mounted.
-        ids_in(&self.0)?.iter().try_for_each(|container| unmount(&self.0.join(container).join(ROOT)))?;
+        ids_in(&self.0)?.iter().try_for_each(|container| unmount_in_bundle(&self.0.join(container)))?;
         remove_directory(&self.0)
     }
 }
 
+/// Detaches what was mounted for a handler: the root, and then each image volume.
+pub(crate) fn unmount_in_bundle(bundle: &Path) -> Result<()> {
+    unmount(&bundle.join(ROOT))?;
+    let volumes = (0..).map(|number| bundle.join(format!("{IMAGE_VOLUME_PREFIX}{number}")));
+    volumes.take_while(|volume| volume.exists()).try_for_each(|volume| unmount(&volume))
+}
+
 /// Detaches all that is mounted on `path`, which may be nothing.
-pub(crate) fn unmount(path: &Path) -> Result<()> {
+fn unmount(path: &Path) -> Result<()> {
     loop {
         match rustix::mount::unmount(path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW) {
             Ok(()) => {}

@@ -8,10 +8,10 @@ use minke_cgroups::Cgroup;
 use minke_cri::{NamespaceMode, PodSandboxConfig};
 use minke_keeper::protocol;
 
-use super::{Files, Record, Sandbox, Stage, hostname, namespaces, remove_traces, sysctls};
+use super::{Files, Record, Sandbox, Stage, hostname, namespaces, remove_traces, sysctls, users};
 use crate::keeper::{CATCH_UP_TIMEOUT, Keeper, QUIT_TIMEOUT};
 use crate::shared::{Shared, new_id, now};
-use crate::{record, unsupported};
+use crate::{record, selinux, unsupported};
 
 impl Sandbox {
     /// After a failure nothing is left.
@@ -22,14 +22,19 @@ impl Sandbox {
         let cgroup_parent = shared.config.cgroups.cgroup(parent.unwrap_or(&shared.config.default_cgroup_parent))?;
         let own_cgroup = cgroup_parent.child(&id)?;
         let files = Files::at(shared.config.state_directory.join(&id));
+        let has_users = users(&namespaces(config))?.is_some();
+        let handler = shared.handlers.choose(handler, files.handler_state(), has_users).await?;
+        // Held until the sandbox has its own hold on the level.
+        let labels = selinux::for_sandbox(config, &shared.levels)?;
         let mut record = Record {
             stage: Stage::Making,
             config: config.clone(),
-            handler: shared.handlers.choose(handler, files.handler_state()).await?,
+            handler,
             cgroup_parent: cgroup_parent.path().to_owned(),
             created_at: now(),
             reaper_pid: None,
             attachment: None,
+            labels: labels.as_deref().cloned(),
         };
         match make(shared, &id, &mut record, &files, &own_cgroup).await {
             Ok(keeper) => Ok(Self::assemble(shared, id, record, cgroup_parent, keeper)),
@@ -67,16 +72,18 @@ async fn make(shared: &Shared, id: &str, record: &mut Record, files: &Files, own
     let namespaces = namespaces(config);
     let (own_network, own_ipc) = (namespaces.network() != NamespaceMode::Node, namespaces.ipc() != NamespaceMode::Node);
     let asked_sysctls = config.linux.iter().flat_map(|linux| &linux.sysctls);
+    let users = users(&namespaces)?;
     let request = protocol::Sandbox {
         directory: files.directory().to_owned(),
         own_network,
         own_ipc,
         hostname: own_network.then(|| hostname(config)),
-        sysctls: sysctls::for_sandbox(asked_sysctls, own_network, own_ipc)?,
+        sysctls: sysctls::for_sandbox(asked_sysctls, own_network, own_ipc, users)?,
+        users,
         reaper_cgroup: (namespaces.pid() == NamespaceMode::Pod).then(|| own_cgroup.path().to_owned()),
     };
     let save = |record: &Record| if shared.keeps_records { record::write(files.directory(), record) } else { Ok(()) };
-    files.create(config, own_ipc)?;
+    files.create(config, own_ipc, users)?;
     // Before there is a cgroup, which only the record leads to.
     save(record)?;
     let (keeper, netns) = shared.keepers.spawn(&request).await?;

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use minke_keeper::protocol::Users;
 
 use crate::error::invalid;
 
-/// Any user may listen on any port, and ping.
-const NETWORK_DEFAULTS: [(&str, &str); 2] =
-    [("net/ipv4/ip_unprivileged_port_start", "0"), ("net/ipv4/ping_group_range", "0 2147483647")];
+const LAST_GROUP: u32 = i32::MAX.unsigned_abs();
 const IPC_PREFIXES: [&str; 4] = ["kernel/shm", "kernel/msg", "kernel/sem", "fs/mqueue/"];
 
 /// Returns the values by their paths under /proc/sys.
@@ -17,9 +16,13 @@ pub(super) fn for_sandbox<'a>(
     asked: impl IntoIterator<Item = (&'a String, &'a String)>,
     own_network: bool,
     own_ipc: bool,
+    users: Option<Users>,
 ) -> Result<BTreeMap<PathBuf, String>> {
-    let defaults = NETWORK_DEFAULTS.into_iter().filter(|_| own_network);
-    let mut sysctls: BTreeMap<_, _> = defaults.map(|(path, value)| (path.into(), value.into())).collect();
+    // Any user may listen on any port, and ping.
+    let groups = format!("0 {}", users.map_or(LAST_GROUP, |users| LAST_GROUP.min(users.gids.length.saturating_sub(1))));
+    let defaults = [("net/ipv4/ip_unprivileged_port_start", "0".to_owned()), ("net/ipv4/ping_group_range", groups)];
+    let defaults = defaults.into_iter().filter(|_| own_network);
+    let mut sysctls: BTreeMap<_, _> = defaults.map(|(path, value)| (path.into(), value)).collect();
     for (name, value) in asked {
         let path = path_of(name);
         let plain = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
@@ -46,7 +49,7 @@ mod tests {
     use super::*;
 
     fn set(name: &str, own_network: bool, own_ipc: bool) -> Option<String> {
-        let sysctls = for_sandbox([(&name.to_owned(), &"asked".to_owned())], own_network, own_ipc).ok()?;
+        let sysctls = for_sandbox([(&name.to_owned(), &"asked".to_owned())], own_network, own_ipc, None).ok()?;
         sysctls.into_iter().find(|(_, value)| value == "asked").map(|(path, _)| path.display().to_string())
     }
 
@@ -70,6 +73,6 @@ mod tests {
         for name in ["vm.swappiness", "net/../kernel/core_pattern", "net.//.kernel.core_pattern", "/net/x"] {
             assert_eq!(set(name, true, true), None, "{name}");
         }
-        assert!(for_sandbox([], false, true).unwrap().is_empty());
+        assert!(for_sandbox([], false, true, None).unwrap().is_empty());
     }
 }

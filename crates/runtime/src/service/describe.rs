@@ -7,6 +7,7 @@ use minke_cri::{self as cri, NamespaceMode, RuntimeCondition};
 use serde_json::{Value, json};
 
 use crate::container::Container;
+use crate::handler::Features;
 use crate::sandbox::Sandbox;
 use crate::shared::Shared;
 
@@ -25,9 +26,12 @@ pub(super) fn version(name: &str) -> cri::VersionResponse {
 pub(super) async fn status(shared: &Shared) -> cri::StatusResponse {
     let config = &shared.config;
     let ready = RuntimeCondition { r#type: RuntimeCondition::RUNTIME_READY.into(), status: true, ..Default::default() };
-    let handler = |(name, recursive_read_only_mounts)| cri::RuntimeHandler {
+    let handler = |(name, Features { recursive_read_only, user_namespaces })| cri::RuntimeHandler {
         name,
-        features: Some(cri::RuntimeHandlerFeatures { recursive_read_only_mounts, user_namespaces: false }),
+        features: Some(cri::RuntimeHandlerFeatures {
+            recursive_read_only_mounts: recursive_read_only,
+            user_namespaces,
+        }),
     };
     let programs: BTreeMap<_, _> = config.handlers.iter().map(|(name, path)| (name, path.to_string_lossy())).collect();
     let settings = json!({
@@ -60,6 +64,7 @@ pub(super) fn sandbox(sandbox: &Sandbox) -> BTreeMap<String, String> {
         .into_iter()
         .filter(|(_, _, mode)| *mode != NamespaceMode::Node)
         .map(|(kind, file, _)| (kind, sandbox.keeper.namespace(file)));
+    let own = own.chain(sandbox.users.map(|_| ("user", sandbox.files.user_namespace())));
     let all = own.chain(sandbox.keeper.shared_pid_namespace().map(|path| ("pid", path))).filter(|_| is_ready);
     let namespaces: Vec<_> = all.map(|(kind, path)| json!({ "type": kind, "path": path.to_string_lossy() })).collect();
     info(&json!({

@@ -4,7 +4,7 @@ use minke_cri::*;
 use minke_testbed::shell;
 
 use crate::harness::{Daemon, assert_fails, on_machine, with_each_handler};
-use crate::requests::{IDLE, container, pod, pod_namespaces, security};
+use crate::requests::{IDLE, container, map_ids, pod, pod_namespaces, security, with_users};
 
 #[test]
 fn a_container_can_join_the_processes_of_one_that_runs() {
@@ -107,10 +107,10 @@ fn what_cannot_be_given_is_refused() {
         };
         check("CDI", |it| it.cdi_devices.push(CdiDevice { name: "example.test/gpu=0".into() }));
         check("id mappings", |it| it.mounts[0].uid_mappings.push(IdMapping::default()));
-        check("image mounts", |it| it.mounts[0].image.clone_from(&it.image));
+        check("not of both", |it| it.mounts[0].image.clone_from(&it.image));
         check("must be absolute", |it| it.mounts[0].host_path = "here".into());
-        check("AppArmor", |it| security(it).apparmor = Some(SecurityProfile::default()));
-        check("AppArmor", |it| security(it).apparmor_profile = "localhost/strict".into());
+        check("must be its sandbox's", |it| with_users(security(it).namespace_options.get_or_insert_default()));
+        check("those of its sandbox's", |it| map_ids(&mut it.mounts[0]));
         check("runtime/default", |it| security(it).seccomp_profile_path = "strict".into());
         check("privileged sandbox", |it| security(it).privileged = true);
         check("must come with a user", |it| security(it).run_as_group = Some(Int64Value { value: 5 }));
@@ -124,5 +124,8 @@ fn what_cannot_be_given_is_refused() {
         let mut config = pod("mapped");
         pod_namespaces(&mut config).userns_options = Some(UserNamespace::default());
         assert_fails(daemon.wait(daemon.cri.run_pod_sandbox(&config, "")), "user namespaces");
+        with_users(pod_namespaces(&mut config));
+        pod_namespaces(&mut config).set_network(NamespaceMode::Node);
+        assert_fails(daemon.wait(daemon.cri.run_pod_sandbox(&config, "")), "cannot share the host's");
     });
 }

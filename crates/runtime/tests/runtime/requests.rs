@@ -60,3 +60,16 @@ pub(crate) fn pod_namespaces(config: &mut PodSandboxConfig) -> &mut NamespaceOpt
     let security = config.linux.get_or_insert_default().security_context.get_or_insert_default();
     security.namespace_options.get_or_insert_default()
 }
+
+/// The host's id of the root of a pod [`with_users`].
+pub(crate) const POD_ROOT: u32 = 3 << 30;
+const IDS: IdMapping = IdMapping { container_id: 0, host_id: POD_ROOT, length: 65536 };
+
+pub(crate) fn with_users(namespaces: &mut NamespaceOption) {
+    namespaces.userns_options =
+        Some(UserNamespace { mode: NamespaceMode::Pod.into(), uids: vec![IDS], gids: vec![IDS] });
+}
+
+pub(crate) fn map_ids(mount: &mut Mount) {
+    (mount.uid_mappings, mount.gid_mappings) = (vec![IDS], vec![IDS]);
+}

@@ -10,7 +10,7 @@ use super::checks::{Checks, descending, needs_one, only_one, those_set};
 use super::{files, labels, storage};
 
 /// In the order in which upstream looks for them.
-const SOURCES: [&str; 29] = [
+const SOURCES: [&str; 30] = [
     "emptyDir",
     "hostPath",
     "gitRepo",
@@ -40,6 +40,7 @@ const SOURCES: [&str; 29] = [
     "scaleIO",
     "csi",
     "ephemeral",
+    "image",
 ];
 
 pub(super) type Volumes<'a> = BTreeMap<&'a str, &'a Value>;
@@ -57,7 +58,7 @@ pub(super) fn volumes<'a>(spec: &At<'a>, pod_name: &str) -> Volumes<'a> {
         if usable.contains_key(name.text()) {
             name.duplicate();
         }
-        source(&volume);
+        source(&volume, !pod_name.is_empty());
         if is_claimed(&volume) && dns_subdomain(&claim_of(&volume)).is_err() {
             name.invalid("must make a claim's name, after the pod's name and a dash");
         }
@@ -71,7 +72,7 @@ pub(super) fn volumes<'a>(spec: &At<'a>, pod_name: &str) -> Volumes<'a> {
     usable
 }
 
-fn source(volume: &At) {
+fn source(volume: &At, is_pod: bool) {
     let set = those_set(volume, &SOURCES);
     let Some((&name, extras)) = set.split_first() else { return volume.required(needs_one(&SOURCES)) };
     for &extra in extras {
@@ -95,6 +96,13 @@ fn source(volume: &At) {
         "gitRepo" => {
             source.field("repository").require();
             source.field("directory").may_be(descending);
+        }
+        "image" => {
+            // A template may leave it to whatever makes its pods.
+            if is_pod {
+                source.field("reference").require();
+            }
+            source.field("pullPolicy").needs_one_of(&["Always", "IfNotPresent", "Never"]);
         }
         "csi" => inline_driver(&source),
         "ephemeral" => claim_template(&source.field("volumeClaimTemplate")),

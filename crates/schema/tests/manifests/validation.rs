@@ -142,7 +142,6 @@ fn fields_behind_closed_feature_gates_are_refused() {
     let specs = "
         initContainers: [{name: a, image: i, restartPolicy: Never}] => it can only be Always
         hostnameOverride: a => HostnameOverride
-        volumes: [{name: v, image: {reference: i}}] => ImageVolume
         volumes: [{name: v, projected: {sources: [{clusterTrustBundle: {path: p}}]}}] => ClusterTrustBundle
         volumes: [{name: v, projected: {sources: [{podCertificate: {keyType: k, signerName: s}}]}}] => PodCertificate";
     check(specs, |fields| pod(fields, ""));

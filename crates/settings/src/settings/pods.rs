@@ -25,6 +25,8 @@ pub struct Pods {
     /// With `.` between the parts. One that ends in `*` is a prefix.
     pub allowed_unsafe_sysctls: Vec<String>,
     pub seccomp_default: bool,
+    /// In a user namespace.
+    pub ids_per_pod: u32,
     /// The longest wait between a container's restarts. It may be less than the usual first wait.
     pub max_restart_backoff: Duration,
 }
@@ -57,6 +59,7 @@ impl Pods {
             per_core: values.positive("podsPerCore"),
             allowed_unsafe_sysctls: values.list("allowedUnsafeSysctls", sysctl_pattern),
             seccomp_default: values.is_on("seccompDefault"),
+            ids_per_pod: ids_per_pod(values),
             max_restart_backoff: max_restart_backoff(values),
         }
     }
@@ -87,6 +90,14 @@ impl Logs {
             max_files: values.number("containerLogMaxFiles"),
         }
     }
+}
+
+fn ids_per_pod(values: &mut Values) -> u32 {
+    const UNIT: u32 = 1 << 16;
+    let name = "userNamespaces.idsPerPod";
+    let ids: u32 = values.positive(name).unwrap_or(UNIT);
+    values.require(ids.is_multiple_of(UNIT), name, "must be a multiple of 65536");
+    ids
 }
 
 fn max_restart_backoff(values: &mut Values) -> Duration {

@@ -3,16 +3,18 @@
 use super::Treatment::{self, Honoured, NoEffect, Refused};
 
 /// A gate that is not here has no effect: it is another component's, or minke goes by what each pod asks for.
-pub(crate) const JUDGED: [(&str, Treatment, &str); 10] = [
+pub(crate) const JUDGED: [(&str, Treatment, &str); 12] = [
     ("CustomCPUCFSQuotaPeriod", Honoured, "cpuCFSQuotaPeriod is honoured with or without it"),
     ("KubeletCrashLoopBackOffMax", Honoured, "maxContainerRestartPeriod is honoured with or without it"),
     ("GracefulNodeShutdown", Honoured, "no shutdown grace period may be set"),
     ("GracefulNodeShutdownBasedOnPodPriority", Honoured, "shutdownGracePeriodByPodPriority may not be set"),
+    ("ImageVolume", Honoured, "image volumes are mounted with or without it"),
     ("AllAlpha", Refused, "it would switch on gates that are refused"),
     ("MemoryQoS", Refused, "minke does not protect or throttle memory by its requests"),
     ("KubeletEnsureSecretPulledImages", Refused, "any pod may use an image that is already on the node"),
     ("KubeletFineGrainedAuthz", Refused, "a grant of nodes/pods, nodes/healthz or nodes/configz always counts"),
     ("ProcMountType", Refused, "minke goes by each container's procMount"),
+    ("SELinuxMount", NoEffect, "volumes are relabelled file by file"),
     ("ReduceDefaultCrashLoopBackOffDecay", NoEffect, "set crashLoopBackOff.maxContainerRestartPeriod"),
 ];
 

@@ -98,7 +98,7 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         honoured("allowedUnsafeSysctls", "allowed-unsafe-sysctls", List, "", "further sysctls that pods may set; a name may end in *"),
         honoured("seccompDefault", "seccomp-default", Bool, "false", "gives the runtime's seccomp profile to pods that name none"),
         honoured("crashLoopBackOff.maxContainerRestartPeriod", "", Duration, "", "the longest wait between restarts, from 1s to 5m, which is the default").zero_counts(),
-        no_effect("userNamespaces.idsPerPod", "", Integer(0, 1 << 32), "", "minke refuses pods that ask for a user namespace"),
+        honoured("userNamespaces.idsPerPod", "", Integer(0, u32::MAX as i64), "", "the ids in a pod's user namespace: a multiple of 65536, which is the default"),
         no_effect("volumePluginDir", "volume-plugin-dir", Path, "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "minke refuses pods with FlexVolumes"),
         no_effect("--experimental-mounter-path", "", Path, "", "minke makes its mounts by system calls"),
         honoured("shutdownGracePeriod", "", Duration, "0s", "how long pods get to stop when the machine shuts down; with 0s, a shutdown is not delayed").zero_counts(),

@@ -116,6 +116,20 @@ rules! {
         phase          => Pending
         is main        => PodInitializing";
 
+    a_volumes_image_is_pulled_by_its_own_policy_and_only_for_those_that_mount_it:
+    r#"volumes=[{"name":"v","image":{"reference":"data","pullPolicy":"Always"}}]; app a volumeMounts=[{"name":"v","mountPath":"/v"}]; app b"#, r#"
+        pull a: fail
+        go             => pull a, start b
+        is a           => ErrImagePull
+        wait 5s
+        is a           => ImagePullBackOff
+        events BackOff => Normal Back-off pulling image "data"
+        pull a: hang
+        wait 5s        => 5s pull a
+        why a          => pulling image data
+        pull a: ok     => start a
+        exit a 1       => pull a, start a"#;
+
     an_app_that_cannot_be_pulled_does_not_hold_back_the_next: "app a imagePullPolicy=Always; app b", "
         pull a: fail
         go          => pull a, start b

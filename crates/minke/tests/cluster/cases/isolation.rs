@@ -14,6 +14,8 @@ pub(super) const CASES: &[Case] = &[
     case!(safe_and_allowed_sysctls_are_set_in_the_pod_alone),
     case!(a_pod_shares_only_the_host_namespaces_that_it_names),
     case!(mounts_propagate_as_asked),
+    case!(a_pod_has_a_user_namespace_or_does_not_run),
+    case!(an_image_is_a_volume).needs_all_of_minke(),
     case!(a_runtime_class_chooses_the_handler).needs_tools(),
 ];
 
@@ -102,6 +104,27 @@ fn mounts_propagate_as_asked(scene: &Scene) {
     pod.exec("mount -t tmpfs tmpfs /both/from-pod; echo inside >/both/from-pod/file");
     assert_eq!(scene.read("from-pod/file"), "inside");
     assert_eq!(shell(&format!("cd {directory}; stat -f -c %T from-pod; umount from-pod from-host")), "tmpfs\n");
+}
+
+fn a_pod_has_a_user_namespace_or_does_not_run(scene: &Scene) {
+    let pod = scene.pod("a", IDLE).spec(json!({"hostUsers": false})).create();
+    if scene.node()["status"]["runtimeHandlers"][0]["features"]["userNamespaces"] != true {
+        let message = pod.until_event("FailedCreatePodSandBox")["message"].to_string();
+        assert!(message.contains("does not support user namespaces"), "{message}");
+        return assert_eq!(pod.process(), None);
+    }
+    pod.until_ready();
+    let file = scene.cluster.stack.node_root().join("pods").join(pod.uid()).join("userns");
+    let ids: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    assert_eq!(pod.exec("xargs </proc/self/uid_map"), format!("0 {} 65536\n", ids["uidMappings"][0]["hostId"]));
+    assert_eq!(pod.exec("stat -c %u /etc/hosts /shared"), "0\n0\n");
+}
+
+fn an_image_is_a_volume(scene: &Scene) {
+    let draft = scene.pod("a", "ls /data/bin/busybox");
+    let image = draft.manifest["spec"]["containers"][0]["image"].clone();
+    let pod = draft.volume("data", json!({"image": {"reference": image}})).once();
+    assert_eq!(pod.output(), "/data/bin/busybox\n");
 }
 
 fn a_runtime_class_chooses_the_handler(scene: &Scene) {

@@ -42,6 +42,28 @@ fn the_pull_policy_decides_whether_a_moved_tag_is_followed() {
 }
 
 #[test]
+fn an_image_volume_is_pulled_by_its_own_policy_if_it_is_mounted() {
+    on_machine(|| {
+        let registry = Registry::start();
+        let push = |text| registry.push("data:1", &Image::new().layer(Layer::new().file("a/version", text)));
+        let showing = |reference: &str, policy: Option<&str>| {
+            let volumes = json!([
+                {"name": "data", "image": {"reference": reference, "pullPolicy": policy}},
+                {"name": "unused", "image": {"reference": "example.test/absent"}},
+            ]);
+            let mounts = json!({"volumeMounts": [{"name": "data", "mountPath": "/data", "subPath": "a"}]});
+            manifest(json!({"volumes": volumes}), &[app("cat /data/version; try touch /data/new", mounts)])
+        };
+        let data = push("old\n");
+        check_refused(Run::start(&showing(&data, Some("Never"))), "ErrImageNeverPull");
+        check(&showing(&data, None), &["old", "Read-only file system"]);
+        push("new\n");
+        check(&showing(&data, None), &["old", "Read-only file system"]);
+        check(&showing(&data, Some("Always")), &["new", "Read-only file system"]);
+    });
+}
+
+#[test]
 fn a_digest_wins_over_the_tag_beside_it() {
     on_machine(|| {
         let registry = Registry::start();

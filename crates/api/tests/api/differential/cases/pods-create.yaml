@@ -63,7 +63,7 @@
     spec:
       <<: *base
       hostnameOverride: a
-      volumes: [{name: v, image: {reference: a}}, {name: w, projected: {sources: [{clusterTrustBundle: {path: p}}, {podCertificate: {keyType: k}}]}}]
+      volumes: [{name: v}, {name: w, projected: {sources: [{clusterTrustBundle: {path: p}}, {podCertificate: {keyType: k}}]}}]
       initContainers: [{name: i, image: i, restartPolicy: Never}]
       containers: [{name: c, image: i, restartPolicy: Always, restartPolicyRules: [{action: Restart}], lifecycle: {stopSignal: SIGINT}, volumeMounts: [{name: v, mountPath: /v}]}]
 - post: *pods
