@@ -157,7 +157,6 @@ pub(crate) fn read_config(bundle: &Path, task: Task<'_>) -> Result<Spec> {
 pub(crate) fn supported_parts(spec: &Spec) -> Result<(&Process, &Linux)> {
     let process = spec.process().as_ref().context("the configuration has no process")?;
     let linux = spec.linux().as_ref().context("the configuration has no linux section")?;
-    ensure!(spec.hooks().is_none(), "OCI hooks are not supported");
     ensure!(spec.hostname().is_none() && linux.sysctl().is_none(), "host names and sysctls belong to the sandbox");
     Ok((process, linux))
 }

@@ -6,6 +6,7 @@
 
 mod devices;
 mod handover;
+mod hooks;
 mod mount;
 mod options;
 mod overlay;
@@ -23,6 +24,7 @@ use rustix::mount::MountAttrFlags;
 
 pub(crate) use self::devices::{bind_console, open_device, open_null, open_terminal_master};
 pub(crate) use self::handover::Handover;
+use self::hooks::Hooks;
 use self::mount::Mount;
 use self::options::Options;
 use self::overlay::Layers;
@@ -47,6 +49,7 @@ pub(crate) struct Sources<'a> {
     owner: Owner<'a>,
     layers: Layers<'a>,
     mounts: Vec<Mount<'a>>,
+    hooks: Option<Hooks<'a>>,
 }
 
 /// What is left for the init. A new /proc shows the process namespace of whoever mounts it, and the rest must come
@@ -64,7 +67,7 @@ impl<'a> Owner<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub(crate) fn open(pod: Pod<'a>, spec: &'a Spec, container: &Container, cgroup: &Cgroup) -> Result<Self> {
+    pub(crate) fn open(pod: Pod<'a>, spec: &'a Spec, container: &'a Container, cgroup: &Cgroup) -> Result<Self> {
         let owner = Owner::of(pod, spec);
         let layers = Layers::open(&container.overlay.layers, Some(&container.overlay.scratch), owner)?;
         let open = |mount: &'a oci_spec::runtime::Mount| match container
@@ -76,12 +79,12 @@ impl<'a> Sources<'a> {
             None => Mount::open(mount, cgroup, owner),
         };
         let mounts = spec.mounts().iter().flatten().map(open).collect::<Result<_>>()?;
-        Ok(Self { spec, owner, layers, mounts })
+        Ok(Self { spec, owner, layers, mounts, hooks: Hooks::of(spec, container)? })
     }
 
     /// On return the process is in a new mount namespace, which holds the container's root and nothing else.
     pub(crate) fn build_root(self, empty_mounts: BorrowedFd<'_>, working_directory: &Path) -> Result<LastMounts<'a>> {
-        let Self { spec, owner, layers, mounts } = self;
+        let Self { spec, owner, layers, mounts, hooks } = self;
         stage::enter(empty_mounts).context("making the mount namespace")?;
         let root = layers.mount().context("mounting the image")?;
         let (under_proc, others): (Vec<_>, Vec<_>) =
@@ -99,6 +102,10 @@ impl<'a> Sources<'a> {
         match owner.users {
             Some(users) => users.as_owner(furnish)?,
             None => furnish()?,
+        };
+        let root = match hooks {
+            Some(hooks) => hooks.run(root, empty_mounts)?,
+            None => root,
         };
         stage::pivot(&root).context("changing to the container's root")?;
         Ok(LastMounts { spec, owner, under_proc })

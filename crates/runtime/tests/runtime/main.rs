@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test's helper fails")]
 
 mod calls;
+mod cdi;
 mod client;
 mod confinement;
 mod handlers;
