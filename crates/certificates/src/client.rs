@@ -158,7 +158,7 @@ impl ClientCertificate {
                 }
             }
             None if survey.bootstrap.is_none() && survey.usable().is_none() => {
-                pace.tell(self.how_to_recover(survey));
+                pace.tell(&self.how_to_recover(survey));
                 return tokio::time::sleep(LOOK_AGAIN).await;
             }
             None if survey.bootstrap.is_none() && !rotates => return std::future::pending().await,

@@ -8,18 +8,22 @@
 //! | `store` | the kubelet's files in `--cert-dir` |
 //! | `held` | a certificate that the node has, and when it is due |
 //! | `pace` | the wait after each outcome, and what is logged of it |
+//! | `metrics` | how long each has left |
 //!
 //! The files are all the state that there is. Each turn reads them and does what they call for, so a node that was
 //! killed, or that follows the kubelet, goes on in the same way.
 
 mod client;
 mod held;
+mod metrics;
 mod pace;
 mod request;
 mod serving;
 mod store;
 
 pub use client::{ClientCertificate, ClientConfig};
+pub use metrics::time_to_live;
+pub use request::Role;
 pub use serving::{keep_serving_certificate, serving_certificate_file};
 
 /// In seconds since 1970, as certificates count.

@@ -53,13 +53,14 @@ impl Pace {
         let noun = self.role.noun();
         let wait = match failure {
             Failure::Call(error) => {
-                if self.backoff.has_lasted() {
-                    self.tell(format!("cannot ask for a {noun}, and will go on trying: {error}"));
+                let trouble = format!("cannot ask for a {noun}, and will go on trying: {error}");
+                if self.backoff.has_lasted() && self.is_news(&trouble) {
+                    tracing::warn!("{trouble}");
                 }
                 self.backoff.after(&error)
             }
             Failure::Other(cause) => {
-                self.tell(format!("cannot get a {noun}: {cause}"));
+                self.tell(&format!("cannot get a {noun}: {cause}"));
                 self.backoff.pause().max(FIRST_REST)
             }
             Failure::Spent(cause) => {
@@ -72,10 +73,18 @@ impl Pace {
         sleep(wait).await;
     }
 
-    pub(crate) fn tell(&mut self, trouble: String) {
-        if self.told.as_ref().is_none_or(|(told, time)| *told != trouble || time.elapsed() >= REMINDER) {
+    /// Of what a person has to mend.
+    pub(crate) fn tell(&mut self, trouble: &str) {
+        if self.is_news(trouble) {
             tracing::error!("{trouble}");
-            self.told = Some((trouble, Instant::now()));
         }
+    }
+
+    fn is_news(&mut self, trouble: &str) -> bool {
+        let is_news = self.told.as_ref().is_none_or(|(told, time)| told != trouble || time.elapsed() >= REMINDER);
+        if is_news {
+            self.told = Some((trouble.into(), Instant::now()));
+        }
+        is_news
     }
 }

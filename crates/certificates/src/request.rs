@@ -18,7 +18,7 @@ pub(crate) const GROUP: &str = "system:nodes";
 const UNUSUAL_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub enum Role {
     Client,
     Server,
 }

@@ -1,10 +1,12 @@
 //! What the node's ports ask for, from the parts that have it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use k8s_openapi::api::authentication::v1::{TokenReviewSpec, TokenReviewStatus};
 use k8s_openapi::api::authorization::v1::{SubjectAccessReviewSpec, SubjectAccessReviewStatus};
+use minke_certificates::{Role, time_to_live};
 use minke_cluster::{Client, Error};
 use minke_port::{Report, Reports, Reviewer};
 use minke_usage::{Page, Usage};
@@ -34,17 +36,23 @@ impl Reviewer for ApiReviewer {
     }
 }
 
-pub(super) struct UsageReports(pub Arc<Usage>);
+pub(super) struct UsageReports {
+    pub usage: Arc<Usage>,
+    /// Those that the node renews, with their directories.
+    pub certificates: Vec<(PathBuf, Role)>,
+}
 
 #[async_trait]
 impl Reports for UsageReports {
     async fn report(&self, report: Report) -> Result<Vec<u8>, String> {
         let text = match report {
-            Report::Summary { only_cpu_and_memory } => self.0.summary(only_cpu_and_memory).await,
-            Report::Metrics => self.0.metrics(Page::Node).await,
-            Report::Resource => self.0.metrics(Page::Resource).await,
-            Report::Probes => self.0.metrics(Page::Probes).await,
-            Report::Cadvisor => self.0.metrics(Page::Cadvisor).await,
+            Report::Summary { only_cpu_and_memory } => self.usage.summary(only_cpu_and_memory).await,
+            Report::Metrics => self.usage.metrics(Page::Node).await.map(|page| {
+                self.certificates.iter().fold(page, |page, (directory, role)| page + &time_to_live(directory, *role))
+            }),
+            Report::Resource => self.usage.metrics(Page::Resource).await,
+            Report::Probes => self.usage.metrics(Page::Probes).await,
+            Report::Cadvisor => self.usage.metrics(Page::Cadvisor).await,
         };
         text.map(String::into_bytes).map_err(|error| error.to_string())
     }

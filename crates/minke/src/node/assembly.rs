@@ -75,7 +75,7 @@ impl Assembly<'_> {
             runtime: runtime.clone(),
             logs: logs.clone(),
             reviewer,
-            reports: Arc::new(UsageReports(usage.clone())),
+            reports: Arc::new(UsageReports { usage: usage.clone(), certificates: configs.renewed_certificates() }),
             sync_loop: Box::new(move || pulse.check_pulse()),
         };
         let mut tasks = JoinSet::new();

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use minke_certificates::{Role, serving_certificate_file};
 use minke_cluster::{Offer, Registration, StaticPods};
 use minke_cri::StatusResponse;
 use minke_network::Ipv4Net;
@@ -216,7 +217,7 @@ impl<'a> Configs<'a> {
                     minke_port::Certificate::Files { certificate: certificate.clone(), key: certificate.clone() }
                 }
                 (Certificate::Requested { directory, meanwhile }, None) => {
-                    let file = minke_certificates::serving_certificate_file(&directory);
+                    let file = serving_certificate_file(&directory);
                     minke_port::Certificate::Awaited { file, meanwhile }
                 }
                 (Certificate::SelfSigned { directory }, None) => {
@@ -245,6 +246,16 @@ impl<'a> Configs<'a> {
             debugging_handlers: server.debugging_handlers,
             configz: self.settings.configz.clone(),
         }
+    }
+
+    pub(super) fn renewed_certificates(&self) -> Vec<(PathBuf, Role)> {
+        let Settings { api, server, .. } = self.settings;
+        let client = api.iter().filter(|api| api.rotate_certificates);
+        let serving = server.https.iter().filter_map(|https| match &https.certificate {
+            Certificate::Requested { directory, .. } => Some((directory.clone(), Role::Server)),
+            _ => None,
+        });
+        client.map(|api| (api.certificate_directory.clone(), Role::Client)).chain(serving).collect()
     }
 
     pub(super) fn usage(&self, cgroups: minke_cgroups::Hierarchies) -> Result<minke_usage::Config> {

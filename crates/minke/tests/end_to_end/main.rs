@@ -6,5 +6,6 @@ mod applications;
 mod behaviour;
 mod confinement;
 mod harness;
+mod kubelet;
 mod runtime_daemon;
 mod up;

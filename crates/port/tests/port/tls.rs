@@ -48,6 +48,23 @@ async fn a_new_certificate_is_served_once_its_key_is_there_too() {
 }
 
 #[tokio::test]
+async fn an_awaited_certificate_is_served_as_soon_as_it_is_there() {
+    for has_another in [false, true] {
+        let (mut rig, cluster) = (with_files(), Authority::new());
+        let meanwhile = has_another.then(|| [rig.path("tls.crt"), rig.path("tls.key")]);
+        let awaited = Certificate::Awaited { file: rig.path("issued.pem"), meanwhile };
+        rig.config.https.as_mut().unwrap().certificate = awaited;
+        rig.start().unwrap();
+        let (old, new) = (rig.stranger(), Client { trusted: Some(cluster.pem()), ..rig.stranger() });
+        let accepted = async || [old.handshake().await.is_ok(), new.handshake().await.is_ok()];
+        assert_eq!(accepted().await, [has_another, false]);
+        let identity = cluster.issue("node", for_server);
+        fs::write(rig.path("issued.pem"), identity.certificate + &identity.key).unwrap();
+        assert_eq!(accepted().await, [false, true]);
+    }
+}
+
+#[tokio::test]
 async fn a_bad_file_is_named_with_its_fault_and_not_quoted() {
     let other_key = Authority::new().issue("other", for_server).key;
     for (name, contents, fault) in [
