@@ -28,6 +28,31 @@ impl Cgroup {
         &self.path
     }
 
+    pub fn version(&self) -> Version {
+        self.hierarchies.version()
+    }
+
+    /// The root is its own.
+    pub fn parent(&self) -> Self {
+        let above = self.path.rsplit_once('/').map(|(above, _)| above).filter(|above| !above.is_empty());
+        Self { hierarchies: self.hierarchies.clone(), path: above.unwrap_or("/").to_owned() }
+    }
+
+    /// In any hierarchy.
+    pub fn exists(&self) -> bool {
+        self.directories().any(|(_, directory)| directory.exists())
+    }
+
+    /// Whether its name is that of one of systemd's scopes.
+    pub fn is_scope(&self) -> bool {
+        self.path.ends_with(".scope")
+    }
+
+    /// The same, or of a slice.
+    pub fn is_unit(&self) -> bool {
+        self.is_scope() || self.path.ends_with(".slice")
+    }
+
     /// The cgroup called `name` directly below this one.
     pub fn child(&self, name: &str) -> Result<Self> {
         if !is_plain_name(name) {

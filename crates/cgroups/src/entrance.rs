@@ -20,6 +20,11 @@ pub struct Entrance {
 }
 
 impl Cgroup {
+    /// The slow way, for a process that is running already.
+    pub fn take(&self, pid: u32) -> Result<()> {
+        self.directories().try_for_each(|(_, directory)| file::write(&directory.join("cgroup.procs"), &pid.to_string()))
+    }
+
     pub fn entrance(&self) -> Result<Entrance> {
         let mut entrance = Entrance { v2_directory: None, v1_tasks: Vec::new() };
         for hierarchy in self.hierarchies.iter() {

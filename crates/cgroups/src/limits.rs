@@ -11,12 +11,15 @@ use crate::{Cgroup, Error, Result, Version, file};
 
 const MIN_SHARES: u64 = 2;
 const MAX_SHARES: u64 = 1 << 18;
+const MAX_WEIGHT: u64 = 10_000;
 
 /// Limits in OCI's terms on either version: `None` or zero leaves a setting as it is, and a negative value lifts it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
     /// Relative to siblings; 1024 is the kernel's default.
     pub cpu_shares: Option<u64>,
+    /// On v2, it takes the place of the weight that the shares would give.
+    pub cpu_weight: Option<u64>,
     /// Microseconds of CPU time in each period.
     pub cpu_quota: Option<i64>,
     /// Microseconds.
@@ -35,6 +38,24 @@ pub struct Limits {
     pub unified: BTreeMap<String, String>,
 }
 
+impl Limits {
+    /// For v1, within the kernel's bounds.
+    pub fn shares(&self) -> Option<u64> {
+        given(self.cpu_shares).map(|shares| shares.clamp(MIN_SHARES, MAX_SHARES))
+    }
+
+    /// For v2.
+    pub fn weight(&self) -> Option<u64> {
+        given(self.cpu_weight).or_else(|| self.shares().map(weight))
+    }
+
+    /// With a weight in proportion to the shares, as the kubelet gives to pods. Runtimes give containers a curve's.
+    pub fn weighed_in_proportion(&self) -> Self {
+        let in_proportion = |shares| 1 + (shares - MIN_SHARES) * (MAX_WEIGHT - 1) / (MAX_SHARES - MIN_SHARES);
+        Self { cpu_weight: self.shares().map(in_proportion), ..self.clone() }
+    }
+}
+
 impl Cgroup {
     /// Sets or changes limits. A limit that cannot be applied is an error.
     pub fn apply(&self, limits: &Limits) -> Result<()> {
@@ -46,11 +67,10 @@ impl Cgroup {
         {
             return Err(Error::invalid("limit on memory and swap", total, "it needs a memory limit no larger than it"));
         }
-        let shares = given(limits.cpu_shares).map(|shares| shares.clamp(MIN_SHARES, MAX_SHARES));
         let (quota, period) = (given(limits.cpu_quota), given(limits.cpu_period));
         match version {
             Version::V1 => {
-                self.set("cpu.shares", shares)?;
+                self.set("cpu.shares", limits.shares())?;
                 set_pair(|| self.set("cpu.cfs_period_us", period), || self.set("cpu.cfs_quota_us", v1(quota)))?;
                 set_pair(
                     || self.set("memory.limit_in_bytes", v1(memory)),
@@ -58,7 +78,7 @@ impl Cgroup {
                 )?;
             }
             Version::V2 => {
-                self.set("cpu.weight", shares.map(weight))?;
+                self.set("cpu.weight", limits.weight())?;
                 self.set_bandwidth(quota, period)?;
                 self.set("memory.max", memory.map(or_max))?;
                 let swap = total.map(|total| if total < 0 { total } else { total - memory.unwrap_or(0) });
@@ -76,6 +96,11 @@ impl Cgroup {
             self.set(&format!("hugetlb.{size}.{file}"), Some(bytes))?;
         }
         limits.unified.iter().try_for_each(|(name, value)| self.set(name, Some(value)))
+    }
+
+    /// Whether the kernel counts this cgroup's swap apart from its memory, as only v2 can.
+    pub fn can_limit_swap(&self) -> bool {
+        self.control_file("memory.swap.max").is_ok_and(|path| path.exists())
     }
 
     /// How many of this cgroup's processes the OOM killer has ended. Without a memory controller, none are counted.
@@ -185,5 +210,11 @@ mod tests {
     fn shares_become_the_weights_that_other_runtimes_give() {
         let cases = [(MIN_SHARES, 1), (3, 2), (102, 17), (512, 59), (1024, 100), (2048, 174), (MAX_SHARES, 10_000)];
         assert_eq!(cases.map(|(shares, _)| (shares, weight(shares))), cases);
+    }
+
+    #[test]
+    fn a_pod_gets_the_weight_that_the_kubelet_gives() {
+        let weight = |shares| Limits { cpu_shares: Some(shares), ..Limits::default() }.weighed_in_proportion().weight();
+        assert_eq!([1, 102, 1024, 2048, u64::MAX].map(weight), [1, 4, 39, 79, 10_000].map(Some));
     }
 }

@@ -47,6 +47,11 @@ impl Cgroup {
         Ok(())
     }
 
+    /// Whether any process is in it or below it.
+    pub fn is_populated(&self) -> Result<bool> {
+        Ok(if_present(self.tracker()?.is_empty())? == Some(false))
+    }
+
     fn refuse_root(&self) -> Result<()> {
         match self.path() {
             root @ "/" => Err(Error::invalid("cgroup path", root, "the root cannot be killed or removed")),

@@ -37,6 +37,7 @@ pub fn limits(resources: &LinuxResources) -> Limits {
     let hugepages = |pages: &LinuxHugepageLimit| (pages.page_size().clone(), pages.limit().max(0).unsigned_abs());
     Limits {
         cpu_shares: cpu.and_then(|cpu| cpu.shares()),
+        cpu_weight: None,
         cpu_quota: cpu.and_then(|cpu| cpu.quota()),
         cpu_period: cpu.and_then(|cpu| cpu.period()),
         memory: memory.and_then(|memory| memory.limit()),

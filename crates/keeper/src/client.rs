@@ -25,7 +25,8 @@ pub struct Spawner {
 
 impl Spawner {
     /// Runs `program`, whose `main` must begin with [`take_over_if_spawner`](crate::take_over_if_spawner).
-    /// Its keepers live in `cgroup`, which it creates.
+    /// Its keepers live in `cgroup`, which it creates. If that is in one of systemd's scopes, the caller has the scope
+    /// made before it asks for a keeper.
     ///
     /// It is a fresh process with no environment, so no keeper inherits a secret. It runs from a read-only mount of
     /// the program, so a container that reaches the file through `/proc/self/exe` cannot write to it.
@@ -54,6 +55,15 @@ impl Spawner {
             .stderr(Stdio::null())
             .spawn()?;
         Ok(Self { channel, process, program, cgroup: cgroup.to_owned() })
+    }
+
+    /// That of its keepers.
+    pub fn cgroup(&self) -> &str {
+        &self.cgroup
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
     }
 
     /// A pidfd of its process.

@@ -52,7 +52,8 @@ impl<'a> Keeper<'a> {
         let sandbox: Sandbox = client.receive()?.context("the runtime hung up")?.message;
         Self::make(machine, &sandbox, client).inspect_err(|_| {
             // If the runtime has died, its successor may have looked for this before it was there.
-            let _ = sandbox.reaper_cgroup.as_deref().map(|cgroup| machine.cgroups.cgroup(cgroup)?.remove());
+            let made = sandbox.reaper_cgroup.as_deref().filter(|cgroup| *cgroup != machine.own_cgroup.path());
+            let _ = made.map(|cgroup| machine.cgroups.cgroup(cgroup)?.remove());
         })
     }
 

@@ -17,6 +17,8 @@ pub(crate) const PROGRAM_NAME: &str = "minke-keeper";
 /// What every keeper inherits.
 pub(crate) struct Machine {
     pub(crate) cgroups: Hierarchies,
+    /// That of all keepers.
+    pub(crate) own_cgroup: Cgroup,
     /// A mount namespace with one empty mount. Copying it costs the same however many mounts the host has.
     pub(crate) empty_mounts: OwnedFd,
     /// Those that a keeper leaves for its pod's. A supervisor goes back to them.
@@ -49,7 +51,7 @@ fn serve(cgroup: &str) -> Result<()> {
     while let Some(request) = runtime.receive::<()>()? {
         for client in request.fds.into_iter().map(Channel::from) {
             let failure = match &prepared {
-                Ok((machine, cgroup)) => fork_keeper(machine, cgroup, &client).err().map(|error| Reply::failed(&error)),
+                Ok(machine) => fork_keeper(machine, &client).err().map(|error| Reply::failed(&error)),
                 Err(error) => Some(Reply::failed(error)),
             };
             if let Some(failure) = failure {
@@ -62,7 +64,7 @@ fn serve(cgroup: &str) -> Result<()> {
     Ok(())
 }
 
-fn prepare(cgroup: &str) -> Result<(Machine, Cgroup)> {
+fn prepare(cgroup: &str) -> Result<Machine> {
     rustix::thread::set_name(c"minke-spawner")?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // Modes come from the container's configuration, whatever the user's shell had set.
@@ -71,15 +73,19 @@ fn prepare(cgroup: &str) -> Result<(Machine, Cgroup)> {
     sys::never_wait_for_children();
     let cgroups = Hierarchies::discover()?;
     let cgroup = cgroups.cgroup(cgroup)?;
-    cgroup.create()?;
+    // systemd has to make a scope before anything is made in it.
+    if !cgroup.parent().is_scope() {
+        cgroup.create()?;
+    }
     let empty_mounts = rootfs::make_empty_namespace().context("making an empty mount namespace")?;
     let host_namespaces = ["net", "ipc", "uts"].map(|kind| File::open(format!("/proc/self/ns/{kind}")));
     let host_namespaces = host_namespaces.into_iter().collect::<Result<_, _>>()?;
-    Ok((Machine { cgroups, empty_mounts, host_namespaces }, cgroup))
+    Ok(Machine { cgroups, own_cgroup: cgroup, empty_mounts, host_namespaces })
 }
 
-fn fork_keeper(machine: &Machine, cgroup: &Cgroup, client: &Channel) -> Result<()> {
-    let entrance = cgroup.entrance()?;
+fn fork_keeper(machine: &Machine, client: &Channel) -> Result<()> {
+    let cgroup = &machine.own_cgroup;
+    let entrance = cgroup.entrance().or_else(|_| cgroup.create().and_then(|()| cgroup.entrance()))?;
     match sys::fork(Fork { cgroup: entrance.clone_into(), ..Fork::default() }).context("forking a keeper")? {
         Forked::Parent(_) => Ok(()),
         Forked::Child(process) => process.run(|| {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use minke_cgroups::Hierarchies;
 use minke_images::Store;
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::CapabilitySet;
@@ -60,6 +61,21 @@ pub(crate) fn require_root_user(purpose: &str) -> Result<()> {
         let arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
         let words: Vec<_> = [program].into_iter().chain(arguments).map(quote_for_shell).collect();
         bail!("minke needs root to {purpose}. Run it with sudo:\n  sudo {}", words.join(" "));
+    }
+    Ok(())
+}
+
+/// The cgroup that holds all of one command's pods or keepers. Under systemd it is a delegated scope.
+pub(crate) fn own_cgroup(plain_path: &str) -> String {
+    if minke_systemd::is_running() { format!("{plain_path}.scope") } else { plain_path.into() }
+}
+
+/// Kills what is in that cgroup, and removes it. A minke that knew no scopes may have made it, so it tries both names.
+pub(crate) fn remove_own_cgroup(cgroups: &Hierarchies, plain_path: &str) -> Result<()> {
+    for path in [plain_path, &format!("{plain_path}.scope")] {
+        let cgroup = cgroups.cgroup(path)?;
+        cgroup.kill()?;
+        minke_systemd::remove(&cgroup)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod assembly;
+mod cgroups;
 mod configs;
 mod devices;
 mod host;

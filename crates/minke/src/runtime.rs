@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use minke_cgroups::Hierarchies;
 use minke_images::Store;
 use minke_keeper::Spawner;
-use minke_runtime::{BuiltinRuntime, CniNetwork, OwnNetwork, PodNetwork};
+use minke_runtime::{BuiltinRuntime, CniNetwork, DriverChoice, OwnNetwork, PodNetwork};
 
 use self::options::NetworkKind;
 pub(crate) use self::options::{Abilities, Options};
 use crate::daemon::{self, Socket};
-use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, require_root};
+use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, own_cgroup, require_root};
 
 /// Of its directories, links and firewall table. A run's name starts with `run-`, and only those are ever swept.
 pub(crate) const INSTANCE: &str = "runtime";
@@ -26,12 +26,14 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     require_root("make namespaces, mounts and cgroups")?;
     daemon::start_logging(options.verbosity, options.log_format);
     allow_many_open_files();
+    shun_the_oom_killer();
     let (state, data) = (Path::new(STATE_DIRECTORY).join(INSTANCE), directories.data()?);
     let setup = Setup {
         abilities: &options.abilities,
         state_directory: state.join("sandboxes"),
         data_directory: data.join(INSTANCE),
-        cgroup: CGROUP,
+        cgroup: own_cgroup(CGROUP),
+        cgroup_driver: options.cgroup_driver()?,
         images: directories.store()?,
         network: network(options, data.join("network"))?,
     };
@@ -44,6 +46,15 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     let outcome = runtime.block_on(serve(setup, &socket));
     runtime.shutdown_background();
     outcome
+}
+
+/// Keepers inherit the score, and a pod dies with its keeper. One that the service was given stands.
+fn shun_the_oom_killer() {
+    const SCORE: &str = "/proc/self/oom_score_adj";
+    if std::fs::read_to_string(SCORE).is_ok_and(|score| score.trim() == "0") {
+        // Where it cannot be lowered, no container's can, and the first that asks is warned of.
+        let _ = std::fs::write(SCORE, "-999");
+    }
 }
 
 /// Takes nothing down at its end: pods go on, and the next daemon adopts them.
@@ -67,7 +78,8 @@ pub(crate) struct Setup<'a> {
     pub state_directory: PathBuf,
     pub data_directory: PathBuf,
     /// Holds the keepers, and the pods that name no cgroup of their own.
-    pub cgroup: &'a str,
+    pub cgroup: String,
+    pub cgroup_driver: DriverChoice,
     pub images: Store,
     pub network: PodNetwork,
 }
@@ -75,14 +87,20 @@ pub(crate) struct Setup<'a> {
 impl Setup<'_> {
     /// Adopts the pods of the last such daemon, which the caller knows to have ended.
     pub(crate) async fn resume(self) -> Result<Arc<BuiltinRuntime>> {
-        let Self { abilities, state_directory, data_directory, cgroup, images, network } = self;
+        let Self { abilities, state_directory, data_directory, cgroup, cgroup_driver, images, network } = self;
         let spawner = Spawner::start(Path::new("/proc/self/exe"), &format!("{cgroup}/keepers"))
             .context("starting the keepers' parent")?;
+        let held = tokio::task::spawn_blocking(move || {
+            let _ = minke_runtime::hold_scope(&spawner).inspect_err(|error| tracing::warn!("{error:#}"));
+            spawner
+        });
+        let spawner = held.await?;
         let config = minke_runtime::Config {
             state_directory,
             data_directory,
             cgroups: Hierarchies::discover()?,
-            default_cgroup_parent: cgroup.into(),
+            default_cgroup_parent: cgroup,
+            cgroup_driver,
             store: images.clone().with_mirrors(&abilities.registry_mirror),
             network,
             handlers: handlers::with_those_on_path(&abilities.runtime_handler),

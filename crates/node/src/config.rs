@@ -38,6 +38,8 @@ pub struct Config {
     /// Each pod's cgroup is `pod<uid>` below this, which is created if need be and is the caller's to remove.
     /// Without it pods have no cgroup of their own, and so no pod-level limits.
     pub cgroup_root: Option<String>,
+    /// Under systemd's, each name in those paths stands for a slice.
+    pub cgroup_driver: minke_systemd::Driver,
     /// Whether pods that are not Guaranteed go one level down, in `burstable` or `besteffort`.
     pub qos_cgroups: bool,
     /// CPU limits are quotas in each period of this length. Without one they are not enforced.
@@ -114,6 +116,7 @@ impl Config {
             ids_per_pod: 1 << 16,
             user_range_dir: root_dir.join("user-ranges"),
             cgroup_root: None,
+            cgroup_driver: minke_systemd::Driver::Cgroupfs,
             cluster_dns: Vec::new(),
             resolver_relay: None,
             cluster_domain: "cluster.local".into(),

@@ -27,7 +27,7 @@ use crate::{
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Cgroups(#[from] minke_cgroups::Error),
+    Cgroups(#[from] minke_systemd::Error),
     /// A name that validation would have refused.
     #[error("{0:?} cannot be part of a file name")]
     BadName(String),

@@ -79,7 +79,7 @@ pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
 pub(crate) fn remove_traces(node: &NodeContext) {
     let is_unknown = |uid: &str| node.roster().address(uid).is_none();
     for (uid, cgroup) in node.cgroups.list().into_iter().filter(|(uid, _)| is_unknown(uid)) {
-        if let Err(error) = cgroup.remove() {
+        if let Err(error) = minke_systemd::remove(&cgroup) {
             tracing::warn!("cannot remove the cgroup of pod {uid}, which is gone: {error}");
         }
     }

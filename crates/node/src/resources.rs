@@ -1,11 +1,12 @@
 //! Requests and limits, as the kernel is told of them.
 
 use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
-use minke_cgroups::{Limits, Version};
+use minke_cgroups::Limits;
 use minke_cri::{HugepageLimit, LinuxContainerResources};
 use minke_schema::{QosClass, Quantity, Resources, pod_limits, pod_requests};
 
 use crate::Config;
+use crate::cgroups::V2;
 use crate::pod::{PodExt, is_sidecar};
 
 const MIN_CPU_QUOTA_MICROS: i64 = 1000;
@@ -38,6 +39,7 @@ pub(crate) fn pod_cgroup_limits(config: &Config, pod: &Pod) -> Limits {
         hugepages: config.huge_pages.limits(|name| pod_limits(pod.spec()).get(name)),
         ..Limits::default()
     }
+    .weighed_in_proportion()
 }
 
 /// For a runtime that sizes a virtual machine. Others go by the pod's cgroup.
@@ -58,7 +60,7 @@ pub(crate) fn sandbox_resources(
 
 pub(crate) fn container_resources(
     config: &Config,
-    cgroups: Option<Version>,
+    v2: Option<V2>,
     pod: &Pod,
     container: &Container,
 ) -> LinuxContainerResources {
@@ -69,8 +71,9 @@ pub(crate) fn container_resources(
     let usable = cpu_limit.into_iter().chain(limit(pod, None, "cpu")).min();
     let (cpu_quota, cpu_period) = bandwidth(config, usable).unwrap_or_default();
     // Without this the kernel kills one process, and leaves the container half alive.
-    let kill_together =
-        (config.oom_kills_container && cgroups == Some(Version::V2)).then(|| ("memory.oom.group".into(), "1".into()));
+    let kill_together = (config.oom_kills_container && v2.is_some()).then(|| ("memory.oom.group".into(), "1".into()));
+    // A container with no limit on its memory gets no swap either.
+    let no_swap = v2.filter(|v2| v2.can_limit_swap).map(|_| ("memory.swap.max".into(), "0".into()));
     let huge_pages = config.huge_pages.limits(|name| limit(pod, resources, name)).into_iter();
     LinuxContainerResources {
         cpu_period,
@@ -80,7 +83,7 @@ pub(crate) fn container_resources(
         memory_swap_limit_in_bytes: memory,
         oom_score_adj: oom_score(config, pod, container),
         hugepage_limits: huge_pages.map(|(page_size, limit)| HugepageLimit { page_size, limit }).collect(),
-        unified: kill_together.into_iter().collect(),
+        unified: kill_together.into_iter().chain(no_swap).collect(),
         ..Default::default()
     }
 }

@@ -170,10 +170,8 @@ impl Roster {
 
     fn weigh_classes(&mut self) {
         let milli_cpu = self.ledger.burstable_milli_cpu();
-        if self.burstable_milli_cpu.replace(milli_cpu) != Some(milli_cpu)
-            && let Err(error) = self.cgroups.weigh_burstable(milli_cpu)
-        {
-            tracing::warn!("cannot set the CPU weight of burstable pods: {error}");
+        if self.burstable_milli_cpu.replace(milli_cpu) != Some(milli_cpu) {
+            self.cgroups.weigh_burstable(milli_cpu);
         }
     }
 }

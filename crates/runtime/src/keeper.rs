@@ -47,6 +47,10 @@ impl Keepers {
         Ok(Self(Arc::new(watch(spawner, Interest::WRITABLE)?).into()))
     }
 
+    pub(crate) fn cgroup(&self) -> String {
+        lock(&self.0).get_ref().cgroup().to_owned()
+    }
+
     /// A spawner that has died is replaced.
     async fn ask(&self, sandbox: &protocol::Sandbox) -> std::io::Result<Channel> {
         let ask = async |spawner: &AsyncFd<Spawner>| spawner.async_io(Interest::WRITABLE, |it| it.spawn(sandbox)).await;
@@ -58,7 +62,11 @@ impl Keepers {
         let second = {
             let mut current = lock(&self.0);
             if Arc::ptr_eq(&current, &first) {
-                *current = Arc::new(watch(first.get_ref().start_another()?, Interest::WRITABLE)?);
+                let another = first.get_ref().start_another()?;
+                if let Err(error) = crate::hold_scope(&another) {
+                    tracing::warn!("{error:#}");
+                }
+                *current = Arc::new(watch(another, Interest::WRITABLE)?);
             }
             current.clone()
         };

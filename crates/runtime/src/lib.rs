@@ -1,7 +1,7 @@
 //! The built-in container runtime.
 //!
 //! A `sandbox` is a keeper, an address and a few files. A `container` is an `oci` configuration, which that keeper
-//! launches over the layers of one of the `images`. `service` offers all this as the CRI trait.
+//! launches over the layers of one of the `images`, in one of the `cgroups`. `service` offers all this as the CRI trait.
 //!
 //! `streams` connects clients to processes and ports, a `handler` is another OCI runtime that a sandbox may choose, and
 //! `resume` takes over from an earlier process by each `record` that it left.
@@ -12,6 +12,7 @@
 //! <data>/<container>/             what the container writes: scratch/, volumes/
 //! ```
 
+mod cgroups;
 mod container;
 mod error;
 mod exec;
@@ -36,6 +37,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use cgroups::{DriverChoice, hold_scope};
 pub use images::{HOST_IMAGE, is_host_image};
 use minke_cgroups::Hierarchies;
 use minke_images::{Progress, Store};
@@ -54,6 +56,7 @@ pub struct Config {
     pub cgroups: Hierarchies,
     /// The parent of the containers of a sandbox that names none.
     pub default_cgroup_parent: String,
+    pub cgroup_driver: DriverChoice,
     pub store: Store,
     pub network: PodNetwork,
     /// For logs whose reader punches a hole in what it has read: a container's output is held back while more than

@@ -27,8 +27,8 @@ use crate::container::Container;
 use crate::handler::Handler;
 use crate::keeper::{Keeper, QUIT_TIMEOUT};
 use crate::network::Attachment;
-use crate::record;
 use crate::shared::{Shared, blocking, lock, now};
+use crate::{cgroups, record};
 
 pub(crate) struct Sandbox {
     pub(crate) id: String,
@@ -38,7 +38,7 @@ pub(crate) struct Sandbox {
     pub(crate) keeper: Keeper,
     pub(crate) files: Files,
     pub(crate) shared: Arc<Shared>,
-    /// The pod's cgroup. Each container's is below it.
+    /// The pod's cgroup, or the sandbox's scope in that. Each container's is below it.
     pub(crate) cgroup_parent: Cgroup,
     pub(crate) created_at: i64,
     /// `None` on the host's network.
@@ -236,7 +236,7 @@ fn namespaces(config: &PodSandboxConfig) -> NamespaceOption {
 async fn remove_traces(files: &Files, own_cgroup: Option<Cgroup>) -> Result<()> {
     let files = files.clone();
     blocking(move || {
-        own_cgroup.as_ref().map(Cgroup::remove).transpose()?;
+        own_cgroup.as_ref().map(cgroups::remove).transpose()?;
         files.remove()
     })
     .await

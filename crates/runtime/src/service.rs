@@ -232,7 +232,7 @@ impl cri::Runtime for BuiltinRuntime {
     }
 
     async fn cgroup_driver(&self) -> Result<cri::CgroupDriver> {
-        Ok(cri::CgroupDriver::Cgroupfs)
+        Ok(self.shared.config.cgroup_driver.report(&self.sandboxes.all()))
     }
 
     async fn container_info(&self, id: &str) -> Result<BTreeMap<String, String>> {

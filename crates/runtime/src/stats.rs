@@ -58,11 +58,11 @@ impl Stats {
 
     fn of_sandbox(&self, sandbox: &Sandbox) -> cri::PodSandboxStats {
         let cri::PodSandboxStatus { id, metadata, labels, annotations, .. } = sandbox.status();
-        let (members, config) = (sandbox.containers(), &sandbox.shared.config);
+        let members = sandbox.containers();
         let containers = self.of_containers(&members);
         // Sandboxes that name no cgroup share one, which is no measure of any of them.
         let (cpu, memory) = match &sandbox.cgroup_parent {
-            shared if shared.path() == config.default_cgroup_parent => totals(&containers),
+            _ if crate::cgroups::named_parent(&sandbox.config).is_none() => totals(&containers),
             own => (self.cpu(own), own.memory().ok().map(memory_usage)),
         };
         let processes: usize = members.iter().filter_map(|it| Some(it.cgroup().processes().ok()?.len())).sum();

@@ -67,7 +67,10 @@ impl LivePod {
 
     fn of(view: PodView) -> Option<Self> {
         let (cgroup, sandbox) = view.cgroup.clone().zip(view.sandbox_id.as_deref())?;
-        let children = cgroup.children().ok()?;
+        let mut children = cgroup.children().ok()?;
+        // minke's runtime has one scope for a sandbox, with the containers in it.
+        let scopes = children.iter().filter(|child| child.is_scope() && child.name().starts_with("minke-"));
+        children.extend(scopes.flat_map(|scope| scope.children().unwrap_or_default()).collect::<Vec<_>>());
         // CRI-O keeps its monitor beside the container, under the same id.
         let is_for = |name: &str, id: &str| name.contains(id) && !name.contains("conmon");
         let find = |id: &str| children.iter().find(|child| is_for(child.name(), id)).cloned();

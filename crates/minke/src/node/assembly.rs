@@ -4,22 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use minke_cgroups::{Cgroup, Hierarchies};
+use minke_cgroups::Hierarchies;
 use minke_cluster::{Client, Member};
 use minke_cri::Runtime;
 use minke_logs::Logs;
 use minke_node::{Node, Severity};
 use minke_port::{Backend, Ports, Reviewer};
-use minke_settings::Settings;
 use minke_shutdown::{Logind, Plan, Steward};
 use minke_throttle::Rate;
 use minke_upkeep::Upkeep;
-use minke_usage::{Pids, Tallies, Usage};
+use minke_usage::{Tallies, Usage};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::adapters::{ApiReviewer, UsageReports};
+use super::cgroups::{bound_pods, choose_driver};
 use super::configs::Configs;
 use super::remote::patiently;
 use super::shutdown::Stoppable;
@@ -43,13 +43,14 @@ pub(crate) struct Assembly<'a> {
 impl Assembly<'_> {
     /// It returns if the node cannot start, or once it has stopped its pods by the plan that `down` gives.
     pub(crate) async fn run(self, on_started: impl FnOnce(), down: impl Future<Output = Plan>) -> Result<()> {
-        let Self { configs, runtime, client, why, logind } = self;
+        let Self { mut configs, runtime, client, why, logind } = self;
         let (settings, tallies) = (configs.settings, Arc::new(Tallies::default()));
         let runtime = tallies.metered(runtime);
         let abilities = patiently(|| runtime.status()).await.context("asking the container runtime how it is")?;
 
+        configs.cgroup_driver = choose_driver(settings, &*runtime).await?;
         let usage_config = configs.usage(Hierarchies::discover()?)?;
-        bound_pods(settings, &configs, &usage_config.pods_cgroup)?;
+        bound_pods(&configs, &usage_config.pods_cgroup)?;
         let (counter, membership) = (tallies.clone(), configs.cluster());
         // A node that has no API in its process stands where a kubelet could.
         let stands_for_kubelet = membership.checkpoint.is_some();
@@ -136,14 +137,4 @@ impl Assembly<'_> {
         }
         Ok(())
     }
-}
-
-fn bound_pods(settings: &Settings, configs: &Configs, cgroup: &Cgroup) -> Result<()> {
-    let is_enforced = settings.cgroups.enforce_allocatable;
-    let bounds = if is_enforced { configs.unreserved } else { configs.capacity };
-    let reserved = if is_enforced { settings.reserved.pids.value() } else { 0 };
-    let pids = Pids::read().filter(|_| reserved > 0).and_then(|pids| i64::try_from(pids.limit).ok());
-    let pids = pids.map(|limit| limit.saturating_sub(reserved).max(1));
-    minke_node::bound_all_pods(cgroup, bounds.milli_cpu, Some(bounds.memory_bytes), pids)
-        .context("setting the limits of all pods together")
 }

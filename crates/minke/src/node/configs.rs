@@ -11,6 +11,7 @@ use minke_network::Ipv4Net;
 use minke_node::{Backoff, Capacity, HugePages, RuntimeFeatures, Surroundings};
 use minke_settings::{Amount, Authorization, Certificate, Settings};
 use minke_shutdown::{Plan, Stage};
+use minke_systemd::Driver;
 use minke_throttle::Rate;
 use minke_upkeep::{EvictionPolicy, ImagePolicy, Threshold};
 
@@ -30,7 +31,7 @@ fn login_files(root_dir: &Path) -> Vec<PathBuf> {
     newer.into_iter().chain([root_dir, &home, Path::new("/")].map(|it| it.join(".dockercfg"))).collect()
 }
 
-/// The parent of all pods' cgroups.
+/// The parent of all pods' cgroups, by its name under the cgroupfs driver.
 pub(crate) fn pods_cgroup(settings: &Settings) -> String {
     format!("{}/kubepods", settings.cgroups.root.trim_end_matches('/'))
 }
@@ -52,6 +53,8 @@ pub(crate) struct Configs<'a> {
     pub name: String,
     pub addresses: (IpAddr, Option<IpAddr>),
     embedding: Option<Embedding>,
+    /// It is known once the runtime has been asked.
+    pub cgroup_driver: Driver,
     pub capacity: Capacity,
     /// Less what is reserved.
     pub unreserved: Capacity,
@@ -96,7 +99,17 @@ impl<'a> Configs<'a> {
         }
         let huge_pages = HugePages::of_this_machine(minke_cgroups::Hierarchies::discover()?.has_controller("hugetlb"));
         let allocatable = Capacity { memory_bytes: (memory_bytes - huge_pages.total_bytes()).max(0), ..allocatable };
-        Ok(Self { settings, name, addresses, embedding, capacity, unreserved, allocatable, huge_pages })
+        Ok(Self {
+            settings,
+            name,
+            addresses,
+            embedding,
+            cgroup_driver: Driver::default(),
+            capacity,
+            unreserved,
+            allocatable,
+            huge_pages,
+        })
     }
 
     fn log_links(&self) -> PathBuf {
@@ -129,6 +142,7 @@ impl<'a> Configs<'a> {
             ids_per_pod: pods.ids_per_pod,
             user_range_dir: crate::machine::USER_RANGES.into(),
             cgroup_root: Some(pods_cgroup(self.settings)),
+            cgroup_driver: self.cgroup_driver,
             qos_cgroups: cgroups.per_qos,
             cpu_period: cgroups.cpu_quota.then_some(cgroups.cpu_quota_period),
             oom_kills_container: cgroups.single_process_oom_kill != Some(true),
@@ -262,7 +276,7 @@ impl<'a> Configs<'a> {
         Ok(minke_usage::Config {
             node_name: self.name.clone(),
             root_dir: self.settings.root_dir.clone(),
-            pods_cgroup: cgroups.cgroup(&pods_cgroup(self.settings))?,
+            pods_cgroup: self.cgroup_driver.cgroup(&cgroups, &pods_cgroup(self.settings))?,
             cgroups,
             version: VERSION.into(),
             volume_stats_period: self.settings.eviction.volume_stats_period,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use minke_cri::{CgroupDriver, ErrorKind, Runtime};
+use anyhow::{Context, Result};
+use minke_cri::{ErrorKind, Runtime};
 use minke_settings::Settings;
 
 /// A runtime that is not there is tried again after this, doubling up to the second.
@@ -18,10 +18,6 @@ pub(super) async fn connect(settings: &Settings) -> Result<Arc<dyn Runtime>> {
     let runtime = connected.with_context(|| format!("connecting to the container runtime at {socket}"))?;
     // Making a sandbox takes in the network's set-up, so the node's own limit is the one that should strike.
     let runtime = runtime.with_call_limit(given.request_timeout.saturating_mul(2));
-    ensure!(
-        runtime.cgroup_driver().await != Ok(CgroupDriver::Systemd),
-        "the container runtime uses the systemd cgroup driver, and minke has only cgroupfs: set the runtime to that",
-    );
     Ok(Arc::new(runtime))
 }
 

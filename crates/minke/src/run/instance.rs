@@ -14,7 +14,7 @@ use minke_network::Network;
 use rustix::fs::{Mode, OFlags};
 use rustix::rand::GetRandomFlags;
 
-use crate::machine::STATE_DIRECTORY;
+use crate::machine::{STATE_DIRECTORY, own_cgroup, remove_own_cgroup};
 use crate::terminal;
 
 /// Within both the state and the data directory.
@@ -91,6 +91,10 @@ impl Instance {
 
     /// The parent of its pods' cgroups.
     pub(super) fn cgroup(&self) -> String {
+        own_cgroup(&self.plain_cgroup())
+    }
+
+    fn plain_cgroup(&self) -> String {
         format!("/minke-{}", self.name)
     }
 
@@ -132,7 +136,7 @@ impl Instance {
     }
 
     fn release(&self, cgroups: &Hierarchies) -> Result<()> {
-        cgroups.cgroup(&self.cgroup())?.remove()?;
+        remove_own_cgroup(cgroups, &self.plain_cgroup())?;
         minke_runtime::remove_state_directory(&self.runtime_state())?;
         Ok(minke_node::sweep(&self.node_root())?)
     }

@@ -13,7 +13,7 @@ use minke_cgroups::Hierarchies;
 use minke_keeper::Spawner;
 use minke_network::Network;
 use minke_node::Node;
-use minke_runtime::{BuiltinRuntime, PodNetwork};
+use minke_runtime::{BuiltinRuntime, DriverChoice, PodNetwork};
 use rustix::process::Signal;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
@@ -26,7 +26,7 @@ use super::screen::{MAX_UNREAD_LOG_BYTES, Screen};
 use crate::image;
 use crate::interrupts::Interrupts;
 use crate::machine::{Directories, STATE_DIRECTORY};
-use crate::terminal::Transfers;
+use crate::terminal::{self, Transfers};
 
 /// How long cancelled pulls get to delete their files. What is left then falls to the next command.
 const TIDYING_LIMIT: Duration = Duration::from_secs(30);
@@ -76,6 +76,9 @@ impl Session<'_> {
         self.spawner = Some(spawner.process()?);
         if pods.iter().any(|pod| pod.spec.as_ref().is_some_and(|spec| spec.host_network != Some(true))) {
             self.network.prepare();
+        }
+        if let Err(error) = minke_runtime::hold_scope(&spawner) {
+            terminal::warning(format_args!("{error:#}"));
         }
         Instance::sweep_abandoned(&self.directories.data()?, &self.cgroups, &self.network).await;
 
@@ -168,6 +171,7 @@ impl Session<'_> {
             data_directory: self.instance.runtime_data(),
             cgroups: self.cgroups.clone(),
             default_cgroup_parent: self.instance.cgroup(),
+            cgroup_driver: DriverChoice::Cgroupfs,
             store: self.directories.store()?,
             network: PodNetwork::borrowed(self.network.clone()),
             max_unread_log_bytes: Some(MAX_UNREAD_LOG_BYTES),

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use minke_images::Mirror;
 use minke_network::Ipv4Net;
+use minke_runtime::DriverChoice;
 
 use super::handlers::Handler;
 use crate::daemon::LogFormat;
@@ -37,6 +39,9 @@ pub(crate) struct Options {
     /// With --network cni: where the plugins are [default: /opt/cni/bin,/usr/lib/cni]
     #[arg(long, value_name = "DIRS", value_delimiter = ',')]
     pub(super) cni_bin_dir: Vec<PathBuf>,
+    /// The driver that the node is told to use [default: systemd where that runs, unless pods run under cgroupfs]
+    #[arg(long, value_name = "DRIVER", value_enum)]
+    cgroup_driver: Option<CgroupDriver>,
     #[command(flatten)]
     pub(super) abilities: Abilities,
     /// How much to log: from 4, also each call that fails
@@ -69,7 +74,24 @@ pub(super) enum NetworkKind {
     Cni,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum CgroupDriver {
+    /// Plain directories
+    Cgroupfs,
+    /// A scope for each pod, in the slice that the node names
+    Systemd,
+}
+
 impl Options {
+    pub(super) fn cgroup_driver(&self) -> Result<DriverChoice> {
+        Ok(match (self.cgroup_driver, minke_systemd::is_running()) {
+            (Some(CgroupDriver::Cgroupfs), _) | (None, false) => DriverChoice::Cgroupfs,
+            (Some(CgroupDriver::Systemd), true) => DriverChoice::Systemd,
+            (Some(CgroupDriver::Systemd), false) => bail!("systemd is not running here: leave out --cgroup-driver"),
+            (None, true) => DriverChoice::PreferSystemd,
+        })
+    }
+
     /// Exits as clap does, if a flag would have no effect.
     pub(super) fn check(&self) {
         let idle = match self.network {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures_util::future::{FutureExt, OptionFuture};
 use minke_model::User;
 use minke_network::{Home, Network};
-use minke_runtime::{BuiltinRuntime, PodNetwork};
+use minke_runtime::{BuiltinRuntime, DriverChoice, PodNetwork};
 use minke_settings::Settings;
 use minke_shutdown::{Logind, Plan};
 use tokio::sync::Notify;
@@ -157,7 +157,8 @@ impl<'a> Parts<'a> {
             abilities: &self.options.abilities,
             state_directory: tenancy::sandboxes(),
             data_directory: self.layout.containers(),
-            cgroup: tenancy::CGROUP,
+            cgroup: tenancy::cgroup(),
+            cgroup_driver: DriverChoice::Cgroupfs,
             images: minke_images::Store::open(self.layout.images())?,
             network: PodNetwork::borrowed(self.network.clone()),
         };

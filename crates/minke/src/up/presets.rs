@@ -8,8 +8,7 @@ use minke_settings::{Invocation, Presets, Problems, Settings};
 use minke_shutdown::{Plan, Stage};
 use rustix::thread::CapabilitySet;
 
-use super::Options;
-use super::tenancy::CGROUP;
+use super::{Options, tenancy};
 use crate::layout::Layout;
 
 /// What is kept free on the disk. On a very small one it is a share of the whole.
@@ -17,7 +16,7 @@ const FREE_BYTES: u64 = 200 << 20;
 const FREE_INODES: u64 = 2000;
 const LARGEST_SHARE: u64 = 50;
 
-const DEFAULTS: [(&str, &str); 14] = [
+const DEFAULTS: [(&str, &str); 13] = [
     ("failSwapOn", "false"),
     // The disk is most likely full of somebody else's files. Images still go under disk pressure.
     ("imageGCHighThresholdPercent", "100"),
@@ -27,8 +26,6 @@ const DEFAULTS: [(&str, &str); 14] = [
     ("shutdownGracePeriodCriticalPods", "10s"),
     ("address", "127.0.0.1"),
     ("healthzPort", "0"),
-    // Apart from any other node's, which would take its pods for orphans.
-    ("cgroupRoot", CGROUP),
     ("clusterDomain", "cluster.local"),
     // Each is a write to the disk, and the lease shows that the node is alive.
     ("nodeStatusReportFrequency", "1h"),
@@ -73,6 +70,8 @@ pub(crate) fn load_settings(options: &Options, layout: &Layout) -> Result<Invoca
     ];
     let mut defaults = Vec::from(DEFAULTS.map(|(name, text)| (name, text.to_owned())));
     defaults.extend(paths.map(|(name, path)| (name, path.display().to_string())));
+    // Apart from any other node's, which would take its pods for orphans.
+    defaults.push(("cgroupRoot", tenancy::cgroup()));
     defaults.push(("evictionHard", thresholds(&layout.root)));
     defaults.extend(unlowerable_oom_score().map(|score| ("oomScoreAdj", score)));
     let config = options.config.iter().flat_map(|path| [OsString::from("--config"), path.into()]);

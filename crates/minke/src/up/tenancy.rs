@@ -17,12 +17,12 @@ use rustix::mount::UnmountFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;
-use crate::machine::{STATE_DIRECTORY, lock_directory};
+use crate::machine::{STATE_DIRECTORY, lock_directory, own_cgroup, remove_own_cgroup};
 use crate::{daemon, node, why};
 
 /// Of its state directory, links and firewall table.
 const INSTANCE: &str = "up";
-pub(super) const CGROUP: &str = "/minke-up";
+const CGROUP: &str = "/minke-up";
 /// It ends with the boot, as all the rest does.
 pub(super) const LOGIND_DROP_IN: &str = "/run/systemd/logind.conf.d/zz-minke-up.conf";
 const RECORD: &str = "tenancy.json";
@@ -32,6 +32,16 @@ const FORMAT: u32 = 1;
 
 pub(super) fn state_directory() -> PathBuf {
     Path::new(STATE_DIRECTORY).join(INSTANCE)
+}
+
+/// Pods that were started outside a scope stay there until the tenancy ends.
+pub(super) fn cgroup() -> String {
+    let is_plain = |tenancy: Tenancy| Path::new(&tenancy.pods_cgroup).starts_with(CGROUP);
+    if has_pods() && Tenancy::read().is_ok_and(|last| last.is_some_and(is_plain)) {
+        CGROUP.into()
+    } else {
+        own_cgroup(CGROUP)
+    }
 }
 
 pub(super) fn sandboxes() -> PathBuf {
@@ -146,11 +156,10 @@ impl Claim {
     pub(crate) fn vacate(self, tenancy: &Tenancy) -> Result<()> {
         note_ending();
         let cgroups = Hierarchies::discover()?;
-        for path in [&tenancy.pods_cgroup, CGROUP] {
-            let cgroup = cgroups.cgroup(path)?;
-            cgroup.kill()?;
-            cgroup.remove()?;
-        }
+        let pods = cgroups.cgroup(&tenancy.pods_cgroup)?;
+        pods.kill()?;
+        pods.remove()?;
+        remove_own_cgroup(&cgroups, CGROUP)?;
         let threads = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         threads.block_on(network(DEFAULT_RANGE).sweep(INSTANCE))?;
         minke_network::set_home(None)?;

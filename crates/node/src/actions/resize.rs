@@ -11,7 +11,7 @@ use crate::resources::{container_resources, pod_cgroup_limits};
 pub(super) async fn container(context: &PodContext, run: RunId) -> Result<(), String> {
     let node = &*context.node;
     let container = context.pod.container(&run.container)?;
-    let resources = container_resources(&node.config, node.cgroups.version(), &context.pod, &container);
+    let resources = container_resources(&node.config, node.cgroups.v2(), &context.pod, &container);
     check_memory(context, &run, resources.memory_limit_in_bytes).await?;
     make_room(context).await?;
     // The call keeps the lock to its end, so one that was abandoned cannot undo a later one.
@@ -57,7 +57,8 @@ async fn set_pod_limits(context: &PodContext, choose: impl FnOnce(&Limits, Limit
     if chosen == *present {
         return Ok(());
     }
-    let applied =
-        context.blocking(move || cgroup.apply(&chosen).map(|()| *present = chosen).map_err(std::io::Error::other));
+    let driver = context.node.config.cgroup_driver;
+    let apply = move || driver.apply(&cgroup, &chosen).map(|()| *present = chosen).map_err(std::io::Error::other);
+    let applied = context.blocking(apply);
     applied.await.map_err(|error| format!("cannot change the pod's own limits: {error}"))
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use minke_cgroups::Cgroup;
 use minke_cri::{PodSandboxConfig, PodSandboxStatus};
 use minke_lifecycle::{FoundSandbox, Outcome};
+use minke_systemd::Driver;
 use minke_throttle::{Queue, Rate};
 use minke_volumes::remove_tree;
 
@@ -49,12 +50,17 @@ pub(super) async fn start(context: &PodContext, attempt: u32) -> Result<Report, 
 async fn run(context: &PodContext, attempt: u32, handler: String) -> Result<Report, String> {
     let config = sandbox_config(context, attempt, user_namespaces::for_new_sandbox(context, &handler).await?)?;
     context.paths.create().map_err(|error| error.to_string())?;
+    // Otherwise systemd would make it for the runtime, as a slice that stops when a shutdown begins.
+    let is_slice = context.node.config.cgroup_driver == Driver::Systemd;
+    if is_slice {
+        make_cgroup(context).await.map_err(|error| error.to_string())?;
+    }
     let (runtime, undoer, request) = (context.runtime(), context.runtime(), config.clone());
     let run = context.node.make(async move { runtime.run_pod_sandbox(&request, &handler).await }, |id| async move {
         undoer.remove_pod_sandbox(&id).await
     });
     // The limits are needed only by the time that a container starts.
-    let (id, limited) = tokio::join!(run, make_cgroup(context));
+    let (id, limited) = tokio::join!(run, async { if is_slice { Ok(()) } else { make_cgroup(context).await } });
     if id.is_err() {
         // If this fails, so does the next try, which then comes here again.
         let _ = strays::remove_sandboxes(context, attempt).await;
@@ -109,7 +115,8 @@ async fn make_cgroup(context: &PodContext) -> io::Result<()> {
     let Some(cgroup) = context.cgroup.clone() else { return Ok(()) };
     let mut limits = context.limits.clone().lock_owned().await;
     *limits = pod_cgroup_limits(&context.node.config, &context.pod);
-    context.blocking(move || cgroup.create().and_then(|()| cgroup.apply(&limits)).map_err(io::Error::other)).await
+    let driver = context.node.config.cgroup_driver;
+    context.blocking(move || driver.create(&cgroup, &limits).map_err(io::Error::other)).await
 }
 
 /// Returns the pod's addresses.
@@ -143,7 +150,7 @@ pub(super) async fn stop(context: &PodContext, id: Arc<str>, live: Live) -> Repo
         && let Some(cgroup) = context.cgroup.clone()
     {
         // A finished pod should hold no cgroup. If this fails, the pod's removal tries again and reports it.
-        let _ = context.blocking(move || cgroup.remove().map_err(io::Error::other)).await;
+        let _ = context.blocking(move || minke_systemd::remove(&cgroup).map_err(io::Error::other)).await;
     }
     if stopped.is_ok() && is_last {
         // Nor any ids. If this fails, they go with the pod's directory.
@@ -157,12 +164,18 @@ pub(super) async fn remove(context: &PodContext, id: Arc<str>) -> minke_cri::Res
     context.node.change(async move { runtime.remove_pod_sandbox(&id).await }).await
 }
 
+fn remove_cgroup(cgroup: &Cgroup) -> minke_systemd::Result<()> {
+    minke_systemd::remove(cgroup).or_else(|_| {
+        cgroup.kill()?;
+        minke_systemd::remove(cgroup)
+    })
+}
+
 pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
     // Not only a call of this process can have left one: the last may have died with one under way.
     strays::remove_sandboxes(context, 0).await.map_err(io::Error::other)?;
     context.blocking.wait().await;
     let own = context.clone();
-    let remove_cgroup = |cgroup: &Cgroup| cgroup.remove().or_else(|_| cgroup.kill().and_then(|()| cgroup.remove()));
     context
         .blocking(move || {
             own.cgroup.iter().try_for_each(remove_cgroup).map_err(io::Error::other)?;

@@ -98,7 +98,7 @@ pub(crate) async fn container_config(
         stdin_once: container.stdin_once == Some(true),
         tty: container.tty == Some(true),
         linux: Some(LinuxContainerConfig {
-            resources: Some(container_resources(&node.config, node.cgroups.version(), pod, container)),
+            resources: Some(container_resources(&node.config, node.cgroups.v2(), pod, container)),
             security_context: Some(security_context),
         }),
         ..Default::default()

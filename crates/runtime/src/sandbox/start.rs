@@ -4,6 +4,7 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use minke_cgroups::Cgroup;
 use minke_cri::{NamespaceMode, PodSandboxConfig};
 use minke_keeper::protocol;
@@ -11,15 +12,14 @@ use minke_keeper::protocol;
 use super::{Files, Record, Sandbox, Stage, hostname, namespaces, remove_traces, sysctls, users};
 use crate::keeper::{CATCH_UP_TIMEOUT, Keeper, QUIT_TIMEOUT};
 use crate::shared::{Shared, new_id, now};
-use crate::{record, selinux, unsupported};
+use crate::{cgroups, record, selinux, unsupported};
 
 impl Sandbox {
     /// After a failure nothing is left.
     pub(crate) async fn run(shared: &Arc<Shared>, config: &PodSandboxConfig, handler: &str) -> Result<Arc<Self>> {
         unsupported::refuse_in_sandbox(config)?;
         let id = new_id()?;
-        let parent = config.linux.as_ref().map(|linux| &linux.cgroup_parent).filter(|parent| !parent.is_empty());
-        let cgroup_parent = shared.config.cgroups.cgroup(parent.unwrap_or(&shared.config.default_cgroup_parent))?;
+        let cgroup_parent = cgroups::choose_parent(&shared.config, config, &id)?;
         let own_cgroup = cgroup_parent.child(&id)?;
         let files = Files::at(shared.config.state_directory.join(&id));
         let has_users = users(&namespaces(config))?.is_some();
@@ -80,7 +80,11 @@ async fn make(shared: &Shared, id: &str, record: &mut Record, files: &Files, own
         hostname: own_network.then(|| hostname(config)),
         sysctls: sysctls::for_sandbox(asked_sysctls, own_network, own_ipc, users)?,
         users,
-        reaper_cgroup: (namespaces.pid() == NamespaceMode::Pod).then(|| own_cgroup.path().to_owned()),
+        reaper_cgroup: match cgroups::is_own_scope(&own_cgroup.parent(), id) {
+            // It is moved from there when the scope is made.
+            true => Some(shared.keepers.cgroup()),
+            false => (namespaces.pid() == NamespaceMode::Pod).then(|| own_cgroup.path().to_owned()),
+        },
     };
     let save = |record: &Record| if shared.keeps_records { record::write(files.directory(), record) } else { Ok(()) };
     files.create(config, own_ipc, users)?;
@@ -90,10 +94,11 @@ async fn make(shared: &Shared, id: &str, record: &mut Record, files: &Files, own
 
     let network = &shared.config.network;
     let finish = async {
-        if own_network {
-            let attached = network.attach(id, &record.config, netns.as_fd()).await;
-            record.attachment = Some(attached.context("connecting the pod")?);
-        }
+        let attach = OptionFuture::from(own_network.then(|| network.attach(id, &record.config, netns.as_fd())));
+        let scope = cgroups::start_scope(own_cgroup, keeper.reaper_pid(), &record.config);
+        let (scoped, attached) = tokio::join!(scope, attach);
+        record.attachment = attached.transpose().context("connecting the pod")?;
+        scoped?;
         (record.stage, record.reaper_pid) = (Stage::Made, keeper.reaper_pid());
         save(record)
     };

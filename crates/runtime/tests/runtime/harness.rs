@@ -83,6 +83,7 @@ impl Daemon {
             data_directory: DATA.into(),
             cgroups: Hierarchies::discover()?,
             default_cgroup_parent: "/pods".into(),
+            cgroup_driver: minke_runtime::DriverChoice::Cgroupfs,
             store: store(),
             network: PodNetwork::own(OwnNetwork {
                 owner: "test".into(),

@@ -12,6 +12,8 @@ use crate::values::Values;
 pub struct Cgroups {
     /// The parent of `kubepods`. It starts with `/`.
     pub root: String,
+    /// Whether the driver is systemd, unless the runtime says otherwise.
+    pub wants_systemd: bool,
     pub per_qos: bool,
     /// Whether all pods together are limited to the node's allocatable.
     pub enforce_allocatable: bool,
@@ -41,6 +43,7 @@ impl Cgroups {
         values.require(is_possible, "cpuCFSQuotaPeriod", "must be from 1ms to 1s");
         Self {
             root: format!("/{}", root.trim_matches('/')),
+            wants_systemd: values.text("cgroupDriver").is_some_and(|driver| driver == "systemd"),
             per_qos: values.is_on("cgroupsPerQOS"),
             enforce_allocatable: enforces_allocatable(values),
             pod_pids_limit: values.positive("podPidsLimit"),

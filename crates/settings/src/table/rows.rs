@@ -167,7 +167,7 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         no_effect("--experimental-allocatable-ignore-eviction", "", Bool, "", "allocatable always leaves room for the hard eviction thresholds"),
         honoured("cgroupRoot", "cgroup-root", Text, "", "the cgroup that holds the pods' cgroups"),
         honoured("cgroupsPerQOS", "cgroups-per-qos", Bool, "true", "gives each QoS class a cgroup; each pod has one either way"),
-        refused("cgroupDriver", "cgroup-driver", Choice(&["cgroupfs", "systemd"]), "cgroupfs", "minke writes cgroups directly; set cgroupfs here and in the runtime"),
+        honoured("cgroupDriver", "cgroup-driver", Choice(&["cgroupfs", "systemd"]), "cgroupfs", "for a runtime that reports no driver; where systemd is not running, it is cgroupfs with a warning"),
         no_effect("kubeletCgroups", "kubelet-cgroups", Text, "", NO_MOVES),
         no_effect("systemCgroups", "system-cgroups", Text, "", NO_MOVES),
         no_effect("--runtime-cgroups", "", Text, "", NO_MOVES),

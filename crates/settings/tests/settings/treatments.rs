@@ -39,7 +39,6 @@ fn an_unknown_field_is_warned_of_with_what_was_probably_meant() {
 #[rustfmt::skip]
 fn what_would_be_unsafe_to_ignore_is_refused() {
     check_refusals(|fields| with_file("", fields), &[
-        ("cgroupDriver: systemd", "@/c:3:1: cgroupDriver: not supported: "),
         ("memorySwap: {swapBehavior: LimitedSwap}", "@/c:3:14: memorySwap.swapBehavior: not supported: "),
         ("enforceNodeAllocatable: [pods, kube-reserved]", "@/c:3:32: enforceNodeAllocatable[1]: not supported: "),
         ("featureGates: {MemoryQoS: true}", "@/c:3:16: featureGates[MemoryQoS]: not supported: "),
