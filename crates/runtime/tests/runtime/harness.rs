@@ -7,7 +7,7 @@ use minke_cgroups::Hierarchies;
 use minke_cri::{ContainerConfig, ContainerState, ContainerStatus, LogRecord, PodSandboxConfig, Runtime};
 use minke_images::Store;
 use minke_keeper::Spawner;
-use minke_runtime::{BuiltinRuntime, Config, OwnNetwork, PodNetwork};
+use minke_runtime::{BuiltinRuntime, Config, DriverChoice, OwnNetwork, PodNetwork};
 use minke_testbed::{Image, isolated, patience, require_tool, shell, wait_until};
 
 use crate::requests::{BUSYBOX, pod};
@@ -75,6 +75,10 @@ impl Daemon {
     }
 
     pub(crate) fn try_start() -> anyhow::Result<Self> {
+        Self::try_start_with(DriverChoice::Cgroupfs)
+    }
+
+    pub(crate) fn try_start_with(cgroup_driver: DriverChoice) -> anyhow::Result<Self> {
         let tasks = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let installed = OTHER_HANDLERS.map(|name| (name.to_owned(), require_tool(name, name)));
         let ours = ["script", "absent"].map(|name| (name.to_owned(), Path::new("/tmp").join(name)));
@@ -83,7 +87,7 @@ impl Daemon {
             data_directory: DATA.into(),
             cgroups: Hierarchies::discover()?,
             default_cgroup_parent: "/pods".into(),
-            cgroup_driver: minke_runtime::DriverChoice::Cgroupfs,
+            cgroup_driver,
             store: store(),
             network: PodNetwork::own(OwnNetwork {
                 owner: "test".into(),

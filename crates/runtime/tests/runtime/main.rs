@@ -12,6 +12,7 @@ mod image_volumes;
 mod limits;
 mod requests;
 mod restarts;
+mod scopes;
 mod security_modules;
 mod stats;
 mod streams;
