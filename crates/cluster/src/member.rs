@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::checkpoint::{Checkpoint, KeptPods};
 use crate::health::{Health, Monitor};
-use crate::membership::{NodeObject, Publisher, initial_placement, keep_lease, register};
+use crate::membership::{NodeObject, Publisher, initial_placement, keep_csi_node, keep_lease, register};
 use crate::mirrors::Mirrors;
 use crate::objects::ApiObjects;
 use crate::reports::Reports;
@@ -149,7 +149,8 @@ impl Member {
             let publisher = Publisher::new(config, &self.reports, health, pressure, node);
             register(config, &heartbeat, &object, || publisher.first()).await;
             let status = publisher.run(heartbeat.clone(), &object, &self.shows_shutdown);
-            tokio::join!(status, keep_lease(config, heartbeat.clone(), &object));
+            let drivers = keep_csi_node(&heartbeat, &object, &self.reports, node.csi_drivers().subscribe());
+            tokio::join!(status, keep_lease(config, heartbeat.clone(), &object), Box::pin(drivers));
         };
         let source = pods::Source::new(node, &object, &self.reports, &self.mirrors);
         let mirrors = async {

@@ -2,9 +2,12 @@
 
 mod claims;
 mod classes;
+mod drivers;
 mod followed;
+mod growth;
 mod services;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +16,11 @@ use futures_util::stream::BoxStream;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use minke_node::{ObjectKind, Objects, PersistentVolume, Token, Unavailable};
+use minke_node::{Claim, DriverPolicy, Expansion, ObjectKind, Objects, PersistentVolume, Token, Unavailable};
 use serde_json::json;
 
 use self::classes::Classes;
+pub(crate) use self::drivers::MIGRATED;
 use self::followed::Followed;
 use self::services::Services;
 use crate::api::{self, Backoff, Client, Error};
@@ -106,10 +110,21 @@ impl Objects for ApiObjects {
     async fn persistent_volume(
         &self,
         pod: &Pod,
-        claim: &str,
-        is_ephemeral: bool,
+        claim: &Claim,
     ) -> Result<Result<PersistentVolume, String>, Unavailable> {
-        claims::volume(&self.client, pod, claim, is_ephemeral).await.map_err(unavailable)
+        claims::volume(&self.client, pod, claim).await.map_err(unavailable)
+    }
+
+    async fn note_expansion(&self, pod: &Pod, claim: &Claim, step: Expansion<'_>) -> Result<(), Unavailable> {
+        growth::note(&self.client, &claims::path(pod, claim), step).await.map_err(unavailable)
+    }
+
+    async fn csi_driver(&self, name: &str) -> Result<Option<DriverPolicy>, Unavailable> {
+        drivers::policy(&self.client, name).await.map_err(unavailable)
+    }
+
+    async fn attachment(&self, name: &str) -> Result<Result<BTreeMap<String, String>, String>, Unavailable> {
+        drivers::attachment(&self.client, name).await.map_err(unavailable)
     }
 
     async fn runtime_handler(&self, class: &str) -> Result<Option<String>, Unavailable> {

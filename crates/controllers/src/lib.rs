@@ -13,7 +13,7 @@
 //! | `nodes` | Nodes' address ranges, taints and heartbeats, and pods off the nodes that they do not tolerate |
 //! | `endpoints` | Services' Endpoints and EndpointSlices |
 //! | `garbage` | nothing that has outlived its owner, node, namespace, definition or hour |
-//! | `storage` | claims bound to volumes, and volumes provisioned and reclaimed |
+//! | `storage` | claims bound to volumes, and volumes provisioned, attached and reclaimed |
 //! | `budgets` | PodDisruptionBudgets' status |
 //! | `registers` | Services' IPAddresses, and definitions' APIServices |
 //! | `roles` | aggregated ClusterRoles' rules |

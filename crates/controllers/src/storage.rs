@@ -12,7 +12,9 @@
 //! | `reclaim` | what becomes of a released volume |
 //! | `protection` | the finalizers that hold what is in use |
 //! | `ephemeral` | the claims that pods' templates ask for |
+//! | `attachments` | CSI volumes attached to the nodes of their pods |
 
+mod attachments;
 mod binder;
 mod claims;
 mod ephemeral;
@@ -48,7 +50,8 @@ pub(crate) async fn run(cluster: Arc<Cluster>, folders: Option<Arc<dyn Folders>>
         binder::run(cluster.clone(), folders.clone()),
         reclaim::run(cluster.clone(), folders),
         protection::run(cluster.clone()),
-        ephemeral::run(cluster),
+        ephemeral::run(cluster.clone()),
+        attachments::run(cluster),
     );
 }
 

@@ -72,6 +72,14 @@ impl Capabilities {
     }
 }
 
+impl Error {
+    /// Whether the call is over, and has failed. After any other error the driver may yet do what it was asked.
+    pub fn is_final(&self) -> bool {
+        use Code::{Aborted, Cancelled, DeadlineExceeded, ResourceExhausted, Unavailable};
+        !matches!(self.code, Aborted | Cancelled | DeadlineExceeded | ResourceExhausted | Unavailable)
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.message)

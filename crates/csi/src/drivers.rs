@@ -18,10 +18,10 @@ const MAX_NAME_BYTES: usize = 63;
 const MAX_NODE_ID_BYTES: usize = 256;
 
 /// By name. During a rolling update a name has two, of which the last serves. One that has left has none.
-type Table = BTreeMap<String, Vec<Arc<Driver>>>;
+pub type Registered = BTreeMap<String, Vec<Arc<Driver>>>;
 
 #[derive(Default)]
-pub struct Drivers(watch::Sender<Table>);
+pub struct Drivers(watch::Sender<Registered>);
 
 impl Drivers {
     pub fn get(&self, name: &str) -> Option<Arc<Driver>> {
@@ -37,7 +37,7 @@ impl Drivers {
     }
 
     /// Follows each name that has registered since the start.
-    pub fn subscribe(&self) -> watch::Receiver<Table> {
+    pub fn subscribe(&self) -> watch::Receiver<Registered> {
         self.0.subscribe()
     }
 }

@@ -9,6 +9,6 @@ mod places;
 pub mod protocol;
 
 pub use driver::{Capabilities, Driver, Error};
-pub use drivers::{Drivers, PLUGIN_KIND};
+pub use drivers::{Drivers, PLUGIN_KIND, Registered};
 pub use minke_grpc::Code;
 pub use places::{Publication, Stage, VolumeId};

@@ -99,10 +99,9 @@ impl Stage {
         homes.map(Self::in_home).chain(devices).filter_map(|stage| Some((read(&stage.home).ok()??, stage))).collect()
     }
 
-    /// A block volume's record is written with its publication's.
     pub fn prepare(&self, id: &VolumeId) -> io::Result<()> {
         make(&self.path)?;
-        if self.folders.is_empty() {
+        if !read(&self.home).is_ok_and(|stored| stored.as_ref() == Some(id)) {
             write(&self.home, &json!({"driverName": id.driver, "volumeHandle": id.handle}))?;
         }
         Ok(())
@@ -154,6 +153,10 @@ impl Publication {
 
     pub fn stage(&self, id: &VolumeId) -> Stage {
         if self.is_block { Stage::of_device(&self.root, &self.name) } else { Stage::of_filesystem(&self.root, id) }
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.in_pod().symlink_metadata().is_ok()
     }
 
     /// `None` if it has no record.

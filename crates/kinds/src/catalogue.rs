@@ -28,7 +28,8 @@ const OF_POD: &[&str] = &[
 const EXTENSIONS: &str = "api-extensions";
 
 // Each of these ends the sentence "minke stores this kind, but does not".
-const NO_CSI: &str = "use CSI drivers";
+const NO_CAPACITY: &str = "schedule by the capacity of storage";
+const NO_MODIFICATION: &str = "modify volumes";
 const NO_DEVICES: &str = "allocate devices";
 const NO_QUEUES: &str = "queue requests by priority";
 const NO_RANGES: &str = "consult it: Services get their addresses from the range that it was started with";
@@ -155,14 +156,14 @@ pub(crate) fn kinds() -> Vec<Kind> {
     add(
         "storage.k8s.io/v1",
         &[
-            global("CSIDriver", "csidrivers", &storage::DRIVER).idle(NO_CSI),
+            global("CSIDriver", "csidrivers", &storage::DRIVER),
             global("CSINode", "csinodes", &storage::NODE),
-            namespaced("CSIStorageCapacity", "csistoragecapacities", &storage::CAPACITY).idle(NO_CSI),
+            namespaced("CSIStorageCapacity", "csistoragecapacities", &storage::CAPACITY).idle(NO_CAPACITY),
             global("StorageClass", "storageclasses", &storage::CLASS).short("sc"),
-            global("VolumeAttachment", "volumeattachments", &storage::ATTACHMENT).with(STATUS).idle(NO_CSI),
+            global("VolumeAttachment", "volumeattachments", &storage::ATTACHMENT).with(STATUS),
             global("VolumeAttributesClass", "volumeattributesclasses", &storage::ATTRIBUTES_CLASS)
                 .short("vac")
-                .idle(NO_CSI),
+                .idle(NO_MODIFICATION),
         ],
     );
     add(

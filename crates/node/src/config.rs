@@ -64,6 +64,8 @@ pub struct Config {
     pub pod_pid_limit: Option<u32>,
     /// Names, or prefixes that end in `*`.
     pub allowed_unsafe_sysctls: Vec<String>,
+    /// How often a CSI volume is looked at if it can grow, or if its driver wants it published again.
+    pub volume_check_period: Duration,
     pub lifecycle: Settings,
     /// For a call to the runtime that has no reason to be slow.
     pub call_limit: Duration,
@@ -127,6 +129,7 @@ impl Config {
             max_pods: None,
             pod_pid_limit: None,
             allowed_unsafe_sysctls: Vec::new(),
+            volume_check_period: Duration::from_secs(60),
             lifecycle: Settings::default(),
             root_dir,
         }

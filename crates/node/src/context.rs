@@ -19,6 +19,7 @@ use crate::pod::PodExt;
 use crate::resources::pod_cgroup_limits;
 use crate::roster::Roster;
 use crate::timeline::{Removed, Timeline};
+use crate::volumes::external::{Held, Storage};
 use crate::volumes::{Mounted, Tokens};
 use crate::{Config, Error, Event, Objects, Severity, Sink, cgroups};
 
@@ -31,6 +32,7 @@ pub(crate) struct NodeContext {
     pub objects: Arc<dyn Objects>,
     pub sink: Arc<dyn Sink>,
     pub cgroups: cgroups::Tree,
+    pub storage: Arc<Storage>,
     pub pulls: Queue,
     pub sandbox_starts: Queue,
     pub roster: std::sync::Mutex<Roster>,
@@ -55,6 +57,7 @@ pub(crate) struct PodContext {
     pub limits: Arc<Mutex<Limits>>,
     pub mounted: Arc<Mutex<Mounted>>,
     pub tokens: Arc<Tokens>,
+    pub external: Arc<Held>,
     /// Blocking work cannot be cancelled, so the pod's removal waits here for what was abandoned.
     pub blocking: TaskTracker,
     pub timeline: Arc<Timeline>,
@@ -67,12 +70,12 @@ impl PodContext {
         let paths = Arc::new(PodPaths::new(&node.config, &pod)?);
         let cgroup = node.cgroups.of_pod(pod.uid(), QosClass::of(pod.spec()))?;
         let limits = Arc::new(Mutex::new(pod_cgroup_limits(&node.config, &pod)));
-        let (mounted, tokens, ending) = Default::default();
+        let (mounted, tokens, external, ending) = Default::default();
         let blocking = TaskTracker::new();
         // It still takes work, and a wait on it ends whenever it has none.
         blocking.close();
         let timeline = Arc::new(Timeline::new(&pod));
-        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, blocking, timeline, ending })
+        Ok(Self { node, pod, paths, cgroup, limits, mounted, tokens, external, blocking, timeline, ending })
     }
 
     pub(crate) fn runtime(&self) -> Arc<dyn Runtime> {
@@ -112,8 +115,11 @@ impl PodContext {
     }
 
     pub(crate) fn warn(&self, container: Option<&str>, reason: &str, message: String) {
-        let event =
-            Event { severity: Severity::Warning, reason: reason.into(), message, container: container.map(Arc::from) };
+        self.tell(Severity::Warning, container, reason, message);
+    }
+
+    pub(crate) fn tell(&self, severity: Severity, container: Option<&str>, reason: &str, message: String) {
+        let event = Event { severity, reason: reason.into(), message, container: container.map(Arc::from) };
         self.timeline.event(&event);
         self.node.sink.event(&self.pod, event);
     }

@@ -2,18 +2,26 @@
 
 use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Pod;
+use minke_volumes::Unmounting;
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use crate::pod::PodExt;
+use crate::volumes::external;
 use crate::{Config, Error};
 
 pub(crate) const PODS: &str = "pods";
 pub(crate) const RECORD: &str = "minke.json";
-const VOLUMES: &str = "volumes";
-const SUB_PATHS: &str = "volume-subpaths";
+pub(crate) const VOLUMES: &str = "volumes";
+pub(crate) const DEVICES: &str = "volumeDevices";
+pub(crate) const SUB_PATHS: &str = "volume-subpaths";
+/// The node's own: the kubelet takes all that is in `volumes` for a mount.
+pub(crate) const LINKS: &str = "minke-volumes";
+/// Where drivers have their sockets, and where volumes are staged.
+pub(crate) const PLUGINS: &str = "plugins";
 pub(crate) const LOCAL_PLUGIN: &str = "local-volume";
 pub(crate) const MAX_FILE_NAME_BYTES: usize = 255;
 
@@ -91,13 +99,19 @@ pub(crate) fn relative_log(container: &str, attempt: u32) -> String {
 ///
 /// It unmounts as it goes, and never deletes through a mount or a link. It blocks.
 pub fn sweep(root_dir: &Path) -> io::Result<()> {
+    entries(&root_dir.join(PODS)).try_for_each(|pod| external::unmount_shares(&pod, Unmounting::Gentle))?;
     minke_volumes::remove_tree(&root_dir.join(PODS))
 }
 
-/// The same for their volumes alone.
+/// The same for their volumes alone. A CSI volume is only unmounted: its records stay, for the next node and its driver.
 pub fn sweep_volumes(root_dir: &Path) -> io::Result<()> {
-    let mut roots = entries(&root_dir.join(PODS)).flat_map(|pod| [SUB_PATHS, VOLUMES].map(|name| pod.join(name)));
-    roots.try_for_each(|root| minke_volumes::remove_tree(&root))
+    [PODS, PLUGINS].into_iter().try_for_each(|name| minke_volumes::detach_all_below(&root_dir.join(name)))?;
+    for pod in entries(&root_dir.join(PODS)) {
+        let kinds = entries(&pod.join(VOLUMES)).filter(|kind| !kind.ends_with("kubernetes.io~csi"));
+        kinds.chain([pod.join(SUB_PATHS), pod.join(LINKS)]).try_for_each(|it| minke_volumes::remove_tree(&it))?;
+        let _ = std::fs::remove_dir(pod.join(VOLUMES));
+    }
+    Ok(())
 }
 
 /// Before a [`sweep`]: removes those pods' logs, and the links to them, from directories that others may share.
@@ -123,7 +137,11 @@ pub fn forget_all(root_dir: &Path) -> io::Result<()> {
 
 /// Where pods have this folder mounted as a `local` volume. It blocks.
 pub fn mounts_of(root_dir: &Path, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let identity = |path: &Path| path.metadata().map(|found| (found.dev(), found.ino())).ok();
+    // Without a word to its server: another pod's folder may be on one that has stopped answering.
+    let identity = |path: &Path| {
+        let found = statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::INO).ok()?;
+        Some((found.stx_dev_major, found.stx_dev_minor, found.stx_ino))
+    };
     let wanted = identity(folder);
     let places = entries(&root_dir.join(PODS)).map(|pod| pod.join(format!("{VOLUMES}/kubernetes.io~{LOCAL_PLUGIN}")));
     places.flat_map(|place| entries(&place)).filter(move |mount| wanted.is_some() && identity(mount) == wanted)

@@ -54,10 +54,14 @@ pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
 };
 pub use node::{Error, Node};
-pub use objects::{Backing, LocalObjects, ObjectKind, Objects, PersistentVolume, Token, Unavailable};
+pub use objects::{
+    Backing, Claim, CsiSource, DriverPolicy, Expansion, LocalObjects, ObjectKind, Objects, PersistentVolume,
+    SecretName, Size, Token, Unavailable,
+};
 pub use shutdown::{is_cut_short_by_shutdown, shows_cut_short};
 pub use sink::Sink;
 pub use view::{
     DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SEEN_ANNOTATION, SOURCE_ANNOTATION, is_critical,
     is_static, priority,
 };
+pub use volumes::external::{Amounts, InUse, VolumeUsage};

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use k8s_openapi::api::core::v1::Pod;
 use minke_cri::Runtime;
+use minke_csi::Drivers;
 use minke_lifecycle::Ending;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +20,7 @@ use crate::owner::{self, Address, Arrival};
 use crate::pod::{PodExt, is_finished};
 use crate::roster::{Roster, as_last_seen};
 use crate::timeline::{self, Removed};
+use crate::volumes::external::{self, InUse, Storage, VolumeUsage};
 use crate::{
     Config, Eviction, HugePages, Objects, Placement, PodView, Pods, Pressure, Sink, cgroups, devices, is_static,
     orphans, record, runtime_watch,
@@ -56,13 +58,14 @@ impl Node {
         let cgroups = cgroups::Tree::open(&config)?;
         let roster = Mutex::new(Roster::new(&config, cgroups.clone()));
         let (pulls, sandbox_starts) = (pull_queue(&config), start_queue());
-        let removed = Removed::default();
+        let (removed, storage) = (Removed::default(), Arc::new(Storage::recover(&config.root_dir)));
         let context = Arc::new(NodeContext {
             config,
             runtime,
             objects,
             sink,
             cgroups,
+            storage,
             pulls,
             sandbox_starts,
             roster,
@@ -109,9 +112,8 @@ impl Node {
         let outlines = self.disown(|_| true);
         self.context.roster().reconsider();
         devices::release_unknown(&self.context);
-        join_all(outlines.iter().map(|pod| self.gone(pod.uid()))).await;
-        let context = self.context.clone();
-        let _ = tokio::task::spawn_blocking(move || orphans::remove_traces(&context)).await;
+        let pods = join_all(outlines.iter().map(|pod| self.gone(pod.uid())));
+        tokio::join!(pods, orphans::remove_traces(&self.context));
     }
 
     /// Adds a pod, or takes a newer version of the one with its uid. It must be defaulted and valid.
@@ -140,7 +142,8 @@ impl Node {
         }
         // Only a node sets the start time.
         let has_started = pod.status.as_ref().is_some_and(|status| status.start_time.is_some());
-        let has_run_here = has_started || roster.unclaimed.contains_key(pod.uid()) || self.has_record(&pod);
+        let has_traces = roster.unclaimed.contains_key(pod.uid()) || self.context.storage.ledger.has_user(pod.uid());
+        let has_run_here = has_started || has_traces || self.has_record(&pod);
         let allocated = if has_run_here { self.as_last_granted(&pod) } else { pod.clone() };
         let context = PodContext::new(self.context.clone(), allocated.clone())?;
         let (inbox, address, published) = owner::open(&context);
@@ -216,6 +219,16 @@ impl Node {
         &self.context.config.huge_pages
     }
 
+    /// For the plugin registry to fill.
+    pub fn csi_drivers(&self) -> Arc<Drivers> {
+        self.context.storage.drivers.clone()
+    }
+
+    /// The volumes that must not be detached, by name. From the start it has those that an earlier process mounted.
+    pub fn volumes_in_use(&self) -> watch::Receiver<Vec<InUse>> {
+        self.context.storage.ledger.subscribe()
+    }
+
     /// New pods are admitted by it. Those that run already are left alone.
     pub fn set_placement(&self, placement: Placement) {
         self.context.roster().set_placement(placement);
@@ -244,6 +257,10 @@ impl Pods for Node {
 
     fn set_pressure(&self, pressure: Pressure) {
         self.context.roster().pressure = pressure;
+    }
+
+    fn volume_usage(&self, max_age: Duration) -> BoxFuture<'_, Vec<VolumeUsage>> {
+        Box::pin(external::measure(&self.context, self.list(), max_age))
     }
 }
 

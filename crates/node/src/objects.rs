@@ -1,7 +1,8 @@
 //! Where the objects that pods refer to come from.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+mod storage;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use futures_util::stream::{self, BoxStream};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccountTokenProjection};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::sync::watch;
+
+pub use self::storage::{Backing, Claim, CsiSource, DriverPolicy, Expansion, PersistentVolume, SecretName, Size};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 
@@ -30,28 +33,6 @@ pub struct Token {
     pub text: String,
     /// From now.
     pub lifetime: Duration,
-}
-
-/// What a node needs to know of the volume behind a claim.
-#[derive(Clone, Debug)]
-pub struct PersistentVolume {
-    pub backing: Backing,
-    pub mount_options: Vec<String>,
-    pub is_for_one_pod: bool,
-}
-
-/// Where a persistent volume's data is.
-#[derive(Clone, Debug)]
-pub enum Backing {
-    Local {
-        path: PathBuf,
-        /// Whether `minke up` made it.
-        is_provisioned: bool,
-    },
-    HostPath {
-        path: PathBuf,
-        type_: String,
-    },
 }
 
 #[async_trait]
@@ -79,13 +60,22 @@ pub trait Objects: Send + Sync + 'static {
     }
 
     /// The volume behind one of the pod's claims, or else why the pod cannot have it.
-    async fn persistent_volume(
-        &self,
-        _: &Pod,
-        _claim: &str,
-        _is_ephemeral: bool,
-    ) -> Result<Result<PersistentVolume, String>, Unavailable> {
+    async fn persistent_volume(&self, _: &Pod, _: &Claim) -> Result<Result<PersistentVolume, String>, Unavailable> {
         Ok(Err("there are no claims without an API server".into()))
+    }
+
+    /// Shows in a claim's status how the node is getting on with its new size.
+    async fn note_expansion(&self, _: &Pod, _: &Claim, _: Expansion<'_>) -> Result<(), Unavailable> {
+        Ok(())
+    }
+
+    async fn csi_driver(&self, _name: &str) -> Result<Option<DriverPolicy>, Unavailable> {
+        Ok(None)
+    }
+
+    /// What a VolumeAttachment gives the driver, or else why its volume is not attached.
+    async fn attachment(&self, _name: &str) -> Result<Result<BTreeMap<String, String>, String>, Unavailable> {
+        Ok(Err("nothing attaches volumes without an API server".into()))
     }
 
     /// The handler that a RuntimeClass names, if there is such a class.

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::path::Path;
+use std::sync::Arc;
 
+use futures_util::future::join_all;
 use k8s_openapi::api::core::v1::{Container, Lifecycle, Pod, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use minke_cri::{ContainerFilter, PodSandboxFilter};
@@ -16,6 +19,7 @@ use crate::requests::{
     GRACE_ANNOTATION, POD_NAME_LABEL, POD_NAMESPACE_LABEL, POD_UID_LABEL, PORTS_ANNOTATION, PRE_STOP_ANNOTATION,
     SIDECAR_ANNOTATION,
 };
+use crate::volumes::external;
 
 /// By uid. What lacks Kubernetes' labels is somebody else's.
 pub(crate) async fn survey(node: &NodeContext) -> minke_cri::Result<HashMap<String, Listed>> {
@@ -75,19 +79,40 @@ pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
     Pod { metadata, spec: Some(spec), status: None }
 }
 
-/// Removes the directory and the cgroup of every pod that the node does not have. It blocks.
-pub(crate) fn remove_traces(node: &NodeContext) {
+/// Removes the directory and the cgroup of every pod that the node does not have, and unstages what no pod uses.
+pub(crate) async fn remove_traces(node: &Arc<NodeContext>) {
+    let own = node.clone();
+    let with_volumes = tokio::task::spawn_blocking(move || remove_plain_traces(&own)).await.unwrap_or_default();
+    external::unstage_unused(&node.storage);
+    let remove = async |uid: &String| {
+        external::release_orphan(node, uid).await;
+        let directory = node.config.root_dir.join(PODS).join(uid);
+        let _ = tokio::task::spawn_blocking(move || remove_directory(&directory)).await;
+    };
+    join_all(with_volumes.iter().map(remove)).await;
+}
+
+/// It blocks. Returns the uids of those whose volumes have to be given back first.
+fn remove_plain_traces(node: &NodeContext) -> Vec<String> {
     let is_unknown = |uid: &str| node.roster().address(uid).is_none();
     for (uid, cgroup) in node.cgroups.list().into_iter().filter(|(uid, _)| is_unknown(uid)) {
         if let Err(error) = minke_systemd::remove(&cgroup) {
             tracing::warn!("cannot remove the cgroup of pod {uid}, which is gone: {error}");
         }
     }
+    let mut with_volumes = Vec::new();
     for entry in fs::read_dir(node.config.root_dir.join(PODS)).into_iter().flatten().flatten() {
-        if is_unknown(&entry.file_name().to_string_lossy())
-            && let Err(error) = minke_volumes::remove_tree(&entry.path())
-        {
-            tracing::warn!("cannot remove the files of a pod that is gone: {error}");
+        match entry.file_name().to_string_lossy() {
+            uid if !is_unknown(&uid) => {}
+            uid if external::may_have(node, &uid) => with_volumes.push(uid.into()),
+            _ => remove_directory(&entry.path()),
         }
+    }
+    with_volumes
+}
+
+fn remove_directory(directory: &Path) {
+    if let Err(error) = minke_volumes::remove_tree(directory) {
+        tracing::warn!("cannot remove the files of a pod that is gone: {error}");
     }
 }

@@ -243,6 +243,7 @@ impl Owner {
         if self.lifecycle.stage().is_final() {
             self.let_go();
         } else {
+            self.tend_volumes();
             refresh = self.keep_volumes_fresh().into_iter().chain(self.keep_tokens_fresh()).min();
         }
         for (ticket, action) in plan.start {
@@ -271,6 +272,14 @@ impl Owner {
     fn cancel(&mut self, job: Job) {
         self.jobs.cancel(job);
         self.context.timeline.cancelled(job);
+    }
+
+    fn tend_volumes(&mut self) {
+        let is_due = self.volumes.are_mounted && !std::mem::replace(&mut self.volumes.are_tended, true);
+        if is_due && self.context.pod.spec().volumes.iter().flatten().any(volumes::external::is_external) {
+            self.jobs
+                .start(Job::TendVolumes, volumes::external::tend(self.context.clone()).map(|()| Outcome::Done.into()));
+        }
     }
 
     /// Returns when it must be called again.
@@ -304,6 +313,7 @@ impl Owner {
         self.object_changes.clear();
         self.cancel(Job::RefreshVolumes);
         self.cancel(Job::RenewTokens);
+        self.cancel(Job::TendVolumes);
         if self.lifecycle.is_evicted() && std::mem::take(&mut self.has_logs) {
             self.context.timeline.began(Job::RemoveLogs, Kind::RemoveLogs);
             let (context, own) = (self.context.clone(), self.context.clone());

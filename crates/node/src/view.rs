@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_cgroups::Cgroup;
 use minke_lifecycle::ProbeKind;
 
+use crate::VolumeUsage;
 use crate::pod::PodExt;
 
 /// One pod at one moment. It is cheap to clone.
@@ -93,6 +95,11 @@ pub trait Pods: Send + Sync + 'static {
     fn evict(&self, uid: &str, eviction: Eviction);
 
     fn set_pressure(&self, pressure: Pressure);
+
+    /// Of the volumes whose data is not the node's own. One that is slow to answer shows its last figures, or none.
+    fn volume_usage(&self, _max_age: Duration) -> BoxFuture<'_, Vec<VolumeUsage>> {
+        Box::pin(async { Vec::new() })
+    }
 }
 
 /// Static pods, their mirrors, and pods of the two system priority classes. They are never evicted for pressure.

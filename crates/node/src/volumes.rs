@@ -1,13 +1,13 @@
 //! Brings a pod's volumes into line with its spec and with the objects that they show.
 
-mod claims;
+pub(crate) mod external;
 mod images;
 pub(crate) mod mounts;
 mod projection;
 mod shown;
 mod tokens;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
 
@@ -30,19 +30,24 @@ pub(crate) async fn sync(context: &PodContext) -> Result<(), String> {
     // Held throughout, so that an older reading of an object never overwrites a newer one.
     let mut mounted = context.mounted.lock().await;
     let mut failures = Vec::new();
-    for volume in in_use(&context.pod) {
+    let (outside, own): (Vec<_>, Vec<_>) = in_use(&context.pod).into_iter().partition(|it| external::is_external(it));
+    for volume in own {
         if let Err(cause) = sync_one(context, volume, &mut mounted).await {
             failures.push(format!("MountVolume.SetUp failed for volume {:?} : {cause}", volume.name));
         }
+    }
+    if !outside.is_empty() {
+        failures.extend(external::sync(context, &outside, &mut mounted).await);
     }
     if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
 }
 
 /// Takes over the volumes that an earlier process set up, so that their modes and owners are not set again.
 pub(crate) async fn adopt(context: &PodContext) {
-    let is_there = |volume: &&Volume| match claims::is_claim(volume) {
-        true => claims::find(context, volume).is_some(),
-        false => host_path(context, volume).exists(),
+    let is_there = |volume: &&Volume| match external::is_external(volume) {
+        true => external::adopt(context, volume),
+        // A path of the host may be on a server that has stopped answering.
+        false => volume.host_path.is_some() || host_path(context, volume).exists(),
     };
     let found = in_use(&context.pod).into_iter().filter(is_there);
     context.mounted.lock().await.extend(found.map(|volume| (volume.name.clone(), None)));
@@ -51,32 +56,28 @@ pub(crate) async fn adopt(context: &PodContext) {
 fn in_use(pod: &Pod) -> Vec<&Volume> {
     let containers: Vec<_> = pod.all_containers().collect();
     let mounts = || containers.iter().flat_map(|container| container.volume_mounts.iter().flatten());
+    let devices = || containers.iter().flat_map(|container| container.volume_devices.iter().flatten());
+    let used: HashSet<_> = mounts().map(|mount| &mount.name).chain(devices().map(|device| &device.name)).collect();
     // The node makes nothing for an image volume.
     let volumes = pod.spec().volumes.iter().flatten().filter(|volume| volume.image.is_none());
-    volumes.filter(|volume| mounts().any(|mount| mount.name == volume.name)).collect()
+    volumes.filter(|volume| used.contains(&volume.name)).collect()
 }
 
 /// Unmounts and deletes all that [`sync`] and the containers' subPaths have made.
 pub(crate) async fn release(context: &PodContext) -> io::Result<()> {
-    if context.pod.spec().volumes.as_ref().is_none_or(Vec::is_empty) {
-        return Ok(());
-    }
     let mut mounted = context.mounted.lock().await;
     context.tokens.clear();
     mounted.clear();
+    external::release(context).await.map_err(io::Error::other)?;
+    if context.pod.spec().volumes.as_ref().is_none_or(Vec::is_empty) {
+        return Ok(());
+    }
     context.blocking.wait().await;
     let roots = context.paths.volume_roots();
     context.blocking(move || roots.iter().try_for_each(|root| minke_volumes::remove_tree(root))).await
 }
 
 async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) -> Result<(), String> {
-    if claims::is_claim(volume) {
-        if !mounted.contains_key(&volume.name) {
-            claims::set_up(context, volume).await?;
-            mounted.insert(volume.name.clone(), None);
-        }
-        return Ok(());
-    }
     let projection = Projection::of(context, volume).await?;
     let is_new = match mounted.get(&volume.name) {
         Some(written) if written.as_ref() == projection.as_ref().map(|projection| &projection.files) => return Ok(()),
@@ -111,7 +112,7 @@ async fn sync_one(context: &PodContext, volume: &Volume, mounted: &mut Mounted) 
     Ok(())
 }
 
-/// Of any but a claim.
+/// Of any but an external one.
 fn host_path(context: &PodContext, volume: &Volume) -> PathBuf {
     let plugin = match volume {
         Volume { host_path: Some(source), .. } => return source.path.clone().into(),

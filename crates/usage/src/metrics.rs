@@ -5,6 +5,7 @@ mod node;
 mod probes;
 mod resource;
 mod text;
+mod volumes;
 
 use std::sync::Arc;
 
@@ -31,8 +32,10 @@ impl Usage {
     pub async fn metrics(self: &Arc<Self>, page: Page) -> Result<String, Error> {
         let text = match page {
             Page::Node => {
-                let containers = ask("its containers", self.runtime.list_containers(&ContainerFilter::default())).await;
-                self.in_turn(&self.turns.node, move |usage| node::page(usage, containers.as_deref())).await
+                let all = ContainerFilter::default();
+                let containers = ask("its containers", self.runtime.list_containers(&all));
+                let (containers, volumes) = tokio::join!(containers, self.external_volumes());
+                self.in_turn(&self.turns.node, move |usage| node::page(usage, containers.as_deref(), &volumes)).await
             }
             Page::Resource => self.in_turn(&self.turns.resource, resource::page).await,
             Page::Cadvisor => self.in_turn(&self.turns.cadvisor, cadvisor::page).await,

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use minke_cri::{ContainerStatsFilter, FilesystemUsage};
 use minke_meters::{Filesystem, Footprint};
-use minke_node::PodView;
+use minke_node::{PodView, VolumeUsage};
 
 use crate::Usage;
 use crate::pod::running_containers;
@@ -105,6 +105,14 @@ impl Usage {
         };
         let images = first(&info.image_filesystems)?;
         Some(RuntimeDisks { containers: first(&info.container_filesystems).unwrap_or_else(|| images.clone()), images })
+    }
+
+    /// Those of claims, drivers and servers.
+    pub(crate) async fn external_volumes(&self) -> Vec<VolumeUsage> {
+        match self.config.volume_stats_period {
+            Some(max_age) => self.pods.volume_usage(max_age).await,
+            None => Vec::new(),
+        }
     }
 
     /// Of one sandbox, or of all if the id is empty.

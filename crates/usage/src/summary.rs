@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use minke_cgroups::Cgroup;
 use minke_meters::{CpuRates, Filesystem, Footprint};
+use minke_node::VolumeUsage;
 
 use self::figures::{disk, network, now};
 use crate::machine::{self, MemoryInfo, OwnProcess, Pids};
@@ -16,10 +17,11 @@ use crate::pod::{LivePod, PodViewExt};
 use crate::storage::Layers;
 use crate::{Error, RuntimeDisk, RuntimeDisks, Usage};
 
-/// What the runtime has told of its storage.
+/// What the runtime, and volumes' drivers and servers, have told of their storage.
 struct Told {
     layers: Option<Layers>,
     disks: Option<RuntimeDisks>,
+    volumes: Vec<VolumeUsage>,
 }
 
 impl Usage {
@@ -27,8 +29,8 @@ impl Usage {
     pub async fn summary(self: &Arc<Self>, only_cpu_and_memory: bool) -> Result<String, Error> {
         let mut told = None;
         if !only_cpu_and_memory {
-            let (layers, disks) = tokio::join!(self.layers(""), self.runtime_disks());
-            told = Some(Told { layers, disks });
+            let (layers, disks, volumes) = tokio::join!(self.layers(""), self.runtime_disks(), self.external_volumes());
+            told = Some(Told { layers, disks, volumes });
         }
         let write = move |usage: &Self| serde_json::to_string(&usage.measure(told.as_ref()));
         Ok(self.in_turn(&self.turns.summary, write).await??)
@@ -124,7 +126,9 @@ impl Usage {
             name: Some(volume.name),
             ..disk(Some(volume.filesystem), Some(volume.footprint))
         });
-        figures.volume = Some(volumes.collect()).filter(|volumes: &Vec<_>| !volumes.is_empty());
+        let external =
+            told.volumes.iter().filter(|volume| volume.pod_uid == pod.view.uid()).map(figures::external_volume);
+        figures.volume = Some(volumes.chain(external).collect()).filter(|volumes: &Vec<_>| !volumes.is_empty());
         figures.network = pod.interfaces().map(network);
         let processes = pod.container_cgroups().filter_map(|cgroup| cgroup.processes().ok()).map(|pids| pids.len());
         figures.process_stats = Some(shape::Processes { process_count: Some(processes.sum()) });

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statvfs, statx};
+use rustix::fs::statvfs;
 use rustix::mount::{MountFlags, mount_bind, mount_remount};
 
 use crate::{failed, remove_tree};
@@ -49,10 +49,4 @@ fn flag(option: &str) -> io::Result<MountFlags> {
             return Err(io::Error::new(ErrorKind::InvalidInput, message));
         }
     })
-}
-
-/// Whether something is mounted just there.
-pub fn is_mount(path: &Path) -> bool {
-    statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
-        .is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }

@@ -4,9 +4,11 @@
 //! a descriptor.
 
 mod binding;
+mod device;
 mod directory;
 mod files;
 mod host_path;
+mod mount_point;
 mod ownership;
 mod provisioned;
 mod removal;
@@ -16,10 +18,12 @@ mod sub_path;
 use std::io;
 use std::path::Path;
 
-pub use binding::{bind_directory, is_mount};
+pub use binding::bind_directory;
+pub use device::{bind_device, is_block_device, loop_devices_on};
 pub use directory::{Medium, make_directory};
 pub use files::{File, Files, write_files};
 pub use host_path::check_host_path;
+pub use mount_point::{Unmounting, detach_all_below, is_mount, remove_mount_point};
 pub use ownership::{GroupChange, give_if_unused, give_to_group};
 pub use provisioned::{provision, remove_provisioned};
 pub use removal::remove_tree;

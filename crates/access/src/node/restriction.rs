@@ -93,13 +93,14 @@ impl Access {
         unless(!names_an_object, "create a pod that names a service account, a Secret, a ConfigMap or a claim")
     }
 
-    /// A token is for the API, or for an audience that the pod asks for or that a role grants the node.
+    /// A token is for the API, or for an audience that the pod or one of its CSI drivers asks for, or that a role grants the node.
     fn audiences(&self, attempt: &Attempt, request: &Value, pod: &Value) -> Verdict {
         let is_allowed = |audience| {
             let verb = "request-serviceaccounts-token-audience";
             let (namespace, name) = (attempt.namespace, attempt.name);
             audience == tokens::ISSUER
                 || pod::projections(&pod["spec"]).any(|source| source["serviceAccountToken"]["audience"] == audience)
+                || self.is_asked_by_a_driver(pod, audience)
                 || self.allows(
                     attempt.user,
                     &Question { verb, resource: audience, namespace, name, ..Question::default() },
@@ -110,6 +111,22 @@ impl Access {
             [one] => unless(is_allowed(one.text()), "ask for an audience that the pod does not"),
             _ => unless(false, "ask for a token with several audiences"),
         }
+    }
+
+    fn is_asked_by_a_driver(&self, pod: &Value, audience: &str) -> bool {
+        let source = |volume: &Value| {
+            let claim = match volume["persistentVolumeClaim"]["claimName"].as_str() {
+                Some(name) => name.to_owned(),
+                None if volume["ephemeral"].is_null() => return Some(volume["csi"].clone()),
+                None => format!("{}-{}", pod.name(), volume["name"].text()),
+            };
+            let claim = self.store.read("persistentvolumeclaims", pod.namespace(), &claim)?;
+            Some(self.store.read("persistentvolumes", "", claim["spec"]["volumeName"].text())?["spec"]["csi"].clone())
+        };
+        let sources = pod["spec"]["volumes"].items().iter().filter_map(source);
+        let mut drivers =
+            sources.filter_map(|csi| self.store.read("csidrivers.storage.k8s.io", "", csi["driver"].as_str()?));
+        drivers.any(|driver| driver["spec"]["tokenRequests"].items().iter().any(|it| it["audience"] == audience))
     }
 }
 

@@ -6,6 +6,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::resources::FurtherResources;
+use super::volumes::VolumesInUse;
 use super::{NodeObject, machine};
 use crate::api::{self, Backoff, Client, Echo, Fingerprint};
 use crate::health::Health;
@@ -21,6 +22,7 @@ pub(crate) struct Publisher<'a> {
     pressure: watch::Receiver<Pressure>,
     shutting_down: watch::Receiver<bool>,
     resources: FurtherResources,
+    volumes: VolumesInUse,
     machine: Value,
 }
 
@@ -41,6 +43,7 @@ impl<'a> Publisher<'a> {
         pressure: watch::Receiver<Pressure>,
         node: &Node,
     ) -> Self {
+        let volumes = VolumesInUse::new(node.volumes_in_use());
         let (shutting_down, resources) = (node.shutting_down(), FurtherResources::of(node));
         Self {
             config,
@@ -49,6 +52,7 @@ impl<'a> Publisher<'a> {
             pressure,
             shutting_down,
             resources,
+            volumes,
             machine: machine::describe(&config.version),
         }
     }
@@ -71,6 +75,7 @@ impl<'a> Publisher<'a> {
             let is_shutting_down = *self.shutting_down.borrow_and_update();
             self.tell_of_changes(&mut told);
             let mut status = self.wanted(&node["status"]);
+            status["volumesInUse"] = self.volumes.wanted(&node["status"]);
             let (shape, wanted) = (status.clone(), Fingerprint::of(&status));
             if report_due <= Instant::now()
                 || echo.must_write(wanted, Fingerprint::of(&own_part(&node["status"], &shape)))
@@ -83,6 +88,7 @@ impl<'a> Publisher<'a> {
                     Ok(node) => {
                         echo.note(wanted, Fingerprint::of(&own_part(&node["status"], &shape)));
                         (report_due, backoff) = (Instant::now() + self.config.status_report_period, Backoff::default());
+                        self.volumes.confirm(&node["status"]);
                         object.see(node);
                         self.resources.is_list_stale = false;
                     }
@@ -94,6 +100,8 @@ impl<'a> Publisher<'a> {
                         continue;
                     }
                 }
+            } else {
+                self.volumes.confirm(&node["status"]);
             }
             shows_shutdown.send_replace(is_shutting_down);
             tokio::select! {
@@ -101,6 +109,7 @@ impl<'a> Publisher<'a> {
                 Ok(()) = self.health.changed() => {}
                 Ok(()) = self.pressure.changed() => {}
                 Ok(()) = self.resources.offers.changed() => {}
+                () = self.volumes.changed() => {}
                 Ok(()) = stored.changed() => {}
                 () = sleep_until(report_due) => {}
             }

@@ -2,32 +2,34 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_model::{Json, classes, placement, time};
-use minke_node::{Backing, PersistentVolume};
+use minke_node::{Backing, Claim, PersistentVolume};
 use serde_json::Value;
 
+use super::{drivers, growth};
 use crate::api::{self, Backoff, Client, Error, escaped};
 
 /// The fields of a volume's spec that do not say where its data is.
 const NOT_SOURCES: [&str; 3] = ["capacity", "claimRef", "nodeAffinity"];
+/// An older way to give `mountOptions`, which comes first.
+const OPTIONS_ANNOTATION: &str = "volume.beta.kubernetes.io/mount-options";
+
+pub(super) fn path(pod: &Pod, claim: &Claim) -> String {
+    api::object(pod.metadata.namespace.as_deref().unwrap_or_default(), "persistentvolumeclaims", &claim.name)
+}
 
 pub(super) async fn volume(
     client: &Client,
     pod: &Pod,
-    name: &str,
-    is_ephemeral: bool,
+    asked: &Claim,
 ) -> Result<Result<PersistentVolume, String>, Error> {
-    let claim = read(
-        client,
-        &api::object(pod.metadata.namespace.as_deref().unwrap_or_default(), "persistentvolumeclaims", name),
-    )
-    .await?;
-    if let Some(why) = fault_of_claim(&claim, pod, is_ephemeral) {
+    let (claim, Claim { name, is_ephemeral, is_mounted }) = (read(client, &path(pod, asked)).await?, asked);
+    if let Some(why) = fault_of_claim(&claim, pod, *is_ephemeral) {
         return Ok(Err(format!("the claim {name:?} {why}")));
     }
     let name = claim["spec"]["volumeName"].text();
     let volume = read(client, &format!("/api/v1/persistentvolumes/{}", escaped(name))).await?;
     let node = match pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()) {
-        Some(node) if !volume["spec"]["nodeAffinity"].is_null() => {
+        Some(node) if !is_mounted && !volume["spec"]["nodeAffinity"].is_null() => {
             read(client, &format!("/api/v1/nodes/{}", escaped(node))).await?
         }
         _ => Value::Null,
@@ -36,7 +38,7 @@ pub(super) async fn volume(
 }
 
 /// Null if there is none.
-async fn read(client: &Client, path: &str) -> Result<Value, Error> {
+pub(super) async fn read(client: &Client, path: &str) -> Result<Value, Error> {
     let mut backoff = Backoff::default();
     loop {
         match client.get(path).await {
@@ -64,6 +66,7 @@ fn fault_of_claim(claim: &Value, pod: &Pod, is_ephemeral: bool) -> Option<&'stat
     })
 }
 
+/// With a null `node`, its place is not checked.
 fn describe(volume: &Value, claim: &Value, node: &Value) -> Result<PersistentVolume, String> {
     let spec = &volume["spec"];
     let terms = &spec["nodeAffinity"]["required"]["nodeSelectorTerms"];
@@ -72,23 +75,38 @@ fn describe(volume: &Value, claim: &Value, node: &Value) -> Result<PersistentVol
     let backing = match source {
         None => return Err("does not exist".into()),
         _ if spec["claimRef"]["uid"] != claim.uid() => return Err("is bound to another claim".into()),
-        _ if !terms.is_null() && !terms.items().iter().any(is_here) => {
+        _ if !terms.is_null() && !node.is_null() && !terms.items().iter().any(is_here) => {
             return Err("has a nodeAffinity that this node does not match".into());
         }
-        _ if spec["volumeMode"] == "Block" => return Err("is a block volume, and those are not supported".into()),
         Some(("local", local)) => Backing::Local {
             path: local["path"].text().into(),
             is_provisioned: classes::is_provisioned_locally(volume),
+            fs_type: local["fsType"].text().into(),
         },
         Some(("hostPath", host)) => {
             Backing::HostPath { path: host["path"].text().into(), type_: host["type"].text().into() }
         }
-        Some((kind, _)) => return Err(format!("is of the kind {kind}, and only local and hostPath are supported")),
+        Some(("nfs", nfs)) => Backing::Nfs {
+            server: nfs["server"].text().into(),
+            path: nfs["path"].text().into(),
+            is_read_only: nfs["readOnly"] == true,
+        },
+        Some(("csi", csi)) => Backing::Csi(Box::new(drivers::source(csi))),
+        Some((kind, _)) => Backing::Unsupported(drivers::refusal(volume.name(), kind)),
     };
+    let mount_options = match volume["metadata"]["annotations"][OPTIONS_ANNOTATION].as_str() {
+        Some(list) => list.split(',').filter(|option| !option.is_empty()).map(String::from).collect(),
+        None => spec["mountOptions"].texts().map(String::from).collect(),
+    };
+    let mut modes = spec["accessModes"].texts().chain(claim["spec"]["accessModes"].texts());
     Ok(PersistentVolume {
+        name: volume.name().into(),
         backing,
-        mount_options: spec["mountOptions"].texts().map(String::from).collect(),
-        is_for_one_pod: claim["spec"]["accessModes"].texts().any(|mode| mode == "ReadWriteOncePod"),
+        mount_options,
+        access_modes: spec["accessModes"].texts().map(String::from).collect(),
+        is_for_one_pod: modes.any(|mode| mode == "ReadWriteOncePod"),
+        is_block: spec["volumeMode"] == "Block",
+        size: growth::size(volume, claim),
     })
 }
 
@@ -123,11 +141,11 @@ mod tests {
             json!({"local": {"path": "/v"}, "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}})
         };
         for (mut spec, expected) in [
-            (within("x"), r#"Local { path: "/v", is_provisioned: false }"#),
+            (within("x"), r#"Local { path: "/v", is_provisioned: false,"#),
             (within("y"), "nodeAffinity"),
             (json!({"hostPath": {"path": "/v"}, "claimRef": {"uid": "other"}}), "another claim"),
-            (json!({"hostPath": {"path": "/v"}, "volumeMode": "Block"}), "block volume"),
-            (json!({"capacity": {"storage": "1"}, "nfs": {}}), "the kind nfs"),
+            (json!({"capacity": {"storage": "1"}, "iscsi": {}}), "the kind iscsi"),
+            (json!({"awsElasticBlockStore": {}}), "the CSI driver ebs.csi.aws.com"),
         ] {
             spec.or_set("claimRef", json!({"uid": "c"}));
             let said = format!("{:?}", describe(&json!({"spec": spec}), &claim, &node));

@@ -61,7 +61,14 @@ const POD: &[&str] = &[
     "status.reason",
     "status.startTime",
 ];
-const NODE: &[&str] = &["metadata.labels", "spec", "status.allocatable", "status.conditions"];
+const NODE: &[&str] = &[
+    "metadata.labels",
+    "spec",
+    "status.allocatable",
+    "status.conditions",
+    "status.volumesAttached",
+    "status.volumesInUse",
+];
 const SERVICE: &[&str] = &[
     "metadata.labels",
     "spec.clusterIP",
@@ -183,10 +190,12 @@ pub(crate) struct Cluster {
     pub accounts: Arc<Cache>,
     pub addresses: Arc<Cache>,
     pub api_services: Arc<Cache>,
+    pub attachments: Arc<Cache>,
     pub budgets: Arc<Cache>,
     pub claims: Arc<Cache>,
     pub cluster_roles: Arc<Cache>,
     pub cron_jobs: Arc<Cache>,
+    pub csi_drivers: Arc<Cache>,
     pub daemon_sets: Arc<Cache>,
     pub definitions: Arc<Cache>,
     pub deployments: Arc<Cache>,
@@ -236,10 +245,12 @@ impl Cluster {
             accounts: add(namespaced("v1", "ServiceAccount", "serviceaccounts", &[])),
             addresses: add(global("networking.k8s.io/v1", "IPAddress", "ipaddresses", &["metadata.labels", "spec"])),
             api_services: add(global("apiregistration.k8s.io/v1", "APIService", "apiservices", &["metadata.labels"])),
+            attachments: add(global("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", &["spec", "status"])),
             budgets: add(namespaced("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", BUDGET)),
             claims: add(namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims", CLAIM)),
             cluster_roles: add(global("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", ROLE)),
             cron_jobs: add(namespaced("batch/v1", "CronJob", "cronjobs", CRON_JOB)),
+            csi_drivers: add(global("storage.k8s.io/v1", "CSIDriver", "csidrivers", &["spec.attachRequired"])),
             daemon_sets: add(namespaced("apps/v1", "DaemonSet", "daemonsets", DAEMON_SET)),
             definitions: add(global("apiextensions.k8s.io/v1", "CustomResourceDefinition", definitions, &[])),
             deployments: add(namespaced("apps/v1", "Deployment", "deployments", DEPLOYMENT)),

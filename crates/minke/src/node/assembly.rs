@@ -9,6 +9,7 @@ use minke_cluster::{Client, Member};
 use minke_cri::Runtime;
 use minke_logs::Logs;
 use minke_node::{Node, Severity};
+use minke_plugins::Registry;
 use minke_port::{Backend, Ports, Reviewer};
 use minke_shutdown::{Logind, Plan, Steward};
 use minke_throttle::Rate;
@@ -90,6 +91,11 @@ impl Assembly<'_> {
             };
             tokio::join!(ports.serve(), stragglers);
         });
+        let (herald, sockets) = (member.clone(), settings.root_dir.join(minke_plugins::DIRECTORY));
+        let plugins = Registry::new(move |why| herald.record(Severity::Warning, "FailedPluginRegistration", why))
+            .with(minke_csi::PLUGIN_KIND, node.csi_drivers())
+            .with("DevicePlugin", devices.clone().handler());
+        tasks.spawn(async move { plugins.run(&sockets).await });
         if let Some(rotation) = configs.rotation() {
             tasks.spawn(logs.rotate(rotation, runtime.clone()));
         }

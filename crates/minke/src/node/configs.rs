@@ -159,6 +159,7 @@ impl<'a> Configs<'a> {
             max_pods: Some(self.max_pods()),
             pod_pid_limit: cgroups.pod_pids_limit.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
             allowed_unsafe_sysctls: pods.allowed_unsafe_sysctls.clone(),
+            volume_check_period: pods.sync_period,
             lifecycle: minke_node::Settings { crash_backoff, ..defaults.lifecycle },
             call_limit: self.settings.runtime.request_timeout,
             login_files: login_files(root_dir),

@@ -29,6 +29,11 @@ pub(crate) fn prepare(settings: &Settings) -> Result<File> {
         locked => locked.with_context(|| format!("locking {}", root.display()))?,
     }
     minke_volumes::share_mounts(root)?;
+    // Drivers' pods mount these, and expect them to be there.
+    for directory in ["pods", "plugins", minke_plugins::DIRECTORY].map(|name| root.join(name)) {
+        let made = DirBuilder::new().recursive(true).mode(0o750).create(&directory);
+        made.with_context(|| format!("making {}", directory.display()))?;
+    }
     let logs = &settings.logs.directory;
     fs::create_dir_all(logs).with_context(|| format!("making {}", logs.display()))?;
 

@@ -5,12 +5,15 @@ mod admission;
 mod chaos;
 mod configuration;
 mod credentials;
+mod csi;
+mod csi_faults;
 mod devices;
 mod disks;
 mod environment;
 mod isolation;
 mod keepers;
 mod lifecycle;
+mod local_volumes;
 mod logs;
 mod metrics;
 mod node;
@@ -31,6 +34,9 @@ use crate::harness::Case;
 pub(crate) const ALL: &[&[Case]] = &[
     pressure::CASES,
     devices::CASES,
+    csi::CASES,
+    csi_faults::CASES,
+    local_volumes::CASES,
     metrics::CASES,
     logs::CASES,
     lifecycle::CASES,

@@ -7,13 +7,14 @@
 //! | `control_plane`, `worker` | how each part is configured and started |
 //! | `cluster` | all of those, running |
 //! | `runner` | which case runs when, and the report |
-//! | `scene`, `pod`, `api`, `program`, `upgrade`, `device_plugin` | what a case works with |
+//! | `scene`, `pod`, `api`, `program`, `upgrade`, `device_plugin`, `driver` | what a case works with |
 
 pub(crate) mod api;
 mod cluster;
 pub(crate) mod control_plane;
 mod daemon;
 mod device_plugin;
+mod driver;
 pub(crate) mod machine;
 mod pki;
 mod pod;
@@ -27,6 +28,7 @@ pub(crate) mod worker;
 pub(crate) use cluster::NodeProgram;
 pub(crate) use daemon::Daemon;
 pub(crate) use device_plugin::{DevicePlugin, PodResourcesSocket};
+pub(crate) use driver::{Driver, claim, is_mounted};
 pub(crate) use machine::{NODE, NODE_IP};
 pub(crate) use pki::{Authority, Identity};
 pub(crate) use pod::{Draft, IDLE, Pod, condition, merge};

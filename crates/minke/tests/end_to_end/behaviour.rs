@@ -21,4 +21,5 @@ mod examples;
 mod flags;
 mod input;
 mod interrupts;
+mod nfs;
 mod output;

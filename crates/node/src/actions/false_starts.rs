@@ -1,9 +1,9 @@
 //! Starts that failed through no fault of the container's.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use minke_cri::ContainerStatus;
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use crate::context::PodContext;
 
@@ -28,5 +28,8 @@ pub(super) fn has_lost_a_sub_path(context: &PodContext, status: &ContainerStatus
     let [sub_paths, _] = context.paths.volume_roots();
     let mut pins =
         status.mounts.iter().map(|mount| Path::new(&mount.host_path)).filter(|it| it.starts_with(&sub_paths));
-    is_start_error(status) && pins.any(|pin| pin.metadata().is_ok_and(|file| file.nlink() == 0))
+    // Without a word to its server, if it has one.
+    let is_deleted =
+        |pin| statx(CWD, pin, AtFlags::STATX_DONT_SYNC, StatxFlags::NLINK).is_ok_and(|it| it.stx_nlink == 0);
+    is_start_error(status) && pins.any(is_deleted)
 }

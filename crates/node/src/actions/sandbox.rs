@@ -20,6 +20,7 @@ use crate::network::hosts;
 use crate::pod::{PodExt, given};
 use crate::requests::sandbox::sandbox_config;
 use crate::resources::pod_cgroup_limits;
+use crate::volumes::external;
 use crate::{devices, logs, objects, user_namespaces};
 
 const STARTS_PER_CPU: usize = 2;
@@ -174,6 +175,8 @@ fn remove_cgroup(cgroup: &Cgroup) -> minke_systemd::Result<()> {
 pub(super) async fn remove_surroundings(context: &PodContext) -> io::Result<()> {
     // Not only a call of this process can have left one: the last may have died with one under way.
     strays::remove_sandboxes(context, 0).await.map_err(io::Error::other)?;
+    // The lifecycle knows nothing of what an earlier process mounted for a pod that never got further.
+    external::release(context).await.map_err(io::Error::other)?;
     context.blocking.wait().await;
     let own = context.clone();
     context

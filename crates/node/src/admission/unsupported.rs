@@ -29,7 +29,7 @@ pub(super) const NO_APP_ARMOR: &str = "AppArmor is not enabled on the host";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    /// As in `spec.containers[0].volumeDevices`.
+    /// As in `spec.containers[0].restartPolicyRules`.
     pub field: String,
     pub cause: String,
     pub treatment: Treatment,
@@ -176,18 +176,16 @@ impl Scope<'_> {
         #[rustfmt::skip]
         let Container {
             env, lifecycle, resources, restart_policy, restart_policy_rules, security_context, stdin, tty,
-            volume_devices,
             // Honoured.
             args: _, command: _, env_from: _, image: _, image_pull_policy: _, liveness_probe: _, name: _, ports: _,
             readiness_probe: _, startup_probe: _, termination_message_path: _, termination_message_policy: _,
-            volume_mounts: _, working_dir: _,
+            volume_devices: _, volume_mounts: _, working_dir: _,
             // These only say how to attach and to resize.
             stdin_once: _, resize_policy: _,
         } = container;
         let no_rules = "only the pod's restartPolicy, and Always on an init container, are supported";
         self.refuse(restart_policy.is_some() && !is_sidecar, "restartPolicy", no_rules);
         self.refuse(listed(restart_policy_rules), "restartPolicyRules", no_rules);
-        self.refuse(listed(volume_devices), "volumeDevices", "block volumes are not supported");
         self.warn_if_alone(*stdin == Some(true), "stdin", "nothing can attach to the container, so it gets no input");
         self.warn_if_alone(
             *tty == Some(true),
@@ -277,11 +275,13 @@ impl Scope<'_> {
         let rest = Volume {
             name: String::new(),
             config_map: None,
+            csi: None,
             downward_api: None,
             empty_dir: None,
             ephemeral: None,
             host_path: None,
             image: None,
+            nfs: None,
             persistent_volume_claim: None,
             projected: None,
             secret: None,
@@ -295,6 +295,7 @@ impl Scope<'_> {
         let no_claims = "claims need a cluster: use `minke up`, or hostPath for data that must last";
         self.refuse(self.is_alone && volume.persistent_volume_claim.is_some(), "persistentVolumeClaim", no_claims);
         self.refuse(self.is_alone && volume.ephemeral.is_some(), "ephemeral", no_claims);
+        self.refuse(self.is_alone && volume.csi.is_some(), "csi", "CSI drivers need a cluster: use `minke up`");
         let is_relative = volume.host_path.as_ref().is_some_and(|source| !source.path.starts_with('/'));
         self.refuse(is_relative, "hostPath.path", "must be an absolute path");
         if let Some(empty) = &volume.empty_dir {

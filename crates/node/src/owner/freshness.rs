@@ -14,6 +14,7 @@ pub(super) struct Freshness {
     pub mounting: Option<Ticket>,
     pub are_mounted: bool,
     pub are_stale: bool,
+    pub are_tended: bool,
     retry_at: Option<Instant>,
 }
 

@@ -18,6 +18,8 @@ pub(crate) enum Job {
     RefreshVolumes,
     /// Apart from that, so that no edit waits for a token.
     RenewTokens,
+    /// Grows CSI volumes, and publishes them again, for as long as any needs that.
+    TendVolumes,
     /// Of a pod that was evicted.
     RemoveLogs,
 }

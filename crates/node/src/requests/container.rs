@@ -19,7 +19,7 @@ use crate::environment::expansion::expand_all;
 use crate::layout::relative_log;
 use crate::pod::{PodExt, given, is_sidecar};
 use crate::resources::container_resources;
-use crate::volumes::mounts::{own_file_mount, volume_mounts};
+use crate::volumes::mounts::{own_file_mount, volume_devices, volume_mounts};
 use crate::{devices, termination_message, volumes};
 
 const HOSTS: &str = "/etc/hosts";
@@ -92,6 +92,7 @@ pub(crate) async fn container_config(
         working_dir: container.working_dir.clone().unwrap_or_default(),
         envs: environment.into_variables().map(|(key, value)| KeyValue { key, value }).collect(),
         mounts,
+        devices: volume_devices(context, container).await?,
         labels,
         log_path: relative_log(&container.name, attempt),
         stdin: container.stdin == Some(true),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{Container, Volume, VolumeMount};
-use minke_cri::{Mount, MountPropagation};
+use minke_cri::{Device, Mount, MountPropagation};
 
-use super::claims;
+use super::external::{self, Place};
 use crate::context::PodContext;
 use crate::environment::Environment;
 use crate::environment::expansion::expand;
@@ -26,17 +26,16 @@ pub(crate) async fn volume_mounts(
             mounts.push(super::images::mount(context, source, sub_path, &mount.mount_path).await?);
             continue;
         }
-        let mut source = match claims::is_claim(volume).then(|| claims::find(context, volume)) {
-            None => super::host_path(context, volume),
-            Some(Some(path)) => path,
-            // Somebody has unmounted it.
-            Some(None) => context.unless_ending(claims::set_up(context, volume)).await?,
+        let Place { name, path: mut source } = match external::is_external(volume) {
+            true => external::place(context, volume).await?,
+            false => Place { name: volume.name.clone(), path: super::host_path(context, volume) },
         };
         let selinux_relabel = may_relabel(context, volume, &source);
         if let Some(sub_path) = sub_path(mount, environment)? {
-            let whole = std::mem::replace(&mut source, context.paths.sub_path(&mount.name, &container.name, index));
+            let whole = std::mem::replace(&mut source, context.paths.sub_path(&name, &container.name, index));
             let (target, shown) = (source.clone(), format!("{sub_path:?}"));
-            let bound = context.blocking(move || minke_volumes::bind_sub_path(&whole, &sub_path, &target)).await;
+            let bound = context.blocking(move || minke_volumes::bind_sub_path(&whole, &sub_path, &target));
+            let bound = external::unless_stuck(context, volume, bound).await;
             bound.map_err(|error| {
                 let (volume, container) = (&mount.name, &container.name);
                 format!(
@@ -58,7 +57,7 @@ pub(crate) async fn volume_mounts(
             _ => false,
         };
         mounts.push(Mount {
-            readonly: mount.read_only == Some(true) || super::is_projected(volume) || claims::is_read_only(volume),
+            readonly: mount.read_only == Some(true) || super::is_projected(volume) || external::is_read_only(volume),
             recursive_read_only: recursive && mount.read_only == Some(true),
             propagation: propagation.into(),
             selinux_relabel,
@@ -68,13 +67,27 @@ pub(crate) async fn volume_mounts(
     Ok(mounts)
 }
 
+/// The block volumes that a container has.
+pub(crate) async fn volume_devices(context: &PodContext, container: &Container) -> Result<Vec<Device>, String> {
+    let mut devices = Vec::new();
+    for device in container.volume_devices.iter().flatten() {
+        let mut volumes = context.pod.spec().volumes.iter().flatten();
+        let volume = volumes.find(|volume| volume.name == device.name && external::is_external(volume));
+        let volume = volume.ok_or_else(|| format!("cannot find a claim {:?} to pass as a device", device.name))?;
+        devices.push(Device {
+            container_path: device.device_path.clone(),
+            host_path: external::place(context, volume).await?.path.to_string_lossy().into(),
+            permissions: if external::is_read_only(volume) { "r" } else { "mrw" }.into(),
+        });
+    }
+    Ok(devices)
+}
+
 /// Not what is the host's or a file server's, nor what the pod may only read of a volume that outlasts it.
 fn may_relabel(context: &PodContext, volume: &Volume, source: &Path) -> bool {
-    let is_read_only =
-        claims::is_read_only(volume) || volume.csi.as_ref().is_some_and(|csi| csi.read_only == Some(true));
     minke_lsm::selinux::is_enabled()
         && volume.host_path.is_none()
-        && !is_read_only
+        && !external::is_read_only(volume)
         && source.starts_with(&context.paths.root)
         && !source.starts_with(context.paths.volume("nfs", ""))
 }

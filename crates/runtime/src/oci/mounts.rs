@@ -70,7 +70,8 @@ fn volume(asked: &cri::Mount) -> Result<Mount> {
         return Err(invalid("a recursively read-only mount must be private, or a writable one could appear below it"));
     }
     let on_host = Path::new(&asked.host_path);
-    if !on_host.exists() {
+    // Without a word to its server, if it has one: that may have stopped answering, and this thread serves every pod.
+    if rustix::fs::statx(CWD, on_host, AtFlags::STATX_DONT_SYNC, StatxFlags::empty()).is_err() {
         std::fs::create_dir_all(on_host).with_context(|| format!("making {}", on_host.display()))?;
     }
     let propagation = match asked.propagation() {
@@ -101,7 +102,7 @@ fn with_ids(mut mount: Mount, users: Option<Users>) -> Result<Mount> {
 
 /// Mounts propagate only if the host's mount has one of these tags. Otherwise the request would do nothing.
 fn require_propagation(path: &Path, tags: &[&str]) -> Result<()> {
-    let id = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID)?.stx_mnt_id;
+    let id = rustix::fs::statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::MNT_ID)?.stx_mnt_id;
     let table = std::fs::read("/proc/self/mountinfo")?;
     let table = String::from_utf8_lossy(&table);
     let line = table.lines().find(|line| line.starts_with(&format!("{id} "))).unwrap_or_default();

@@ -29,6 +29,7 @@ pub struct Pods {
     pub ids_per_pod: u32,
     /// The longest wait between a container's restarts. It may be less than the usual first wait.
     pub max_restart_backoff: Duration,
+    pub sync_period: Duration,
 }
 
 /// What goes into a pod's `/etc/resolv.conf`.
@@ -61,6 +62,7 @@ impl Pods {
             seccomp_default: values.is_on("seccompDefault"),
             ids_per_pod: ids_per_pod(values),
             max_restart_backoff: max_restart_backoff(values),
+            sync_period: values.period("syncFrequency"),
         }
     }
 }

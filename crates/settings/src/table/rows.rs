@@ -57,7 +57,7 @@ pub(crate) static SECTIONS: [(Str, &[Row]); 12] = [
         honoured("failSwapOn", "fail-swap-on", Bool, "true", "refuses to start on a machine with swap"),
         honoured("failCgroupV1", "fail-cgroupv1", Bool, "false", "refuses to start on a machine with cgroup v1"),
         no_effect("protectKernelDefaults", "protect-kernel-defaults", Bool, "", "the node neither changes nor checks the kernel's panic, overcommit and key settings"),
-        no_effect("syncFrequency", "sync-frequency", Duration, "1m", "minke acts on each change as it happens"),
+        honoured("syncFrequency", "sync-frequency", Duration, "1m", "how often a CSI volume is checked for a new size, or published again"),
         refused("runOnce", "runonce", Bool, "", "use `minke run` to run pods once"),
         honoured("--lock-file", "", Path, "", "a file to lock; the node waits until no other kubelet holds it"),
         honoured("--exit-on-lock-contention", "", Bool, "", "exits when another process opens that file"),

@@ -2,7 +2,7 @@
 
 use minke_cgroups::Version;
 use minke_cri::{Container, ContainerState};
-use minke_node::{PodView, is_static};
+use minke_node::{PodView, VolumeUsage, is_static};
 use rustix::process::{Resource, getrlimit};
 
 use super::text::seconds;
@@ -13,7 +13,7 @@ use crate::pod::{PodViewExt, running_containers};
 
 pub(super) const START_TIME: Family = Family::gauge("process_start_time_seconds", "In seconds since 1970.");
 
-pub(super) fn page(usage: &Usage, containers: Option<&[Container]>) -> Text {
+pub(super) fn page(usage: &Usage, containers: Option<&[Container]>, volumes: &[VolumeUsage]) -> Text {
     let mut text = Text::default();
     identity(&mut text, usage);
     pods(&mut text, usage, &usage.pods.list());
@@ -27,6 +27,7 @@ pub(super) fn page(usage: &Usage, containers: Option<&[Container]>) -> Text {
         let count = containers.map(|all| all.iter().filter(|container| container.state() == state).count() as f64);
         text.sample(&family, &Labels::of(&[("container_state", name)]), count);
     }
+    super::volumes::write(&mut text, volumes);
     usage.tallies.write(&mut text);
     if let Some(own) = OwnProcess::read() {
         process(&mut text, &own);

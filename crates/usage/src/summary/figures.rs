@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use minke_cgroups::{Cgroup, Memory, Stall};
 use minke_meters::{CpuRates, DEFAULT_INTERFACE, Filesystem, Footprint, Interface};
+use minke_node::VolumeUsage;
 
 use super::shape;
 
@@ -68,6 +69,21 @@ pub(super) fn disk(filesystem: Option<Filesystem>, footprint: Option<Footprint>)
         inodes_free: with_inodes.map(|filesystem| filesystem.free_inodes),
         inodes: with_inodes.map(|filesystem| filesystem.inodes),
         inodes_used: footprint.map(|footprint| footprint.inodes),
-        name: None,
+        ..shape::Disk::default()
+    }
+}
+
+pub(super) fn external_volume(volume: &VolumeUsage) -> shape::Disk {
+    let VolumeUsage { namespace, name, claim, bytes, inodes, .. } = volume.clone();
+    shape::Disk {
+        time: now(),
+        available_bytes: bytes.map(|bytes| bytes.available),
+        capacity_bytes: bytes.map(|bytes| bytes.total),
+        used_bytes: bytes.map(|bytes| bytes.used),
+        inodes_free: inodes.map(|inodes| inodes.available),
+        inodes: inodes.map(|inodes| inodes.total),
+        inodes_used: inodes.map(|inodes| inodes.used),
+        name: Some(name),
+        pvc_ref: claim.map(|name| shape::ClaimRef { name: Some(name), namespace: Some(namespace) }),
     }
 }

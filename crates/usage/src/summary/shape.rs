@@ -145,5 +145,11 @@ objects! {
         inodes: u64,
         inodes_used: u64,
         name: String,
+        pvc_ref: ClaimRef,
+    }
+
+    ClaimRef {
+        name: String,
+        namespace: String,
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::static_pods::Manifest;
 use crate::harness::NodeProgram::{Kubelet, Minke};
-use crate::harness::{Case, IDLE, NODE, Pod, Scene, api, case, condition, wait_until};
+use crate::harness::{Case, Driver, IDLE, NODE, Pod, Scene, api, case, claim, condition, is_mounted, wait_until};
 
 pub(super) const CASES: &[Case] = &[case!(no_container_restarts_when_minke_replaces_the_kubelet_or_the_reverse)
     .alone()
@@ -17,19 +17,25 @@ const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
 /// A pod with as much as there is to disturb.
 struct Resident<'a> {
+    scene: &'a Scene<'a>,
     pod: Pod<'a>,
     directory: PathBuf,
     before: (Value, String),
 }
 
 impl<'a> Resident<'a> {
-    fn start(scene: &'a Scene, name: &str) -> Self {
+    fn start(scene: &'a Scene, driver: &Driver, name: &str) -> Self {
         let shell = |name, script| json!({"name": name, "image": scene.cluster.image, "command": ["sh", "-c", script]});
         let mut sidecar = shell("sidecar", IDLE);
         sidecar["restartPolicy"] = "Always".into();
         let size = json!({"cpu": "5m", "memory": "64Mi"});
         let hook =
             json!({"exec": {"command": ["sh", "-c", "echo hook >>/scratch/private; chmod 600 /scratch/private"]}});
+        let folder = scene.directory.join(format!("{name}-folder"));
+        fs::create_dir(&folder).unwrap();
+        let block = format!("{name}-block");
+        let mut raw = driver.claim(&block, json!({"volumeMode": "Block"}));
+        raw["name"] = "raw".into();
         let pod = (scene.pod(name, &format!("echo hello; {IDLE}")))
             .spec(json!({
                 "initContainers": [shell("init", "true"), sidecar],
@@ -39,15 +45,24 @@ impl<'a> Resident<'a> {
                 "resources": {"requests": size, "limits": {"memory": "64Mi"}},
                 "resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}],
                 "lifecycle": {"postStart": hook},
-                "volumeMounts": [{"name": "memory", "mountPath": "/part", "subPath": "part"}],
+                "volumeMounts": [
+                    {"name": "memory", "mountPath": "/part", "subPath": "part"},
+                    {"name": "driven", "mountPath": "/driven-part", "subPath": "part"},
+                    {"name": "local", "mountPath": "/local-part", "subPath": "part"},
+                ],
+                "volumeDevices": [{"name": "raw", "devicePath": "/dev/raw"}],
             }))
+            .spec(json!({"volumes": [raw]}))
+            .volume("driven", driver.claim(&format!("{name}-csi"), json!({})))
+            .volume("local", claim(scene, &format!("{name}-local"), json!({"local": {"path": folder}})))
+            .volume("host", claim(scene, &format!("{name}-host"), json!({"hostPath": {"path": folder}})))
             .volume("settings", json!({"configMap": {"name": "settings"}}))
             .volume("scratch", json!({"emptyDir": {}}))
             .volume("memory", json!({"emptyDir": {"medium": "Memory"}}))
             .start();
         pod.exec("echo kept >/part/file");
         let directory = Path::new("/var/lib/kubelet/pods").join(pod.uid());
-        Self { before: Self::state(&pod), pod, directory }
+        Self { before: Self::state(&pod), scene, pod, directory }
     }
 
     /// Its containers and their links, and what is in its volumes.
@@ -65,6 +80,8 @@ impl<'a> Resident<'a> {
     fn check(&self, value: &str) {
         wait_until("the volume to be updated", || self.pod.exec("cat /settings/value") == value);
         assert_eq!(Self::state(&self.pod), self.before, "the pod {}", self.pod.name);
+        let in_use = self.scene.node()["status"]["volumesInUse"].to_string();
+        assert_eq!(in_use.matches(&format!("^{}-", self.pod.name)).count(), 2, "{in_use}");
         assert_eq!(self.pod.until_logged("hello"), "hello\n");
     }
 
@@ -74,6 +91,11 @@ impl<'a> Resident<'a> {
         self.pod.until_gone();
         wait_until("its directory to be gone", || !self.directory.exists());
         assert!(!fs::read_to_string("/proc/mounts").unwrap().contains(&uid));
+        let own = format!("^{}-", self.pod.name);
+        wait_until("its volumes to be free", || {
+            !self.scene.node()["status"]["volumesInUse"].to_string().contains(&own)
+        });
+        assert!(!is_mounted(&format!("/{}-", self.pod.name)));
     }
 }
 
@@ -83,12 +105,13 @@ fn no_container_restarts_when_minke_replaces_the_kubelet_or_the_reverse(scene: &
         scene.cluster.swap_node(to);
         api::patch(&scene.path("configmaps/settings"), json!({"data": {"value": value}}));
     };
+    let driver = Driver::start(scene, json!({}));
     swap(Kubelet, "second");
     let script = "until rm /shared/end 2>&-; do sleep .1; done; printf farewell >/dev/termination-log";
     let job = scene.pod("job", script).never_restarted().create();
     let (steady, edited) = (Manifest::new(scene, "steady"), Manifest::new(scene, "edited"));
     steady.write(&steady.text("steady-word"));
-    let (edited_mirror, theirs) = (edited.run("old-word"), Resident::start(scene, "theirs"));
+    let (edited_mirror, theirs) = (edited.run("old-word"), Resident::start(scene, &driver, "theirs"));
     let mirror = scene.pod_named(&format!("steady-{NODE}"));
     let identity = || (mirror.until_ready()["metadata"]["uid"].take(), mirror.until_process());
     let (static_pod, token) = (identity(), theirs.pod.exec(&format!("cat {TOKEN}")));
@@ -107,7 +130,7 @@ fn no_container_restarts_when_minke_replaces_the_kubelet_or_the_reverse(scene: &
     scene.cluster.restart_node(json!({}));
     assert_eq!(identity(), static_pod);
 
-    let ours = Resident::start(scene, "ours");
+    let ours = Resident::start(scene, &driver, "ours");
     let too_large = json!({"name": "main", "resources": {"requests": {"cpu": "9999"}}});
     api::patch(&ours.pod.path("/resize"), json!({"spec": {"containers": [too_large]}}));
     ours.pod.until("to be refused its resize", |pod| condition(pod, "PodResizePending")["reason"] == "Infeasible");

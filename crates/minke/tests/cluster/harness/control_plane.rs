@@ -10,7 +10,8 @@ pub(super) const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 const POD_CIDR: &str = "10.244.0.0/24";
 const SERVICE_CIDR: &str = "10.96.0.0/16";
 /// Others would only take time from the cases.
-const CONTROLLERS: &str = "deployment,nodeipam,nodelifecycle,replicaset,root-ca-cert-publisher,serviceaccount";
+const CONTROLLERS: &str = "attachdetach,deployment,nodeipam,nodelifecycle,persistentvolume-binder,\
+                           replicaset,root-ca-cert-publisher,serviceaccount";
 
 /// Returns the cluster's authority and its administrator.
 pub(crate) fn configure(stack: Stack) -> (Authority, Identity) {

@@ -79,7 +79,7 @@ fn a_bad_manifest_gets_its_file_line_field_and_cause_and_nothing_starts() {
             ("- {name: app, image: BUSYBOX}", "spec.containers[1].name", "duplicate"),
             ("\targs: [x]", "", "tab"),
             ("os: {name: windows}", "spec.os.name", "only Linux"),
-            ("volumes: [{name: v, nfs: {server: nas, path: /}}]", "spec.volumes[0].nfs", "not supported"),
+            ("volumes: [{name: v, gitRepo: {repository: r}}]", "spec.volumes[0].gitRepo", "not supported"),
         ] {
             fs::write("/tmp/bad.yaml", pod("bad", &format!("containers:\n- name: app\n  image: BUSYBOX\n{last_line}")))
                 .unwrap();
