@@ -44,6 +44,8 @@ struct Survey {
     /// Whether the kubeconfig could be read, if not its user's files.
     has_kubeconfig: bool,
     bootstrap: Option<Kubeconfig>,
+    /// Why there is none of that, though one was named.
+    bootstrap_fault: Option<String>,
 }
 
 impl Survey {
@@ -65,11 +67,9 @@ impl ClientCertificate {
         let store = Store::new(&config.directory, Role::Client);
         let this = Self { config, subject, store, access: watch::Sender::new(Err(String::new())) };
         let survey = this.survey().await;
-        match (&survey.own, &this.config.bootstrap_kubeconfig) {
-            (Err(cause), None) => return Err(cause.clone()),
-            (Err(cause), Some(path)) if !survey.has_kubeconfig && survey.bootstrap.is_none() => {
-                let second = Kubeconfig::read(path).await.and_then(|it| it.certificate()).err();
-                let second = second.map(|error| error.to_string()).unwrap_or_default();
+        match (&survey.own, &survey.bootstrap_fault) {
+            (Err(cause), _) if this.config.bootstrap_kubeconfig.is_none() => return Err(cause.clone()),
+            (Err(cause), Some(second)) if !survey.has_kubeconfig => {
                 return Err(format!("{cause}\n{second}\nthe node needs one of these two; `kubeadm join` writes them"));
             }
             _ => this.publish(&survey),
@@ -95,9 +95,11 @@ impl ClientCertificate {
     async fn survey(&self) -> Survey {
         let config = &self.config;
         let bootstrap = match &config.bootstrap_kubeconfig {
-            Some(path) => Kubeconfig::read(path).await.ok().filter(|it| it.certificate().is_ok()),
+            Some(path) => Some(Kubeconfig::read(path).await.and_then(|it| it.certificate().map(|_| it))),
             None => None,
         };
+        let bootstrap_fault = bootstrap.as_ref().and_then(|it| it.as_ref().err()).map(ToString::to_string);
+        let bootstrap = bootstrap.and_then(Result::ok);
         let given = Kubeconfig::read(&config.kubeconfig).await;
         let (has_kubeconfig, server) = (given.is_ok(), given.as_ref().ok().or(bootstrap.as_ref()).cloned());
         let (mut own, mut held) = match given.and_then(|given| Ok((given.certificate()?, given))) {
@@ -111,7 +113,7 @@ impl ClientCertificate {
         if let Some((stored, server)) = stored {
             (own, held) = (Ok(server.certified_by(&self.store.link())), Some(stored));
         }
-        Survey { own, held, is_stored, has_kubeconfig, bootstrap }
+        Survey { own, held, is_stored, has_kubeconfig, bootstrap, bootstrap_fault }
     }
 
     /// A kubeconfig with a certificate in it is left behind by the first rotation. But somebody may have put a newer
@@ -239,6 +241,8 @@ impl ClientCertificate {
                 format!("the node's client certificate, of {}, expired at {end}", file.display())
             }
         };
+        let no_bootstrap = survey.bootstrap_fault.as_ref().map(|fault| format!(", and it cannot bootstrap: {fault}"));
+        let trouble = trouble + &no_bootstrap.unwrap_or_default();
         format!("{trouble}. Pods go on running, but the node cannot use the API. {}", self.remedy())
     }
 

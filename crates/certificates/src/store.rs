@@ -52,14 +52,18 @@ impl Store {
     }
 
     pub(crate) async fn put(&self, held: &Held) -> Result<(), String> {
+        // What comes after may have failed, and be tried again.
+        if self.current().is_some_and(|current| current.pem == held.pem) {
+            return Ok(());
+        }
         let named = |time| self.path(&format!("-{}.pem", date(time).strftime("%Y-%m-%d-%H-%M-%S")));
         let file = (now()..).map(named).find(|file| !file.exists()).unwrap_or_default();
         write(&file, String::from_utf8_lossy(&held.pem).into()).await?;
         let (draft, link, directory) = (self.path("-updated.pem"), self.link(), self.directory.clone());
         aside(&self.link(), move || {
             let _ = fs::remove_file(&draft);
-            symlink(file, &draft)?;
-            fs::rename(draft, link)?;
+            let linked = symlink(&file, &draft).and_then(|()| fs::rename(draft, link));
+            linked.inspect_err(|_| drop(fs::remove_file(file)))?;
             File::open(directory)?.sync_all()
         })
         .await

@@ -65,6 +65,7 @@ async fn an_expired_certificate_is_explained_and_either_remedy_works_with_no_res
         until_logged(&format!("certificate, of {}, expired at", rig.path(CURRENT).display())).await;
     }
     assert!(log::text().contains("`kubeadm kubeconfig user --org system:nodes --client-name system:node:a`"));
+    assert!(log::text().contains("bootstrap.conf: cannot read it"));
     rigs[0].embed(FRESH);
     rigs[1].give_token("good");
     assert_eq!(rigs[1].api.grant(1, &[], FRESH).await["username"], "good");
@@ -124,6 +125,18 @@ async fn damaged_files_are_replaced() {
     rig.api.grant(1, &[], FRESH).await;
     node.until_user(USER).await;
     until("the kubeconfig", || rig.read("kubelet.conf").contains("default-auth")).await;
+}
+
+#[tokio::test]
+async fn a_certificate_that_cannot_be_stored_is_kept_in_its_request_until_it_can() {
+    let rig = with_token().await;
+    fs::create_dir_all(rig.path(CURRENT)).unwrap();
+    let node = rig.start().await.unwrap();
+    rig.api.grant(1, &[], FRESH).await;
+    until_logged(&format!("cannot write {}", rig.path(CURRENT).display())).await;
+    fs::remove_dir(rig.path(CURRENT)).unwrap();
+    node.until_user(USER).await;
+    assert_eq!((rig.api.count_requests(), fs::read_dir(rig.path("pki")).unwrap().count()), (1, 2));
 }
 
 #[tokio::test]

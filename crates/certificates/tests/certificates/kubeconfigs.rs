@@ -36,10 +36,10 @@ async fn replaced_files_are_taken_up_once_they_are_whole() {
     let node = start_as(&mut rig, json!({"client-certificate": "tls.crt", "client-key": "tls.key"})).await;
     assert_eq!(node.user().await, "old");
     rig.write("tls.crt", &new);
-    while !log::text().contains("its earlier version stays in use") {
-        assert_eq!(node.user().await, "old");
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+    // Until the files are due to be read again.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(node.user().await, "old");
+    assert!(log::text().contains("its earlier version stays in use"));
     rig.write("tls.key", &new);
     node.until_user("new").await;
 }
