@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
-use minke_cri::{CdiDevice, ContainerConfig, Device, Mount};
+use minke_cri::{CdiDevice, ContainerConfig, ContainerState, Device, Mount};
 use minke_devices::{Demand, Devices, Equipment, Failure, PodOutline, Want, is_extended_resource};
 use minke_lifecycle::Ending;
 use minke_schema::Resources;
@@ -89,10 +89,8 @@ pub(crate) fn with_plugins(context: &PodContext, container: &str, error: impl st
 pub(crate) fn recover(node: &NodeContext, found: &HashMap<String, Listed>) {
     let Some(devices) = &node.config.devices else { return };
     for (uid, listed) in found {
-        let mut rows = Vec::from_iter(&listed.containers);
-        // A pod's devices can change with its sandbox.
-        rows.sort_by_key(|row| std::cmp::Reverse(row.created_at));
-        for row in rows {
+        // The devices of one that has ended may since have gone to another pod.
+        for row in listed.containers.iter().filter(|row| row.state() != ContainerState::Exited) {
             let ids = row.annotations.get(IDS_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
             ids.zip(row.metadata.as_ref()).into_iter().for_each(|(ids, it)| devices.recover(uid, &it.name, ids));
         }

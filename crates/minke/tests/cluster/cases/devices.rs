@@ -92,7 +92,7 @@ fn a_pod_gets_healthy_devices_that_no_other_has(scene: &Scene) {
 
 fn an_init_container_passes_its_devices_on_and_a_sidecar_does_not(scene: &Scene) {
     let widgets = resource(scene, "widget");
-    let _plugin = DevicePlugin::start(&widgets, "a b c");
+    let _plugin = DevicePlugin::start_in_registry(pod_resources().0, &widgets, "a b c");
     until_offered(scene, &widgets, 3, 3);
     let init = |name, count, rest: &str| {
         let draft =

@@ -28,6 +28,10 @@ service!(calls of "v1beta1.DevicePlugin" {
     ALLOCATE = "Allocate": Many<Ids> => Many<Response>;
     PRE_START = "PreStartContainer": Ids => ();
 });
+service!(calls of "pluginregistration.Registration" {
+    GET_INFO = "GetInfo": () => Info;
+    NOTIFY = "NotifyRegistrationStatus": () => ();
+});
 service!(calls of "v1.PodResourcesLister" {
     LIST = "List": () => Many<PodResources>;
     GET = "Get": Pair => Many<PodResources>;
@@ -43,6 +47,7 @@ macro_rules! messages {
 
 messages! {
     Registration { version: String = (string), endpoint: String = (string), resource: String = (string), }
+    Info { kind: String = (string), name: String = (string), endpoint: String = (string), version: String = (string), }
     Options { pre_start: bool = (bool), prefers: bool = (bool), }
     Device { id: String = (string), health: String = (string), numa: Option<Numa> = (message), }
     Numa { nodes: Vec<i64> = (message, repeated), }
@@ -76,6 +81,7 @@ pub(crate) struct DevicePlugin {
 }
 
 struct State {
+    resource: String,
     devices: watch::Sender<Vec<Device>>,
     calls: Mutex<Vec<String>>,
 }
@@ -83,15 +89,32 @@ struct State {
 impl DevicePlugin {
     /// It prefers the ids that sort last.
     pub(crate) fn start(resource: &str, devices: &str) -> Self {
-        let state = Arc::new(State { devices: watch::Sender::default(), calls: Mutex::default() });
+        Self::start_with(resource, devices, register_by_call)
+    }
+
+    /// It only puts a socket in the plugin registry of this root directory.
+    pub(crate) fn start_in_registry(root: &Path, resource: &str, devices: &str) -> Self {
+        let socket = root.join(format!("plugins_registry/{}.sock", fastrand::u64(..)));
+        Self::start_with(resource, devices, |state| async move {
+            serve(listen(&socket).unwrap(), Arc::new(router(state)), pending()).await;
+        })
+    }
+
+    fn start_with<Life: Future<Output = ()> + Send + 'static>(
+        resource: &str,
+        devices: &str,
+        live: impl FnOnce(Arc<State>) -> Life,
+    ) -> Self {
+        let state =
+            Arc::new(State { resource: resource.into(), devices: watch::Sender::default(), calls: Mutex::default() });
         let (stop, mut stopped) = watch::channel(false);
         let mut plugin = Self { state: state.clone(), stop, thread: None };
         plugin.list(devices);
-        let resource = resource.to_owned();
+        let life = live(state);
         let life = async move {
             tokio::select! {
                 _ = stopped.changed() => {}
-                () = live(&resource, state) => {}
+                () = life => {}
             }
         };
         plugin.thread = Some(thread::spawn(|| block_on(life)));
@@ -135,7 +158,8 @@ async fn register(version: &str, endpoint: &str, resource: &str) -> Result<(), S
     Channel::new("the node", &Path::new(DIRECTORY).join("kubelet.sock")).call(REGISTER, &request, LIMIT).await
 }
 
-async fn live(resource: &str, state: Arc<State>) {
+async fn register_by_call(state: Arc<State>) {
+    let resource = &state.resource.clone();
     let endpoint = format!("{}.sock", fastrand::u64(..));
     let socket = Path::new(DIRECTORY).join(&endpoint);
     let router = Arc::new(router(state));
@@ -161,6 +185,11 @@ async fn live(resource: &str, state: Arc<State>) {
 
 fn router(state: Arc<State>) -> Router<State> {
     Router::new(state)
+        .on(GET_INFO, |state, ()| async move {
+            let name = state.resource.clone();
+            Ok(Info { kind: "DevicePlugin".into(), name, endpoint: String::new(), version: "v1beta1".into() })
+        })
+        .on(NOTIFY, |_, ()| async { Ok(()) })
         .on(OPTIONS, |_, ()| async { Ok(Options { pre_start: true, prefers: true }) })
         .on_stream(LIST_AND_WATCH, |state, ()| {
             let mut lists = state.devices.subscribe();
