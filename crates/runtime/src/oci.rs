@@ -78,7 +78,7 @@ impl Request<'_> {
 
         let mut process = process::describe(self, &security, &identity, capabilities, limits.oom_score_adj)?;
         process
-            .set_apparmor_profile(apparmor::profile(&security)?)
+            .set_apparmor_profile(apparmor::profile(&security, self.sandbox)?)
             .set_selinux_label(self.labels.filter(|_| !security.privileged).map(|labels| labels.process.clone()));
 
         let mut spec = SpecBuilder::default()
@@ -88,7 +88,7 @@ impl Request<'_> {
             .linux(linux)
             .build()?;
         spec.set_hostname(None);
-        cdi::apply(&mut spec, self.config, self.sandbox.handler.is_some())?;
+        cdi::apply(&mut spec, self.config, self.sandbox)?;
         Ok((spec, identity.to_cri()))
     }
 

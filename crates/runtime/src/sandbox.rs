@@ -47,6 +47,8 @@ pub(crate) struct Sandbox {
     pub(crate) users: Option<Users>,
     /// SELinux's. No new pod gets its level while this lives.
     pub(crate) labels: Option<Arc<Labels>>,
+    /// The keeper of an earlier minke refuses every AppArmor profile, so its containers get none by default.
+    pub(crate) takes_profiles: bool,
     ready: AtomicBool,
     /// Locked while a stop lasts.
     stage: tokio::sync::Mutex<Stage>,
@@ -75,17 +77,20 @@ struct Record {
     attachment: Option<Attachment>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     labels: Option<Labels>,
+    #[serde(default)]
+    takes_profiles: bool,
 }
 
 impl Sandbox {
     fn assemble(shared: &Arc<Shared>, id: String, record: Record, cgroup_parent: Cgroup, keeper: Keeper) -> Arc<Self> {
-        let Record { stage, config, handler, created_at, attachment, labels, .. } = record;
+        let Record { stage, config, handler, created_at, attachment, labels, takes_profiles, .. } = record;
         let sandbox = Arc::new(Self {
             files: Files::at(shared.config.state_directory.join(&id)),
             ready: AtomicBool::new(stage == Stage::Made && keeper.was_found()),
             // It was checked before the sandbox was made.
             users: users(&namespaces(&config)).unwrap_or_default(),
             labels: labels.map(|labels| shared.levels.keep(labels)),
+            takes_profiles,
             id,
             config,
             handler,
@@ -264,6 +269,7 @@ mod tests {
                 },
             }));
             assert_eq!(record.config.metadata.unwrap().namespace, "ns");
+            assert!(!record.takes_profiles);
         }
     }
 
@@ -271,7 +277,8 @@ mod tests {
     fn a_record_with_labels_is_read_whole() {
         let record: Record = record::read_sample(serde_json::json!({
             "stage": "Made", "config": "", "handler": null, "cgroup_parent": "/", "created_at": 5, "reaper_pid": null,
-            "attachment": null, "labels": {"process": "u:r:t:s0:c1,c2", "files": "u:object_r:f:s0:c1,c2"},
+            "attachment": null, "takes_profiles": true,
+            "labels": {"process": "u:r:t:s0:c1,c2", "files": "u:object_r:f:s0:c1,c2"},
         }));
         assert_eq!(record.labels.unwrap().process, "u:r:t:s0:c1,c2");
     }

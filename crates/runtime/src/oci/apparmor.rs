@@ -8,11 +8,12 @@ use minke_lsm::apparmor::{self, DEFAULT_PROFILE};
 
 use super::seccomp::from_older_form;
 use crate::error::invalid;
+use crate::sandbox::Sandbox;
 
-pub(super) fn profile(security: &LinuxContainerSecurityContext) -> Result<Option<String>> {
+pub(super) fn profile(security: &LinuxContainerSecurityContext, sandbox: &Sandbox) -> Result<Option<String>> {
     let asked = match (&security.apparmor, security.apparmor_profile.as_str()) {
         (Some(asked), _) => asked.clone(),
-        (None, "") if apparmor::is_enabled() && !security.privileged => return by_default(),
+        (None, "") if apparmor::is_enabled() && !security.privileged && sandbox.takes_profiles => return by_default(),
         (None, older) => from_older_form(older)?,
     };
     match asked.profile_type() {

@@ -5,27 +5,29 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use minke_cdi::{DeviceNode, Edits};
 use minke_cri::ContainerConfig;
+use minke_keeper::protocol::Users;
 use oci_spec::runtime::{Hook, Hooks, LinuxDevice, LinuxDeviceType, Mount, Spec, User};
 
 use super::{clean_path, devices};
 use crate::error::invalid;
+use crate::sandbox::Sandbox;
 
 /// The one kind that the keeper runs by itself. A sandbox's handler runs them all.
 const OWN_HOOK: &str = "createContainer";
 
-pub(super) fn apply(spec: &mut Spec, config: &ContainerConfig, has_handler: bool) -> Result<()> {
+pub(super) fn apply(spec: &mut Spec, config: &ContainerConfig, sandbox: &Sandbox) -> Result<()> {
     let asked = config.cdi_devices.iter().map(|device| device.name.as_str());
     let names: Vec<_> = asked.chain(minke_cdi::names_in(&config.annotations)).collect();
     if names.is_empty() {
         return Ok(());
     }
     let all = minke_cdi::resolve(&names, &minke_cdi::DIRECTORIES).map_err(|error| invalid(format!("{error:#}")))?;
-    let applied = all.into_iter().try_for_each(|edits| add(spec, edits, has_handler));
+    let applied = all.into_iter().try_for_each(|edits| add(spec, edits, sandbox));
     applied.with_context(|| format!("adding the CDI devices {}", names.join(", ")))
 }
 
 /// Each part takes the place of what the container has under the same name.
-fn add(spec: &mut Spec, edits: Edits, has_handler: bool) -> Result<()> {
+fn add(spec: &mut Spec, edits: Edits, sandbox: &Sandbox) -> Result<()> {
     let Edits { env, device_nodes, mounts, hooks, additional_gids } = edits;
     let process = spec.process_mut().as_mut().context("the configuration has no process")?;
     let name = |entry: &String| entry.split('=').next().map(String::from);
@@ -36,7 +38,7 @@ fn add(spec: &mut Spec, edits: Edits, has_handler: bool) -> Result<()> {
     process.set_user(user.clone());
 
     let linux = spec.linux_mut().get_or_insert_default();
-    let nodes = device_nodes.iter().map(|asked| node(asked, &user).with_context(|| asked.path.clone()));
+    let nodes = device_nodes.iter().map(|asked| node(asked, &user, sandbox.users).with_context(|| asked.path.clone()));
     let nodes = nodes.collect::<Result<Vec<_>>>()?;
     let rules = linux.resources_mut().get_or_insert_default().devices_mut().get_or_insert_default();
     for (node, asked) in nodes.iter().zip(&device_nodes).filter(|(node, _)| node.typ() != LinuxDeviceType::P) {
@@ -51,7 +53,9 @@ fn add(spec: &mut Spec, edits: Edits, has_handler: bool) -> Result<()> {
     replace(spec.mounts_mut(), mounts.into_iter().map(mount).collect(), |mount| mount.destination().clone());
     // Parents first, so that none hides another.
     spec.mounts_mut().iter_mut().for_each(|all| all.sort_by_key(|mount| mount.destination().components().count()));
-    hooks.into_iter().try_for_each(|hook| add_hook(spec.hooks_mut().get_or_insert_default(), hook, has_handler))
+    hooks
+        .into_iter()
+        .try_for_each(|hook| add_hook(spec.hooks_mut().get_or_insert_default(), hook, sandbox.handler.is_some()))
 }
 
 fn replace<T, Key: Eq + std::hash::Hash>(all: &mut Option<Vec<T>>, newer: Vec<T>, key: impl Fn(&T) -> Key) {
@@ -66,7 +70,7 @@ fn replace<T, Key: Eq + std::hash::Hash>(all: &mut Option<Vec<T>>, newer: Vec<T>
 }
 
 /// It belongs to the container's user, unless it names an owner.
-fn node(asked: &DeviceNode, user: &User) -> Result<LinuxDevice> {
+fn node(asked: &DeviceNode, user: &User, users: Option<Users>) -> Result<LinuxDevice> {
     let kind = match asked.kind.as_deref().unwrap_or_default() {
         "" => None,
         "b" => Some(LinuxDeviceType::B),
@@ -86,7 +90,10 @@ fn node(asked: &DeviceNode, user: &User) -> Result<LinuxDevice> {
     }
     let (kind, mode) = (kind.unwrap_or(node.typ()), asked.file_mode.map(|mode| mode & 0o7777).or(node.file_mode()));
     node.set_path(clean_path(&asked.path)).set_typ(kind).set_file_mode(mode);
-    node.set_uid(asked.uid.or(Some(user.uid()))).set_gid(asked.gid.or(Some(user.gid())));
+    let (uid, gid) = (asked.uid.unwrap_or(user.uid()), asked.gid.unwrap_or(user.gid()));
+    // The keeper takes a node's owners for the host's ids.
+    let (uid, gid) = users.map_or((Some(uid), Some(gid)), |users| (users.uids.on_host(uid), users.gids.on_host(gid)));
+    node.set_uid(uid).set_gid(gid);
     Ok(node)
 }
 

@@ -34,6 +34,7 @@ impl Sandbox {
             created_at: now(),
             reaper_pid: None,
             attachment: None,
+            takes_profiles: true,
             labels: labels.as_deref().cloned(),
         };
         match make(shared, &id, &mut record, &files, &own_cgroup).await {

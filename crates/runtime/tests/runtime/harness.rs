@@ -42,7 +42,7 @@ pub(crate) fn on_machine(body: impl FnOnce()) {
         let leftovers = format!(
             "ls -d {STATE}/* {DATA}/* /sys/fs/cgroup/pods/*/ /sys/fs/cgroup/*/pods/*/ /sys/class/net/*/iflink 2>&- \
                | grep -v /lo/ || :
-             grep /minke/ /proc/mounts || :
+             grep -E ' /(run|var/lib)/minke/' /proc/mounts || :
              ps -eo stat=,comm= | grep -E '^[^Z].* (minke-(keeper|reaper|handler)|sleep|crun|runc.*)$' || :"
         );
         let mut last_seen = String::new();

@@ -142,6 +142,9 @@ fn selinux_labels_each_pod_and_its_files() {
             levels.push(level);
         }
 
+        let id = daemon.launch(&daemon.sandbox_with(&mapped_pod("mapped"), ""), &mapped("app", IDLE));
+        assert!(daemon.inside(&id, LABEL).contains(":container_t:s0:c"));
+
         shell("rm /etc/selinux/*/contexts/lxc_contexts");
         let unlabelled = daemon.output(&daemon.sandbox("no-policy"), &container("app", LABEL));
         assert!(!unlabelled[0].contains("container_t"));
