@@ -47,15 +47,14 @@ start_guest() {
     pack_initramfs
     mkfifo "$scratch/jobs".{in,out}
     say "starting Linux $release and systemd with $ACCEL"
-    local escaped=${scratch//,/,,}
+    local escaped=${scratch//,/,,} arguments="console=$console loglevel=3 panic=-1 no_timer_check mitigations=off"
+    arguments+=" cgroup_no_v1=all,named systemd.default_timeout_start_sec=$((90 * slowdown)) $*"
     timeout --kill-after 10 "${TIME_LIMIT:-2h}" \
         "$qemu" -accel "$ACCEL" "${machine[@]}" -smp "${GUEST_CPUS:-1}" -m 2G "${shares[@]}" -pidfile "$scratch/pid" \
         -serial "file:$scratch/console" -drive "file=$escaped/disk,format=raw,if=virtio,cache=unsafe" \
         -virtfs "local,path=$escaped/exchange,mount_tag=exchange,security_model=none" \
         -device virtio-serial -chardev "pipe,id=jobs,path=$escaped/jobs" -device virtserialport,chardev=jobs \
-        -initrd "$scratch/initramfs.cpio" \
-        -append "console=$console loglevel=3 panic=-1 no_timer_check mitigations=off cgroup_no_v1=all,named $*" \
-        </dev/null &>"$scratch/qemu.log" &
+        -initrd "$scratch/initramfs.cpio" -append "$arguments" </dev/null &>"$scratch/qemu.log" &
     local starter=$!
     until [[ -e $scratch/exchange/ready ]]; do
         kill -0 "$starter" 2>/dev/null || die "the guest did not boot: $(tail "$scratch/qemu.log" "$scratch/console")"

@@ -70,6 +70,8 @@ choose_machine() {
     fi
     slowdown=1
     [[ $ACCEL == kvm ]] || slowdown=10
+    # Emulating wide vectors and five levels of page tables costs far more than it gains.
+    [[ $ACCEL == kvm || $flavour != amd64 ]] || machine+=(-cpu Westmere)
 }
 
 # fill_initramfs INIT [DIRECTORY]...
