@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 use minke_testbed::Kube;
 use serde_json::{Value, json};
 
-use crate::host::{self, Host, SHARED};
+use crate::host::{self, CONTAINERD, Host, MINKE, SHARED};
 use crate::until;
 
 pub(crate) const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kubeadm/files");
@@ -16,9 +16,9 @@ pub(crate) const API_ADDRESS: &str = "192.0.2.11";
 const SERVICE: &str = "http://10.96.0.80";
 
 pub(crate) struct Cluster {
-    /// The control plane, on containerd.
+    /// The control plane.
     pub one: Host,
-    /// A worker, on `minke runtime`.
+    /// A worker, with the other runtime.
     pub two: Host,
     api: OnceLock<Kube>,
 }
@@ -26,7 +26,10 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub(crate) fn of_bare_hosts() -> Self {
         host::make_network();
-        Self { one: Host::start("one", API_ADDRESS), two: Host::start("two", "192.0.2.12"), api: OnceLock::new() }
+        let is_reversed = env::var_os("MINKE_TEST_REVERSED").is_some();
+        let [first, second] = if is_reversed { [MINKE, CONTAINERD] } else { [CONTAINERD, MINKE] };
+        let (one, two) = (Host::start("one", API_ADDRESS, first), Host::start("two", "192.0.2.12", second));
+        Self { one, two, api: OnceLock::new() }
     }
 
     pub(crate) fn hosts(&self) -> [&Host; 2] {
@@ -35,15 +38,15 @@ impl Cluster {
 
     pub(crate) fn furnish(&self) {
         let minke = env::var("MINKE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_minke").into());
-        let furnish = |host: &Host, runtime, images| {
+        let furnish = |host: &Host, images| {
+            let (name, runtime) = (host.name, host.runtime.name);
             host.run(&format!(
-                "{FILES}/furnish {} {runtime} '{minke}' $MINKE_TEST_KUBEADM_IMAGES/{images}.tar",
-                host.name
+                "'{FILES}/furnish' {name} {runtime} '{minke}' \"$MINKE_TEST_KUBEADM_IMAGES\"/{images}.tar"
             ))
         };
         thread::scope(|scope| {
-            scope.spawn(|| furnish(&self.one, "containerd", "*"));
-            furnish(&self.two, "minke", "{kube-proxy,pause,cni,busybox}");
+            scope.spawn(|| furnish(&self.one, "*"));
+            furnish(&self.two, "{kube-proxy,pause,cni,busybox}");
         });
     }
 
@@ -90,7 +93,7 @@ impl Cluster {
         until("a web pod to be ready", || self.list(&path).into_iter().find(|pod| readiness(pod) == "True"))
     }
 
-    /// The name, the id and the count of restarts of each container, and of none that has not started.
+    /// Each container's pod, id and count of restarts.
     pub(crate) fn containers(&self) -> Vec<String> {
         let of_pod = |pod: &Value| {
             let statuses = pod["status"]["containerStatuses"].as_array().cloned().unwrap_or_default();

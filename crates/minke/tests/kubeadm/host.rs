@@ -16,8 +16,18 @@ pub(crate) const SHARED: &str = "/var/tmp";
 pub(crate) const ROLE: &str = "host";
 const GATEWAY: &str = "192.0.2.1";
 
+#[derive(Clone, Copy)]
+pub(crate) struct Runtime {
+    pub name: &'static str,
+    pub socket: &'static str,
+}
+
+pub(crate) const CONTAINERD: Runtime = Runtime { name: "containerd", socket: "unix:///run/containerd/containerd.sock" };
+pub(crate) const MINKE: Runtime = Runtime { name: "minke", socket: "unix:///run/minke/cri.sock" };
+
 pub(crate) struct Host {
     pub name: &'static str,
+    pub runtime: Runtime,
     _machine: Child,
 }
 
@@ -29,14 +39,14 @@ pub(crate) fn make_network() {
 }
 
 impl Host {
-    pub(crate) fn start(name: &'static str, address: &str) -> Self {
+    pub(crate) fn start(name: &'static str, address: &str, runtime: Runtime) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
         command.args([ROLE, name]).env_remove("MINKE_TESTBED_STAGE");
         let machine = command.spawn().unwrap();
         let line = until("a host to start", || UnixStream::connect(socket(name)).ok());
         let pid = rustix::net::sockopt::socket_peercred(line).unwrap().pid.as_raw_nonzero().get();
         shell(&format!("ip link add {name} master lan up type veth peer name eth0 netns {pid}"));
-        let host = Self { name, _machine: machine };
+        let host = Self { name, runtime, _machine: machine };
         host.run(&format!(
             "ip address add {address}/24 dev eth0; ip link set eth0 up; ip route add default via {GATEWAY}"
         ));

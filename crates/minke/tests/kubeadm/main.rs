@@ -1,13 +1,14 @@
 //! Real kubeadm on two throwaway hosts, where `/usr/bin/kubelet` is a link to minke. `scripts/test-kubeadm` runs it.
 //!
 //! This machine is the network between the two. A `host` runs scripts, `cluster` is the two together, and `steps`
-//! are what is done to it.
+//! and `volume` are what is done to it.
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a step fails by panicking")]
 
 mod cluster;
 mod host;
 mod steps;
+mod volume;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
@@ -29,6 +30,8 @@ const STEPS: &[Step] = &[
     ("certificates rotate, with no restart", steps::outlive_certificates),
     ("kubeadm upgrade replaces a static pod", steps::upgrade_a_static_pod),
     ("a host is cut off, its pods go on, and the cluster heals", steps::cut_a_host_off),
+    ("a force-deleted pod's volume moves, once its host has unmounted it", volume::move_from_a_live_host),
+    ("it also moves from a host that is cut off, which unmounts it later", volume::move_from_a_lost_host),
     ("kubeadm reset, and join again", steps::reset_and_join_again),
     ("kubeadm reset leaves no pod, mount or file", steps::reset_both),
 ];
@@ -38,6 +41,7 @@ const PATIENCE: Duration = Duration::from_secs(240);
 
 fn main() {
     match &env::args().collect::<Vec<_>>()[..] {
+        [_, role, ..] if role == volume::ROLE => volume::drive(),
         _ if env::var_os("MINKE_TEST_KUBEADM_IMAGES").is_none() => println!("skipped: scripts/test-kubeadm runs this"),
         [_, role, name] if role == host::ROLE => host::serve(name),
         _ => isolated_program(run),

@@ -14,7 +14,8 @@ const BOTH: [&str; 2] = ["one", "two"];
 
 pub(crate) fn init(cluster: &Cluster) {
     let (one, read) = (&cluster.one, |name| fs::read_to_string(format!("{FILES}/{name}")).unwrap());
-    one.write("/etc/kubeadm.yaml", &read("init.yaml").replace("@VERSION@", &one.run("kubeadm version -o short")));
+    let config = read("init.yaml").replace("@VERSION@", &one.run("kubeadm version -o short"));
+    one.write("/etc/kubeadm.yaml", &config.replace("@SOCKET@", one.runtime.socket));
     one.write("/etc/patches/etcd.yaml", &read("etcd.yaml"));
     one.run("kubeadm init --config /etc/kubeadm.yaml");
     cluster.sign_in();
@@ -29,7 +30,7 @@ pub(crate) fn join(cluster: &Cluster) {
     let command = cluster.one.run("kubeadm token create --print-join-command");
     assert!(command.contains(API_ADDRESS), "{command}");
     let ignored = "--ignore-preflight-errors Swap,SystemVerification";
-    cluster.two.run(&format!("{command} --cri-socket unix:///run/minke/cri.sock {ignored}"));
+    cluster.two.run(&format!("{command} --cri-socket {} {ignored}", cluster.two.runtime.socket));
     let is_by_token = |request: &Value| request["spec"]["username"].as_str().unwrap().starts_with("system:bootstrap:");
     assert!(cluster.list(REQUESTS).iter().any(is_by_token));
     cluster.two.run(&format!("test -L {CLIENT}; test ! -e /etc/kubernetes/bootstrap-kubelet.conf"));
@@ -122,7 +123,7 @@ pub(crate) fn cut_a_host_off(cluster: &Cluster) {
 }
 
 pub(crate) fn reset_and_join_again(cluster: &Cluster) {
-    reset(&cluster.two, "unix:///run/minke/cri.sock");
+    reset(&cluster.two);
     cluster.kubectl("delete node two");
     cluster.kubectl("delete pods --all-namespaces --field-selector spec.nodeName=two --force");
     join(cluster);
@@ -133,12 +134,12 @@ pub(crate) fn reset_and_join_again(cluster: &Cluster) {
 
 pub(crate) fn reset_both(cluster: &Cluster) {
     println!("{}", cluster.kubectl("get pods --all-namespaces -o wide"));
-    reset(&cluster.two, "unix:///run/minke/cri.sock");
-    reset(&cluster.one, "unix:///run/containerd/containerd.sock");
+    reset(&cluster.two);
+    reset(&cluster.one);
 }
 
-fn reset(host: &Host, socket: &str) {
-    host.run(&format!("kubeadm reset --force --cri-socket {socket}"));
+fn reset(host: &Host) {
+    host.run(&format!("kubeadm reset --force --cri-socket {}", host.runtime.socket));
     let left = "ls -A /var/lib/kubelet; grep /var/lib/kubelet/ /proc/mounts || :; ps -eo comm | grep -E 'kube-|kubelet|etcd|httpd' || :";
     assert_eq!(host.run(left), "", "kubeadm reset left this on {}", host.name);
 }

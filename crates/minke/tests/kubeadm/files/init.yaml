@@ -2,7 +2,7 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 bootstrapTokens: [{token: abcdef.0123456789abcdef}]
 nodeRegistration:
-  criSocket: unix:///run/containerd/containerd.sock
+  criSocket: "@SOCKET@"
   taints: []
   # These judge the real machine.
   ignorePreflightErrors: [NumCPU, Mem, Swap, SystemVerification]
@@ -30,8 +30,7 @@ scheduler:
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 serverTLSBootstrap: true
-# The hosts have no systemd. Whatever the real machine is like, they are to start and evict nothing.
-cgroupDriver: cgroupfs
+# Whatever the real machine is like, the nodes are to start and evict nothing.
 failSwapOn: false
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
