@@ -212,6 +212,13 @@ fn a_node_gets_tokens_only_for_its_pods_and_their_audiences() {
     assert_eq!(bonds.map(|bound| ask(bound, &[])), [403; 4]);
     rig.grant("cloud", "system:node:n", json!([rule("request-serviceaccounts-token-audience", "core", "cloud")]));
     assert_eq!(ask(pod("own"), &["cloud"]), 200);
+
+    rig.put("csidrivers.storage.k8s.io", "d", json!({"spec": {"tokenRequests": [{"audience": "disks"}]}}));
+    rig.put("persistentvolumes", "v", json!({"spec": {"csi": {"driver": "d"}}}));
+    rig.put("persistentvolumeclaims", "a/c", json!({"spec": {"volumeName": "v"}}));
+    let volumes = json!([{"persistentVolumeClaim": {"claimName": "c"}}]);
+    rig.put("pods", "a/claiming", json!({"spec": {"nodeName": "n", "volumes": volumes}}));
+    assert_eq!(["claiming", "own"].map(|name| ask(pod(name), &["disks"])), [200, 403]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::api::{self, Backoff, Client, Error, escaped};
 const NOT_SOURCES: [&str; 3] = ["capacity", "claimRef", "nodeAffinity"];
 /// An older way to give `mountOptions`, which comes first.
 const OPTIONS_ANNOTATION: &str = "volume.beta.kubernetes.io/mount-options";
+const GROUP_ANNOTATION: &str = "pv.beta.kubernetes.io/gid";
 
 pub(super) fn path(pod: &Pod, claim: &Claim) -> String {
     api::object(pod.metadata.namespace.as_deref().unwrap_or_default(), "persistentvolumeclaims", &claim.name)
@@ -106,6 +107,7 @@ fn describe(volume: &Value, claim: &Value, node: &Value) -> Result<PersistentVol
         access_modes: spec["accessModes"].texts().map(String::from).collect(),
         is_for_one_pod: modes.any(|mode| mode == "ReadWriteOncePod"),
         is_block: spec["volumeMode"] == "Block",
+        group: volume["metadata"]["annotations"][GROUP_ANNOTATION].text().parse().ok(),
         size: growth::size(volume, claim),
     })
 }

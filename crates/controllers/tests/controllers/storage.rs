@@ -104,3 +104,36 @@ async fn a_folder_is_made_for_the_first_pod_and_goes_only_after_it() {
     rig.until(VOLUMES, |list| list["items"].items().is_empty()).await;
     assert_eq!((folders(&rig), rig.get(CLAIMS).await["items"].items().len()), (0, 0));
 }
+
+#[tokio::test]
+async fn a_volume_moves_to_another_node_only_once_the_first_has_let_it_go() {
+    const ATTACHMENTS: &str = "/apis/storage.k8s.io/v1/volumeattachments";
+    let rig = Rig::new().await;
+    let csi = json!({"driver": "d.example", "volumeHandle": "h"});
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": csi});
+    rig.post(VOLUMES, json!({"metadata": {"name": "v"}, "spec": spec})).await;
+    rig.post(CLAIMS, claim("data", Some(""))).await;
+    let add_pod_on = async |node: &str| {
+        rig.add_node(node).await;
+        let volumes = json!([{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]);
+        rig.post(PODS, pod(node, json!({"nodeName": node, "volumes": volumes}))).await;
+    };
+    let is_only_on = |node| move |all: &Value| matches!(all["items"].items(), [one] if one["spec"]["nodeName"] == node);
+    let (first, name) = ("/api/v1/nodes/first", "kubernetes.io/csi/d.example^h");
+
+    add_pod_on("first").await;
+    let all = rig.until(ATTACHMENTS, is_only_on("first")).await;
+    rig.merge(&format!("{first}/status"), json!({"status": {"volumesInUse": [name]}})).await;
+    rig.merge(&format!("{ATTACHMENTS}/{}/status", all["items"][0].name()), json!({"status": {"attached": true}})).await;
+    rig.until(first, |node| node["status"]["volumesAttached"][0]["name"] == name).await;
+
+    rig.delete(&format!("{PODS}/first"), json!({"gracePeriodSeconds": 0})).await;
+    add_pod_on("second").await;
+    rig.until(EVENTS, |events| has_event(events, "second", "FailedAttachVolume")).await;
+    rig.settle().await;
+    assert!(is_only_on("first")(&rig.get(ATTACHMENTS).await));
+
+    rig.merge(&format!("{first}/status"), json!({"status": {"volumesInUse": null}})).await;
+    rig.until(ATTACHMENTS, is_only_on("second")).await;
+    assert!(rig.get(first).await["status"]["volumesAttached"].items().is_empty());
+}

@@ -24,6 +24,8 @@ pub struct PersistentVolume {
     pub access_modes: Vec<String>,
     pub is_for_one_pod: bool,
     pub is_block: bool,
+    /// One that its pods are added to.
+    pub group: Option<u32>,
     pub size: Size,
 }
 

@@ -65,6 +65,11 @@ pub(crate) async fn container_config(
     let (command, args) = (expanded(&container.command)?, expanded(&container.args)?);
 
     let mut mounts = volume_mounts(context, container, &environment).await?;
+    for group in volumes::external::groups(context) {
+        if !security_context.supplemental_groups.contains(&group) {
+            security_context.supplemental_groups.push(group);
+        }
+    }
     if mounts.iter().all(|mount| Path::new(&mount.container_path) != Path::new(HOSTS)) {
         mounts.push(own_file_mount(&context.paths.hosts(), HOSTS));
     }

@@ -45,6 +45,8 @@ use crate::{Backing, Claim, CsiSource, PersistentVolume, SecretName, Size, Unava
 
 /// From then on, a pod is told what it waits for.
 const SLOW: Duration = Duration::from_secs(15);
+/// Beside a volume's link, with a group's number for its text. No PersistentVolume can have that name.
+const GROUP_LINK: &str = "_group";
 const FOR_ONE_POD: &str = "volume uses the ReadWriteOncePod access mode and is already in use by another pod";
 
 /// What the node has of all pods' external volumes.
@@ -127,6 +129,13 @@ pub(super) async fn place(context: &PodContext, volume: &Volume) -> Result<Place
     }
 }
 
+/// The groups that the pod's PersistentVolumes add to its containers. They must be set up.
+pub(crate) fn groups(context: &PodContext) -> impl Iterator<Item = i64> {
+    let volumes = context.pod.spec().volumes.iter().flatten().filter(|volume| is_external(volume));
+    let links = volumes.map(|volume| context.paths.root.join(LINKS).join(&volume.name).join(GROUP_LINK));
+    links.filter_map(|link| link.read_link().ok()?.to_str()?.parse().ok())
+}
+
 /// For work within a volume, which never ends if the volume's server has stopped answering.
 pub(super) async fn unless_stuck<T>(
     context: &PodContext,
@@ -146,7 +155,7 @@ pub(super) async fn unless_stuck<T>(
 
 /// The folder that is left of a mount must never pass for the volume.
 fn find(paths: &PodPaths, volume: &Volume) -> Option<Place> {
-    let link = entries(&paths.root.join(LINKS).join(&volume.name)).next()?;
+    let link = entries(&paths.root.join(LINKS).join(&volume.name)).find(|link| !link.ends_with(GROUP_LINK))?;
     let place = Place { name: link.file_name()?.to_str()?.into(), path: link.read_link().ok()? };
     (!place.path.starts_with(&paths.root) || is_there(paths, &place.path)).then_some(place)
 }
@@ -176,29 +185,44 @@ async fn set_up(context: &PodContext, volume: &Volume) -> Result<Place, String> 
     check_use(&context.pod, volume, &found)?;
     let links = context.paths.root.join(LINKS).join(&volume.name);
     context.paths.create().and_then(|()| minke_volumes::remove_tree(&links)).map_err(|error| error.to_string())?;
-    let path = match (is_adopted.then(|| find_the_kubelets(context, &found)).flatten(), &found.backing) {
-        (Some(path), _) => path,
-        (_, Backing::Local { path, .. } | Backing::HostPath { path, .. }) if path.is_relative() => {
-            return Err(format!("the volume's path {path:?} is not absolute"));
-        }
-        (_, Backing::HostPath { path, type_ }) => local::check_host_path(context, &found, path, type_).await?,
-        (_, Backing::Local { path, is_provisioned, fs_type }) => {
-            local::set_up(context, volume, &found, (path, *is_provisioned, fs_type)).await?
-        }
-        (_, Backing::Nfs { server, path, is_read_only }) => {
-            let is_read_only = *is_read_only || is_only_read(&context.pod, volume);
-            nfs::set_up(context, &found, (server, path), is_read_only).await?
-        }
-        (_, Backing::Csi(source)) => csi::set_up(context, volume, &found, source).await?,
-        (_, Backing::Unsupported(why)) => return Err(why.clone()),
+    let path = match is_adopted.then(|| find_the_kubelets(context, &found)).flatten() {
+        Some(path) => path,
+        None => mount(context, volume, &found).await.inspect_err(|cause| {
+            if found.is_block {
+                context.warn(
+                    None,
+                    "FailedMapVolume",
+                    format!("MapVolume failed for volume {:?} : {cause}", found.name),
+                );
+            }
+        })?,
     };
-    let linked = fs::create_dir_all(&links).and_then(|()| symlink(&path, links.join(&found.name)));
+    let linked = fs::create_dir_all(&links)
+        .and_then(|()| found.group.map_or(Ok(()), |group| symlink(group.to_string(), links.join(GROUP_LINK))))
+        .and_then(|()| symlink(&path, links.join(&found.name)));
     match linked {
         // Two containers may both have found it unmounted.
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
             Err(format!("cannot make a link in {}: {error}", links.display()))
         }
         _ => Ok(Place { name: found.name, path }),
+    }
+}
+
+async fn mount(context: &PodContext, volume: &Volume, found: &PersistentVolume) -> Result<PathBuf, String> {
+    match &found.backing {
+        Backing::Local { path, .. } | Backing::HostPath { path, .. } if path.is_relative() => {
+            Err(format!("the volume's path {path:?} is not absolute"))
+        }
+        Backing::HostPath { path, type_ } => local::check_host_path(context, found, path, type_).await,
+        Backing::Local { path, is_provisioned, fs_type } => {
+            local::set_up(context, volume, found, (path, *is_provisioned, fs_type)).await
+        }
+        Backing::Nfs { server, path, is_read_only } => {
+            nfs::set_up(context, found, (server, path), *is_read_only || is_only_read(&context.pod, volume)).await
+        }
+        Backing::Csi(source) => csi::set_up(context, volume, found, source).await,
+        Backing::Unsupported(why) => Err(why.clone()),
     }
 }
 
@@ -257,6 +281,7 @@ async fn describe(
         access_modes: vec!["ReadWriteOnce".into()],
         is_for_one_pod: false,
         is_block: false,
+        group: None,
         size: Size::default(),
     }))
 }

@@ -149,7 +149,8 @@ fn an_inline_volume_gets_the_pods_tokens_again_and_again(scene: &Scene) {
 
     pod.delete(5);
     pod.until_gone();
-    assert_eq!((&driver.calls("Unpublish")[0]["handle"], driver.calls("Stage").len()), (&call["handle"], 0));
+    assert_eq!(driver.calls("Unpublish")[0]["handle"], call["handle"]);
+    assert!(driver.calls("Stage").iter().all(|stage| stage["handle"] != call["handle"]));
 }
 
 fn a_block_volume_is_a_device_of_one_pod(scene: &Scene) {
@@ -198,6 +199,15 @@ fn a_driver_comes_and_goes(scene: &Scene) {
     let migrated = Vec::from_iter(migrated.map(|plugin| format!("kubernetes.io/{plugin}"))).join(",");
     assert_eq!(csi_node["annotations"]["storage.alpha.kubernetes.io/migrated-plugins"], migrated);
 
-    fs::remove_file(driver.options.root_dir.join(format!("plugins_registry/{name}-reg.sock"))).unwrap();
+    let [old, new] =
+        ["reg", "new"].map(|it| driver.options.root_dir.join(format!("plugins_registry/{name}-{it}.sock")));
+    // As in a rolling update.
+    if scene.cluster.stack.minke_node {
+        fs::hard_link(&old, &new).and_then(|()| fs::remove_file(&old)).unwrap();
+        assert_eq!(scene.pod("a", "echo fine").volume("v", driver.claim("data", json!({}))).once().output(), "fine\n");
+        driver.until_free("data");
+        driver.listed();
+    }
+    fs::remove_file(if old.exists() { old } else { new }).unwrap();
     wait_until("the driver to be forgotten", || driver.entry().is_none() && own_id().is_null());
 }

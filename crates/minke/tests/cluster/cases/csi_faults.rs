@@ -11,8 +11,11 @@ use crate::harness::{Case, Driver, IDLE, Pod, Scene, api, case, claim, is_mounte
 
 pub(super) const CASES: &[Case] = &[
     case!(a_driver_that_lies_or_hangs_holds_up_only_that_volume).needs_minke_node(),
-    case!(a_call_that_a_crash_cut_short_is_undone),
-    case!(a_node_that_restarts_keeps_what_is_used_and_gives_back_the_rest).needs_parts_apart().alone(),
+    case!(a_call_that_a_crash_cut_short_is_undone).needs_minke_node(),
+    case!(a_node_that_restarts_keeps_what_is_used_and_gives_back_the_rest)
+        .needs_minke_node()
+        .needs_parts_apart()
+        .alone(),
     case!(a_mount_that_does_not_answer_holds_up_only_its_pod).needs_minke_node().alone(),
 ];
 
