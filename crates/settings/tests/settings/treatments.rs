@@ -45,6 +45,16 @@ fn what_would_be_unsafe_to_ignore_is_refused() {
     ]);
 }
 
+#[test]
+fn credential_providers_are_read_with_the_settings() {
+    let config = "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: CredentialProviderConfig, providers: [{name: sh, \
+                  apiVersion: credentialprovider.kubelet.k8s.io/v1, matchImages: [a.test], defaultCacheDuration: 1m}]}";
+    let load = |more| outcome(&format!("--image-credential-provider-config=@/p {more}"), &[("p", config.as_bytes())]);
+    assert_eq!(load("--image-credential-provider-bin-dir=/bin").unwrap().images.credential_providers[0].name(), "sh");
+    assert!(load("--image-credential-provider-bin-dir=@").unwrap_err().contains("there is no program at"));
+    assert!(load("").unwrap_err().contains("needs --image-credential-provider-bin-dir"));
+}
+
 /// Sets each row of the docs' table to something other than its default, by its flag and by its field.
 #[test]
 fn every_setting_is_treated_as_the_docs_say() {
@@ -80,13 +90,15 @@ const SAMPLES: &str = "true false 7 90 7ms 7m 2s /x x [x] 10.0.0.1 10.0.0.0/24 c
     none external systemd static Static restricted pod LimitedSwap Get json AlwaysAllow VersionTLS13 TLS_AES_128_GCM_SHA256";
 
 /// Honoured only together with another setting, or before any is read. Other tests have them.
-const INDIRECT: [&str; 14] = [
+const INDIRECT: &[&str] = &[
     "--config",
     "--config-dir",
     "--help",
     "--version",
     "--feature-gates",
     "--exit-on-lock-contention",
+    "--image-credential-provider-config",
+    "--image-credential-provider-bin-dir",
     "--tls-cert-file",
     "--tls-private-key-file",
     "--cgroups-per-qos",
