@@ -8,13 +8,13 @@ use crate::{check_refusals, from_file, from_flags, outcome, with_file};
 
 #[test]
 fn one_warning_names_all_that_was_changed_and_has_no_effect() {
-    let fields = "syncFrequency: 5s\nhairpinMode: promiscuous-bridge\ncpuManagerPolicy: none\n\
+    let fields = "hairpinMode: promiscuous-bridge\ncpuManagerPolicy: none\n\
                   memorySwap: {swapBehavior: NoSwap}\nfeatureGates: {SidecarContainers: true, EventedPLEG: true}";
     let settings = with_file("--storage-driver-password=hush --make-iptables-util-chains=false", fields).unwrap();
     let [warning] = &settings.warnings[..] else { panic!("{:?}", settings.warnings) };
     let names = warning.strip_prefix("these settings have no effect: ").unwrap().split("; ");
     let names: Vec<_> = names.filter_map(|name| name.split(" (").next()).collect();
-    let wanted = ["syncFrequency", "--make-iptables-util-chains", "--storage-driver-password", "the gate EventedPLEG"];
+    let wanted = ["--make-iptables-util-chains", "--storage-driver-password", "the gate EventedPLEG"];
     assert_eq!(names, wanted);
     assert!(!format!("{settings:?}").contains("hush"));
     assert_eq!(from_flags("").warnings, [""; 0]);
@@ -86,7 +86,7 @@ fn every_setting_is_treated_as_the_docs_say() {
 }
 
 /// A value of each type, and of each choice.
-const SAMPLES: &str = "true false 7 90 7ms 7m 2s /x x [x] 10.0.0.1 10.0.0.0/24 cpu=1 pid.available<7 a:NoSchedule net.x \
+const SAMPLES: &str = "true false 7 90 131072 7ms 7m 2s /x x [x] 10.0.0.1 10.0.0.0/24 cpu=1 pid.available<7 a:NoSchedule net.x \
     none external systemd static Static restricted pod LimitedSwap Get json AlwaysAllow VersionTLS13 TLS_AES_128_GCM_SHA256";
 
 /// Honoured only together with another setting, or before any is read. Other tests have them.
