@@ -43,12 +43,8 @@ pub(crate) fn start(machine: &Machine, users: Option<&UserNamespace>, cgroup: &s
     let (report, reporter) = Channel::pair()?;
     let nobody = users.map_or(NOBODY, |it| NOBODY.min(it.ids.uids.length.min(it.ids.gids.length).saturating_sub(1)));
     let enter_empty_root = || rootfs::enter_empty_root(machine.empty_mounts.as_fd()).context("entering an empty root");
-    let fork = |sibling| match sys::fork(Fork {
-        sibling,
-        own_pids: true,
-        cgroup: entrance.clone_into(),
-        ..Fork::default()
-    })? {
+    let how = Fork { own_pids: true, ..Fork::default() };
+    let fork = |sibling| match sys::fork(Fork { sibling, cgroup: entrance.clone_into(), ..how })? {
         Forked::Parent(pid) => anyhow::Ok(pid),
         Forked::Child(process) => process.run(|| {
             let entered = if users.is_some() { Ok(()) } else { enter_empty_root() };

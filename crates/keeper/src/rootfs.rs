@@ -70,11 +70,7 @@ impl<'a> Sources<'a> {
     pub(crate) fn open(pod: Pod<'a>, spec: &'a Spec, container: &'a Container, cgroup: &Cgroup) -> Result<Self> {
         let owner = Owner::of(pod, spec);
         let layers = Layers::open(&container.overlay.layers, Some(&container.overlay.scratch), owner)?;
-        let open = |mount: &'a oci_spec::runtime::Mount| match container
-            .image_volumes
-            .iter()
-            .find(|volume| mount.source().as_ref() == Some(&volume.source))
-        {
+        let open = |mount: &'a oci_spec::runtime::Mount| match image_volume_of(container, mount) {
             Some(volume) => Mount::of_tree(mount, image_volume(pod, volume, owner)?, owner),
             None => Mount::open(mount, cgroup, owner),
         };
@@ -110,6 +106,10 @@ impl<'a> Sources<'a> {
         stage::pivot(&root).context("changing to the container's root")?;
         Ok(LastMounts { spec, owner, under_proc })
     }
+}
+
+fn image_volume_of<'a>(container: &'a Container, mount: &oci_spec::runtime::Mount) -> Option<&'a ImageVolume> {
+    container.image_volumes.iter().find(|volume| mount.source().as_ref() == Some(&volume.source))
 }
 
 fn image_volume(pod: Pod<'_>, volume: &ImageVolume, owner: Owner<'_>) -> Result<OwnedFd> {

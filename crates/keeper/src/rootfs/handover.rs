@@ -15,7 +15,7 @@ use rustix::thread::UnshareFlags;
 use super::mount::{clone_tree, is_directory, map_ids};
 use super::options::Options;
 use super::overlay::Layers;
-use super::{Owner, detached, image_volume, stage};
+use super::{Owner, detached, image_volume, image_volume_of, stage};
 use crate::launcher::Pod;
 use crate::protocol::{CONFIG, Container, ROOT};
 use crate::sys::{self, MountChange};
@@ -60,7 +60,7 @@ impl Handover {
             let mut words = mount.options().clone().unwrap_or_default();
             let Options { bind, maps_ids, .. } = Options::parse(&words);
             let (Some(recursive), Some(source)) = (bind, mount.source()) else { continue };
-            let tree = match container.image_volumes.iter().find(|volume| volume.source == *source) {
+            let tree = match image_volume_of(container, mount) {
                 Some(volume) => image_volume(pod, volume, Owner::of(pod, &spec))?,
                 None => clone_tree(CWD, source, recursive).with_context(|| format!("opening {}", source.display()))?,
             };

@@ -90,13 +90,15 @@ impl<'a> Mount<'a> {
                     let linked = matches!(root.open_without_links(destination, OFlags::PATH), Err(Errno::LOOP));
                     ensure!(!linked, "the image has a symbolic link there");
                 }
-                let make = |written: fn(u32) -> i64| {
-                    let data = options.data.iter().map(|option| with_host_ids(option, owner.users, written));
-                    new_filesystem(kind, name, &data.collect::<Result<Vec<_>>>()?, options.attributes, owner.label)
-                };
-                // In older kernels devpts reads an id as a signed number, and a pod's may be beyond those.
-                let as_signed = |error| make(|id| id.cast_signed().into()).map_err(|_| error);
-                attach(&make(i64::from).or_else(as_signed)?, root, destination)
+                let data = options.data.iter().map(|option| with_host_ids(option, owner.users));
+                let mut data = data.collect::<Result<Vec<_>>>()?;
+                let make = |data: &[String]| new_filesystem(kind, name, data, options.attributes, owner.label);
+                let made = make(&data).or_else(|error| {
+                    // An older devpts takes no group from 2³¹ up. Without one, a terminal has its opener's.
+                    data.retain(|option| !option.starts_with("gid="));
+                    if kind == "devpts" && owner.users.is_some() { make(&data) } else { Err(error) }
+                });
+                attach(&made?, root, destination)
             }
             Source::Hierarchies(trees) => {
                 let holder = new_filesystem(
@@ -153,13 +155,13 @@ pub(super) fn map_ids(tree: &OwnedFd, users: &UserNamespace, path: &Path) -> Res
 }
 
 /// A filesystem's option names an owner by the pod's id, and the kernel reads it as the mounter's.
-fn with_host_ids(option: &str, users: Option<&UserNamespace>, written: fn(u32) -> i64) -> Result<String> {
+fn with_host_ids(option: &str, users: Option<&UserNamespace>) -> Result<String> {
     let (key, id, range) = match (option.split_once('='), users) {
         (Some((key @ "uid", id)), Some(users)) => (key, id, users.ids.uids),
         (Some((key @ "gid", id)), Some(users)) => (key, id, users.ids.gids),
         _ => return Ok(option.to_owned()),
     };
-    let on_host = id.parse().ok().and_then(|id| range.on_host(id)).map(written);
+    let on_host = id.parse().ok().and_then(|id| range.on_host(id));
     Ok(format!("{key}={}", on_host.with_context(|| format!("the pod's user namespace has no {key} {id}"))?))
 }
 

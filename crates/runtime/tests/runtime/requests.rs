@@ -62,7 +62,7 @@ pub(crate) fn pod_namespaces(config: &mut PodSandboxConfig) -> &mut NamespaceOpt
 }
 
 /// The host's id of the root of a pod [`with_users`].
-pub(crate) const POD_ROOT: u32 = 3 << 30;
+pub(crate) const POD_ROOT: u32 = 1 << 30;
 const IDS: IdMapping = IdMapping { container_id: 0, host_id: POD_ROOT, length: 65536 };
 
 pub(crate) fn with_users(namespaces: &mut NamespaceOption) {

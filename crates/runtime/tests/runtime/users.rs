@@ -138,3 +138,17 @@ fn a_filesystem_that_cannot_map_ids_is_named() {
         assert_fails(daemon.wait(daemon.cri.start_container(&id)), "/sys/kernel has no id-mapped mounts");
     });
 }
+
+#[test]
+fn the_highest_ids_work_too() {
+    on_machine(|| {
+        let (daemon, mut pod, mut config) =
+            (Daemon::start(), mapped_pod("web"), mapped("app", "id -u; stat -c %u /bin"));
+        let ids = vec![IdMapping { container_id: 0, host_id: u32::MAX - 65536, length: 65536 }];
+        let users = UserNamespace { mode: NamespaceMode::Pod.into(), uids: ids.clone(), gids: ids };
+        pod_namespaces(&mut pod).userns_options = Some(users.clone());
+        security(&mut config).namespace_options.get_or_insert_default().userns_options = Some(users);
+        config.mounts.clear();
+        assert_eq!(daemon.output(&daemon.sandbox_with(&pod, ""), &config), ["0", "0"]);
+    });
+}

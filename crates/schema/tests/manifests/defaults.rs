@@ -65,6 +65,8 @@ fn only_an_image_that_can_change_is_always_pulled() {
     ] {
         let read = first_pod(pod("", "").replace("image: i", &format!("image: '{image}'")));
         assert_eq!(read["spec"]["containers"][0]["imagePullPolicy"], policy, "{image}");
+        let read = first_pod(pod(&format!("volumes: [{{name: v, image: {{reference: '{image}'}}}}]"), ""));
+        assert_eq!(read["spec"]["volumes"][0]["image"]["pullPolicy"], policy, "{image}");
     }
 }
 

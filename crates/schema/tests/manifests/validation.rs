@@ -127,6 +127,8 @@ fn volumes_are_validated() {
         {name: v, downwardAPI: {items: [{path: a, resourceFieldRef: {resource: limits.cpu}}]}} => containerName
         {name: v, projected: {sources: [&s {secret: {name: s, items: [{key: k, path: a}]}}, *s]}} => duplicate path
         {name: v, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 1}}]}} => between 600
+        {name: v, image: {}} => image.reference: is required
+        {name: v, image: {reference: i, pullPolicy: Often}} => image.pullPolicy
         {name: v, nfs: {path: /}} => nfs.server: is required"#;
     check(table, |volumes| pod(&format!("volumes: [{volumes}]"), ""));
 }
