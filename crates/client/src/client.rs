@@ -23,6 +23,8 @@ const MAX_MESSAGE_CHARS: usize = 1024;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A server allows one connection 100 streams, and a watch holds its stream for minutes.
 const WATCHES_PER_CONNECTION: usize = 64;
+const RENEW_SERVER: &str = ". To recover, check this machine's clock; if that is right, renew the API server's \
+    certificate, as with `kubeadm certs renew all` on each control-plane node, and restart the control plane";
 
 pub(crate) const JSON: &str = "application/json";
 /// Media types that ask for nothing but the metadata: of one object or of a watch's, and of a list's.
@@ -73,7 +75,10 @@ impl Error {
 
     pub(crate) fn unreachable(error: BoxError) -> Self {
         let causes = std::iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());
-        Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        // The TLS library's own error is out of reach, inside I/O errors.
+        let remedy = if cause.contains("peer certificate: certificate expired") { RENEW_SERVER } else { "" };
+        Self::Unreachable(cause + remedy)
     }
 }
 

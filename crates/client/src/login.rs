@@ -2,6 +2,7 @@
 
 mod plugin;
 mod program;
+mod provider;
 mod written;
 
 use std::sync::Arc;
@@ -12,8 +13,9 @@ use serde_json::Value;
 
 use self::plugin::Plugin;
 use self::program::Program;
+use self::provider::Source;
 use self::written::Written;
-use crate::kubeconfig::{Fault, fault};
+use crate::kubeconfig::Fault;
 
 pub(crate) struct Credential {
     pub authorization: Option<HeaderValue>,
@@ -29,7 +31,15 @@ impl Login {
     /// A plugin counts only if the user has nothing else.
     pub(crate) fn of_user(user: &Value, cluster: Value) -> Result<Self, Fault> {
         if !user["auth-provider"].is_null() {
-            return Err(fault("users[].user.auth-provider", "is not supported; use an exec plugin"));
+            return Ok(match provider::source(&user["auth-provider"])? {
+                Source::Command(program) => Self::Plugin(Arc::new(Plugin::new(program))),
+                Source::Token(token) => {
+                    let mut fields = user.as_object().cloned().unwrap_or_default();
+                    fields.remove("tokenFile");
+                    fields.insert("token".into(), token.into());
+                    Self::Written(Written::new(fields.into()))
+                }
+            });
         }
         let written = Written::new(user.clone());
         if user["exec"].is_null() || !written.is_empty() {

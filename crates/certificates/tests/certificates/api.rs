@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use crate::authority::{Authority, FRESH, Life};
+use crate::authority::{Authority, Life};
 use crate::rig::until;
 
 pub(crate) struct Api {
@@ -42,9 +42,10 @@ pub(crate) struct State {
 }
 
 impl Api {
-    pub(crate) async fn start() -> Arc<Self> {
+    /// `life` is that of its own certificate.
+    pub(crate) async fn start(life: Life) -> Arc<Self> {
         let (listener, authority) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Authority::new());
-        let (own, provider) = (authority.issue("api", FRESH), minke_tls::provider());
+        let (own, provider) = (authority.issue("api", life), minke_tls::provider());
         let verifier = KeyHolder { is_wanted: true, algorithms: provider.signature_verification_algorithms };
         let own = SingleCertAndKey::from(minke_tls::certified_key(own.as_bytes(), own.as_bytes()).unwrap());
         let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();

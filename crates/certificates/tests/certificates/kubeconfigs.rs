@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::authority::FRESH;
+use crate::api::Api;
+use crate::authority::{EXPIRED, FRESH};
 use crate::log;
 use crate::rig::{Node, Rig, until, until_logged};
 
@@ -120,4 +121,44 @@ async fn a_plugin_that_hangs_is_killed_with_its_children_and_tried_again() {
     until("its child to end", || std::fs::read(&arguments).unwrap_or_default().is_empty()).await;
     answer(&rig, json!({"token": "late"}));
     node.until_user("late").await;
+}
+
+#[tokio::test]
+async fn a_plugin_may_leave_an_agent_behind_that_has_its_standard_error() {
+    let mut rig = Rig::new().await;
+    rig.api.accept_tokens(&["first"]);
+    answer(&rig, json!({"token": "first"}));
+    let user = plugin(&rig, "while test -e answer; do sleep 0.1; done >/dev/null & cat answer");
+    assert_eq!(start_as(&mut rig, user).await.user().await, "first");
+}
+
+#[tokio::test]
+async fn an_auth_provider_gives_its_token_or_runs_its_command() {
+    let printed = json!({"credential": {"token": "given", "expiry": "2999-01-01T00:00:00Z"}}).to_string();
+    for (name, config) in [
+        ("oidc", json!({"id-token": "given"})),
+        ("gcp", json!({"access-token": "given", "expiry": "2999-01-01T00:00:00Z"})),
+        ("gcp", json!({"cmd-path": "echo", "cmd-args": "given"})),
+        (
+            "gcp",
+            json!({"access-token": "stale", "cmd-path": "echo", "cmd-args": printed,
+                   "token-key": "{.credential.token}", "expiry-key": "{.credential.expiry}"}),
+        ),
+    ] {
+        let mut rig = Rig::new().await;
+        rig.api.accept_tokens(&["given"]);
+        let node = start_as(&mut rig, json!({"auth-provider": {"name": name, "config": config}})).await;
+        assert_eq!(node.user().await, "given", "{config}");
+    }
+    let rig = Rig::new().await;
+    rig.write_kubeconfig("kubelet.conf", json!({"auth-provider": {"name": "azure"}}));
+    assert!(rig.start().await.err().unwrap().contains("auth-provider: only oidc and gcp are supported"));
+}
+
+#[tokio::test]
+async fn a_server_whose_own_certificate_has_expired_is_told_of_with_the_remedy() {
+    let mut rig = Rig::new().await;
+    rig.api = Api::start(EXPIRED).await;
+    let error = start_as(&mut rig, json!({"token": "any"})).await.user().await;
+    assert!(error.contains("certificate expired") && error.contains("kubeadm certs renew"), "{error}");
 }

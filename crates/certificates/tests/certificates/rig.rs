@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::task::JoinSet;
 
 use crate::api::Api;
-use crate::authority::Life;
+use crate::authority::{FRESH, Life};
 use crate::log;
 
 pub(crate) const USER: &str = "system:node:a";
@@ -36,7 +36,7 @@ pub(crate) struct Node {
 impl Rig {
     pub(crate) async fn new() -> Self {
         log::start();
-        Self { api: Api::start().await, rotates: true, directory: tempfile::tempdir().unwrap() }
+        Self { api: Api::start(FRESH).await, rotates: true, directory: tempfile::tempdir().unwrap() }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

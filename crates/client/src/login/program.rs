@@ -1,5 +1,6 @@
 //! One run of a credential plugin: an ExecCredential goes in by the environment, and comes out with a status.
 
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,12 +11,15 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
+use super::provider::Places;
 use super::{Credential, authorization, text};
 use crate::kubeconfig::{Fault, fault};
 
 const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 /// Less than a call is given, so that the call fails with the plugin's name.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// For the rest of its standard error, once it has ended.
+const LAST_WORDS: Duration = Duration::from_millis(200);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const MAX_COMPLAINT_CHARS: usize = 500;
 
@@ -23,8 +27,15 @@ pub(super) struct Program {
     command: String,
     arguments: Vec<String>,
     environment: Vec<(String, String)>,
-    version: &'static str,
+    form: Form,
     install_hint: Option<String>,
+}
+
+/// Of its output.
+enum Form {
+    /// With its `apiVersion`.
+    ExecCredential(&'static str),
+    Provider(Places),
 }
 
 pub(super) struct Grant {
@@ -58,7 +69,13 @@ impl Program {
         let mut environment = environment.ok_or_else(|| wrong("env[].name", "is not set"))?;
         environment.push(("KUBERNETES_EXEC_INFO".into(), request.to_string()));
         let arguments = list("args").filter_map(Value::as_str).map(String::from).collect();
-        Ok(Self { command, arguments, environment, version, install_hint: text(exec, "installHint").map(String::from) })
+        let install_hint = text(exec, "installHint").map(String::from);
+        Ok(Self { command, arguments, environment, form: Form::ExecCredential(version), install_hint })
+    }
+
+    pub(super) fn of_provider(command: &str, arguments: &str, places: Places) -> Self {
+        let (arguments, form) = (arguments.split_whitespace().map(String::from).collect(), Form::Provider(places));
+        Self { command: command.into(), arguments, environment: Vec::new(), form, install_hint: None }
     }
 
     /// The error follows the plugin's name. It never quotes the output, which may hold a secret.
@@ -78,13 +95,17 @@ impl Program {
             let start = errors.char_indices().nth_back(MAX_COMPLAINT_CHARS).map_or(0, |(at, _)| at);
             return Err(format!("failed ({status}): {}", &errors[start..]));
         }
-        self.grant(&output).map_err(|cause| format!("gave no credential: {cause}"))
+        let grant = match &self.form {
+            Form::ExecCredential(version) => Self::grant(version, &output),
+            Form::Provider(places) => places.grant(&output),
+        };
+        grant.map_err(|cause| format!("gave no credential: {cause}"))
     }
 
-    fn grant(&self, output: &[u8]) -> Result<Grant, String> {
+    fn grant(version: &str, output: &[u8]) -> Result<Grant, String> {
         let answer: Value = serde_json::from_slice(output).map_err(|_| "its output is not JSON")?;
-        if answer["apiVersion"] != self.version || text(&answer, "kind").is_some_and(|kind| kind != "ExecCredential") {
-            return Err(format!("its output is not an ExecCredential of {}", self.version));
+        if answer["apiVersion"] != version || text(&answer, "kind").is_some_and(|kind| kind != "ExecCredential") {
+            return Err(format!("its output is not an ExecCredential of {version}"));
         }
         let status = &answer["status"];
         let certificate = match (text(status, "clientCertificateData"), text(status, "clientKeyData")) {
@@ -105,9 +126,27 @@ impl Program {
 struct Group(Child);
 
 impl Group {
+    /// An agent that it has started may keep its standard error open for good.
     async fn finish(&mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-        let (output, errors) = tokio::try_join!(read(self.0.stdout.take()), read(self.0.stderr.take()))?;
-        Ok((self.0.wait().await?, output, errors))
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
+        let status = {
+            let mut complaints = pin!(read(self.0.stderr.take(), &mut errors));
+            let mut end = pin!(async {
+                read(self.0.stdout.take(), &mut output).await?;
+                self.0.wait().await
+            });
+            tokio::select! {
+                outcome = &mut complaints => {
+                    outcome?;
+                    end.await?
+                }
+                status = &mut end => {
+                    let _ = tokio::time::timeout(LAST_WORDS, complaints).await;
+                    status?
+                }
+            }
+        };
+        Ok((status, output, errors))
     }
 }
 
@@ -120,12 +159,11 @@ impl Drop for Group {
     }
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
     if let Some(pipe) = pipe
-        && pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await? as u64 == MAX_OUTPUT_BYTES
+        && pipe.take(MAX_OUTPUT_BYTES).read_to_end(bytes).await? as u64 == MAX_OUTPUT_BYTES
     {
         return Err(io::Error::other("it wrote more than 1 MiB"));
     }
-    Ok(bytes)
+    Ok(())
 }
