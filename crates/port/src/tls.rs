@@ -1,5 +1,6 @@
 //! The server's side of the handshake.
 
+mod expiry;
 mod reloaded;
 mod self_signed;
 
@@ -14,6 +15,7 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ServerConfig, SupportedCipherSuite};
 use tokio_rustls::TlsAcceptor;
 
+use self::expiry::Expiry;
 pub(crate) use self::reloaded::Reloaded;
 use crate::{Certificate, Error, Https, TlsVersion};
 
@@ -70,6 +72,7 @@ struct Identity {
     /// It is looked for at each handshake until it is there, and is then `issued`.
     awaited: Option<PathBuf>,
     issued: OnceLock<Reloaded<CertifiedKey, 2>>,
+    expiry: Expiry,
 }
 
 impl Identity {
@@ -82,7 +85,23 @@ impl Identity {
             Certificate::Awaited { file, meanwhile } => (meanwhile, Some(file)),
         };
         let given = files.map(|files| Reloaded::new(files, certified_key)).transpose()?;
-        Ok(Self { given, awaited, issued: OnceLock::new() })
+        let identity = Self { given, awaited, issued: OnceLock::new(), expiry: Expiry::of(certificate) };
+        // So that one that has expired is told of at the start.
+        identity.current();
+        Ok(identity)
+    }
+
+    fn current(&self) -> Option<Arc<CertifiedKey>> {
+        let issued = self.issued.get().or_else(|| {
+            let file = self.awaited.clone()?;
+            let issued = Reloaded::new([file.clone(), file], certified_key).ok()?;
+            Some(self.issued.get_or_init(|| issued))
+        });
+        let current = issued.or(self.given.as_ref())?.current();
+        if let Some(warning) = current.cert.first().and_then(|leaf| self.expiry.news_of(leaf)) {
+            tracing::warn!("{warning}");
+        }
+        Some(current)
     }
 }
 
@@ -94,11 +113,6 @@ impl fmt::Debug for Identity {
 
 impl ResolvesServerCert for Identity {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        let issued = self.issued.get().or_else(|| {
-            let file = self.awaited.clone()?;
-            let issued = Reloaded::new([file.clone(), file], certified_key).ok()?;
-            Some(self.issued.get_or_init(|| issued))
-        });
-        issued.or(self.given.as_ref()).map(Reloaded::current)
+        self.current()
     }
 }
