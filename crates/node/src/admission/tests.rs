@@ -41,6 +41,14 @@ fn each_unsupported_field_is_named() {
 }
 
 #[test]
+fn an_extended_resource_that_a_claim_stands_behind_is_refused() {
+    let status = json!({"extendedResourceClaimStatus": {"resourceClaimName": "c", "requestMappings": []}});
+    let pod = Pod { status: serde_json::from_value(status).unwrap(), ..example(json!({})) };
+    let found: Vec<_> = unsupported(&pod).into_iter().map(|each| (each.treatment, each.field)).collect();
+    assert_eq!(found, [(Refuse, "status.extendedResourceClaimStatus".into())]);
+}
+
+#[test]
 fn labels_without_se_linux_are_warned_of_once() {
     let labelled = json!({"seLinuxOptions": {"level": "s0"}});
     let spec = json!({"securityContext": labelled, "containers": [{"name": "a", "securityContext": labelled}]});

@@ -64,6 +64,10 @@ pub fn findings(pod: &Pod, surroundings: Surroundings) -> Vec<Finding> {
         let confines = key.starts_with(APP_ARMOR_ANNOTATION) && !matches!(profile.as_str(), "" | "unconfined");
         annotations.refuse(confines && !apparmor::is_enabled(), format_args!("annotations[{key}]"), NO_APP_ARMOR);
     }
+    // The scheduler has met a request for an extended resource with a claim, so no plugin would give the device.
+    let has_claim = pod.status.as_ref().is_some_and(|status| status.extended_resource_claim_status.is_some());
+    let mut status = Scope { findings: &mut findings, path: "status".into(), is_alone };
+    status.refuse(has_claim, "extendedResourceClaimStatus", NO_DYNAMIC_RESOURCES);
     Scope { findings: &mut findings, path: "spec".into(), is_alone }.spec(pod.spec());
     findings
 }
