@@ -113,7 +113,8 @@ impl Checkpoint {
 impl Data {
     fn of(inventory: &Inventory) -> Self {
         let grants = inventory.grants.iter().flat_map(|(pod, grants)| grants.iter().map(move |grant| (pod, grant)));
-        let entries: Vec<_> = grants.filter_map(|(pod, grant)| Entry::of(pod, grant)).collect();
+        let given = grants.filter(|(_, grant)| grant.is_given());
+        let entries: Vec<_> = given.map(|(pod, grant)| Entry::of(pod, grant)).collect();
         let registered = inventory.resources.iter().filter(|(_, resource)| resource.presence != Presence::Gone);
         let registered =
             registered.map(|(name, it)| (name.clone(), Some(it.healthy().map(|(id, _)| id.clone()).collect())));
@@ -132,9 +133,10 @@ impl Data {
                     devices.entry(id).or_default().extend((node != NO_NUMA_NODE).then_some(node));
                 }
             }
-            let encoded = entry.equipment.map(|Base64(bytes)| bytes).unwrap_or_default();
-            let equipment = Equipment::decode(&*encoded).ok().filter(|_| is_sound).map(Arc::new);
-            let grant = Grant { container: entry.container_name, resource: entry.resource_name, devices, equipment };
+            let encoded = entry.equipment.filter(|_| is_sound);
+            let equipment = encoded.and_then(|Base64(bytes)| Equipment::decode(&*bytes).ok()).map(Arc::new);
+            let (container, resource) = (entry.container_name, entry.resource_name);
+            let grant = Grant { container, resource, devices, equipment, is_recovered: true };
             inventory.grants.entry(entry.pod).or_default().push(grant);
         }
         let granted = inventory.grants.values().flatten().map(|grant| grant.resource.clone());
@@ -146,9 +148,8 @@ impl Data {
 }
 
 impl Entry {
-    /// None while the devices are only set aside.
-    fn of(pod: &str, grant: &Grant) -> Option<Self> {
-        let equipment = Some(Base64(grant.equipment.as_ref()?.encode_to_vec()));
+    fn of(pod: &str, grant: &Grant) -> Self {
+        let equipment = grant.equipment.as_ref().map(|equipment| Base64(equipment.encode_to_vec()));
         let mut ids = BTreeMap::<_, Option<Vec<_>>>::new();
         for (id, nodes) in &grant.devices {
             for node in if nodes.is_empty() { &[NO_NUMA_NODE] } else { nodes.as_slice() } {
@@ -156,7 +157,7 @@ impl Entry {
             }
         }
         let (container_name, resource_name) = (grant.container.clone(), grant.resource.clone());
-        Some(Self { pod: pod.into(), container_name, resource_name, ids: Some(ids), equipment })
+        Self { pod: pod.into(), container_name, resource_name, ids: Some(ids), equipment }
     }
 }
 
@@ -204,10 +205,15 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_file_is_warned_of_and_its_equipment_is_not_trusted() {
-        for (text, cause) in [(&*SAMPLE.replace("main", "mail"), "wrong checksum"), (&SAMPLE[..99], "cannot be read")] {
-            let (ours, warnings) = rewritten(text);
-            assert!(warnings[0].contains(cause) && ours["Data"]["PodDeviceEntries"].is_null(), "{warnings:?}");
-        }
+    fn a_damaged_file_is_warned_of_and_its_pods_keep_their_devices_but_not_their_equipment() {
+        let (ours, warnings) = rewritten(&SAMPLE.replace("830532070", "1"));
+        assert!(warnings[0].contains("wrong checksum"), "{warnings:?}");
+        let mut expected = serde_json::from_str::<Value>(SAMPLE).unwrap()["Data"]["PodDeviceEntries"].take();
+        expected[0]["AllocResp"] = Value::Null;
+        assert_eq!(ours["Data"]["PodDeviceEntries"], expected);
+        assert_eq!(rewritten(&ours.to_string()), (ours, Vec::new()));
+
+        let (ours, warnings) = rewritten(&SAMPLE[..99]);
+        assert!(warnings[0].contains("cannot be read") && ours["Data"]["PodDeviceEntries"].is_null(), "{warnings:?}");
     }
 }

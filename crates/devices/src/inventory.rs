@@ -58,8 +58,10 @@ pub(crate) struct Grant {
     pub resource: String,
     /// By id, with the NUMA nodes of each.
     pub devices: BTreeMap<String, Vec<i64>>,
-    /// Until the plugin has given it, the devices are only set aside.
+    /// None until the plugin has given it, or if it was lost with the checkpoint.
     pub equipment: Option<Arc<Equipment>>,
+    /// Whether an earlier node made it.
+    pub is_recovered: bool,
 }
 
 impl Resource {
@@ -78,6 +80,11 @@ impl Resource {
 }
 
 impl Grant {
+    /// Whether a container may be using the devices. Otherwise they are only set aside.
+    pub(crate) fn is_given(&self) -> bool {
+        self.equipment.is_some() || self.is_recovered
+    }
+
     pub(crate) fn ids(&self) -> Vec<String> {
         self.devices.keys().cloned().collect()
     }
@@ -120,14 +127,15 @@ impl Inventory {
         self.grants_of(pod).iter().find(|grant| grant.container == container && grant.resource == resource)
     }
 
-    pub(crate) fn add_grant(&mut self, pod: &str, container: &str, name: &str, ids: Vec<String>) {
+    pub(crate) fn add_grant(&mut self, pod: &str, container: &str, name: &str, ids: Vec<String>) -> &mut Grant {
         let resource = self.resources.entry(name.into()).or_default();
         let placed = |id: String| {
             let numa_nodes = resource.devices.get(&id).map(|device| device.numa_nodes.clone());
             (id, numa_nodes.unwrap_or_default())
         };
         let devices = ids.into_iter().map(placed).collect();
-        let grant = Grant { container: container.into(), resource: name.into(), devices, equipment: None };
-        self.grants.entry(pod.into()).or_default().push(grant);
+        let grant =
+            Grant { container: container.into(), resource: name.into(), devices, equipment: None, is_recovered: false };
+        self.grants.entry(pod.into()).or_default().push_mut(grant)
     }
 }

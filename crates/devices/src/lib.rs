@@ -126,13 +126,12 @@ impl Devices {
 
     /// Notes the devices that an earlier node gave to a container, unless the checkpoint has told of them.
     pub fn recover(self: &Arc<Self>, pod: &str, container: &str, ids_by_resource: BTreeMap<String, Vec<String>>) {
-        self.change(|inventory| {
-            for (resource, ids) in ids_by_resource {
-                if inventory.grant(pod, container, &resource).is_none() {
-                    inventory.add_grant(pod, container, &resource, ids);
-                }
+        for (resource, ids) in ids_by_resource {
+            if self.inventory().grant(pod, container, &resource).is_none() {
+                self.change(|inventory| inventory.add_grant(pod, container, &resource, ids).is_recovered = true);
+                self.save_soon();
             }
-        });
+        }
         plugin::await_all(self);
     }
 

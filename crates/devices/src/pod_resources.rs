@@ -23,6 +23,8 @@ service!(calls of "v1.PodResourcesLister" {
     GET_ALLOCATABLE_RESOURCES = "GetAllocatableResources": () => Allocatable;
     GET = "Get": PodName => PodList;
 });
+// Its messages are the same, less fields that its clients pass over.
+service!(calls of "v1alpha1.PodResourcesLister" { OLD_LIST = "List": () => PodList; });
 
 /// A pod that has not finished.
 pub struct PodOutline {
@@ -105,6 +107,7 @@ impl Devices {
         let throttle = Throttle::new(Rate::per_second(CALLS_PER_SECOND, CALLS_AT_ONCE));
         let router = Router::new(Arc::new(Lister { devices: self, pods: Box::new(pods), throttle }))
             .on(LIST, |lister, ()| async move { lister.list(|_| true) })
+            .on(OLD_LIST, |lister, ()| async move { lister.list(|_| true) })
             .on(GET, |lister, name| async move { lister.get(&name) })
             .on(GET_ALLOCATABLE_RESOURCES, |lister, ()| async move { lister.allocatable() });
         pods_are_known.await;
@@ -123,8 +126,7 @@ impl Lister {
         let inventory = self.devices.inventory();
         let describe = |PodOutline { uid, namespace, name, containers }| {
             let container = |name: String| {
-                let grants =
-                    inventory.grants_of(&uid).iter().filter(|it| it.container == name && it.equipment.is_some());
+                let grants = inventory.grants_of(&uid).iter().filter(|it| it.container == name && it.is_given());
                 let devices =
                     grants.flat_map(|it| it.devices.iter().flat_map(|(id, nodes)| entries(&it.resource, id, nodes)));
                 Container { devices: devices.collect(), name }

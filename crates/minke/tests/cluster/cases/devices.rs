@@ -76,6 +76,7 @@ fn a_pod_gets_healthy_devices_that_no_other_has(scene: &Scene) {
     user(scene, "second", &widgets, 2).start();
     assert_eq!(scene.read("second"), "a,b");
     assert_eq!(pod_resources().pod(&scene.namespace, "second").unwrap(), ["main: a b"]);
+    assert!(pod_resources().old_list_has(&scene.namespace, "second"));
     assert_rejected(user(scene, "third", &widgets, 1), "UnexpectedAdmissionError");
 
     plugin.list("a b !c1 d");
@@ -183,6 +184,7 @@ fn pods_keep_their_devices_when_the_node_and_the_plugin_restart(scene: &Scene) {
     early.unwrap_or_else(|| user(scene, "second", &widgets, 1).create()).until_ready();
     assert_eq!(scene.read("second"), "a");
     assert_eq!(first.container()["restartCount"], 0);
+    assert_eq!(pod_resources().pod(&scene.namespace, "first").unwrap()[0].replace("@1", ""), "main: b1 c");
 }
 
 fn the_kubelet_and_minke_keep_each_others_grants(scene: &Scene) {

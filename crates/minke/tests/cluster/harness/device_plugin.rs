@@ -37,6 +37,7 @@ service!(calls of "v1.PodResourcesLister" {
     GET = "Get": Pair => Many<PodResources>;
     ALLOCATABLE = "GetAllocatableResources": () => Many<Held>;
 });
+service!(calls of "v1alpha1.PodResourcesLister" { OLD_LIST = "List": () => Many<PodResources>; });
 
 macro_rules! messages {
     ($($name:ident { $($field:ident: $kind:ty = ($($prost:tt)*),)* })*) => {$(
@@ -249,6 +250,10 @@ impl PodResourcesSocket<'_> {
     pub(crate) fn allocatable(&self, resource: &str) -> Vec<String> {
         let all = self.call(ALLOCATABLE, &()).unwrap().items;
         spelled(all.into_iter().filter(|held| held.resource == resource).collect())
+    }
+
+    pub(crate) fn old_list_has(&self, namespace: &str, name: &str) -> bool {
+        self.call(OLD_LIST, &()).unwrap().items.iter().any(|pod| pod.namespace == namespace && pod.name == name)
     }
 
     /// As `CONTAINER: DEVICES`, if `List` has the pod. `Get` has to agree.
