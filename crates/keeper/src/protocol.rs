@@ -71,6 +71,7 @@ pub struct IdRange {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a connection has one request, which is never stored")]
 pub enum Request {
     /// Answered by [`Reply::Started`], and later [`Reply::Exited`]. The container outlives the connection. Any
     /// descriptor that comes with this is held for as long as it runs.

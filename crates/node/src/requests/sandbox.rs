@@ -56,7 +56,6 @@ pub(crate) fn sandbox_config(
                     profile_type: ProfileType::RuntimeDefault.into(),
                     ..Default::default()
                 }),
-                ..Default::default()
             }),
             sysctls: sysctls(pod),
             overhead: Some(sandbox_resources(config, &Resources::parse(pod.spec().overhead.as_ref()), None)),

@@ -8,9 +8,12 @@ use minke_cri::{ImageSpec, Mount, VersionResponse};
 use super::mounts::plain_mount;
 use crate::context::PodContext;
 
+/// Major and minor.
+type Version = (u32, u32);
+
 /// CRI has no way to ask, and a runtime that does not know a field passes over it. So these are known by name, with
 /// the versions that brought image volumes and their subPaths.
-const SINCE: [(&str, Option<[(u32, u32); 2]>); 3] =
+const SINCE: [(&str, Option<[Version; 2]>); 3] =
     [("containerd", Some([(2, 1), (2, 1)])), ("cri-o", Some([(1, 31), (1, 33)])), ("docker", None)];
 
 pub(super) async fn mount(
