@@ -153,6 +153,8 @@ impl<'a> Parts<'a> {
     async fn runtime(&self) -> Result<Arc<BuiltinRuntime>> {
         crate::machine::make_private_directory(&self.layout.up())?;
         self.network.set_home(Home { address: self.charter.home_address(), services: self.charter.service_range })?;
+        // Keepers inherit it. If this fails, so does the node's own try, which warns of it.
+        let _ = std::fs::write("/proc/self/oom_score_adj", self.settings.process.oom_score_adj.to_string());
         let setup = runtime::Setup {
             abilities: &self.options.abilities,
             state_directory: tenancy::sandboxes(),
