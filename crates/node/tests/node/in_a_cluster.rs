@@ -158,7 +158,7 @@ async fn an_ephemeral_container_joins_its_target_or_says_why_it_cannot_start() {
     let added = json!([
         {"name": "shell", "image": "a", "targetContainerName": "main", "volumeMounts": [{"name": "unused", "mountPath": "/v"}]},
         {"name": "root", "image": "a", "securityContext": {"privileged": true}},
-        {"name": "picky", "image": "a", "securityContext": {"procMount": "Unmasked"}},
+        {"name": "picky", "image": "a", "restartPolicy": "Always"},
     ]);
     rig.add("web", json!({}), json!({"volumes": volumes, "ephemeralContainers": added}));
     rig.called("start web/shell/0").await;
@@ -167,7 +167,7 @@ async fn an_ephemeral_container_joins_its_target_or_says_why_it_cannot_start() {
     let namespaces = linux.security_context.unwrap().namespace_options.unwrap();
     assert_eq!((namespaces.pid(), namespaces.target_id.as_str()), (NamespaceMode::Target, "web/main/0"));
     assert!(rig.mounted("web/shell/0", "/v").is_dir());
-    rig.reported("spec.ephemeralContainers[2].securityContext.procMount").await;
+    rig.reported("spec.ephemeralContainers[2].restartPolicy").await;
     rig.status("/web/ephemeralContainerStatuses/2/state/waiting/reason", "CreateContainerConfigError").await;
     assert_eq!(rig.last_status("web")["phase"], "Running");
     rig.finish("web").await;
