@@ -14,7 +14,7 @@ type Version = (u32, u32);
 /// CRI has no way to ask, and a runtime that does not know a field passes over it. So these are known by name, with
 /// the versions that brought image volumes and their subPaths.
 const SINCE: [(&str, Option<[Version; 2]>); 3] =
-    [("containerd", Some([(2, 1), (2, 1)])), ("cri-o", Some([(1, 31), (1, 33)])), ("docker", None)];
+    [("containerd", Some([(2, 1), (2, 2)])), ("cri-o", Some([(1, 31), (1, 33)])), ("docker", None)];
 
 pub(super) async fn mount(
     context: &PodContext,
@@ -56,6 +56,7 @@ mod tests {
         for (name, version, can) in [
             ("containerd", "1.6.20~ds1", [false, false]),
             ("containerd", "v2.0.5", [false, false]),
+            ("containerd", "v2.1.4", [true, false]),
             ("containerd", "v2.10.0-rc.1", [true, true]),
             ("cri-o", "1.32.1", [true, false]),
             ("docker", "28.1.1", [false, false]),
