@@ -21,7 +21,8 @@ pub(crate) fn of_any_unit(description: &str, version: Version) -> Vec<Property> 
 /// Those of the limits that a node sets and systemd would undo. It leaves huge pages alone.
 pub(crate) fn of_limits(limits: &Limits, version: Version) -> Vec<Property> {
     let given = |limit: Option<i64>| limit.filter(|limit| *limit != 0).map(|it| it.try_into().unwrap_or(INFINITY));
-    let period = limits.cpu_period.filter(|period| *period != 0);
+    // The default is left unsaid, since a systemd before 242 knows no period, and would refuse the whole unit.
+    let period = limits.cpu_period.filter(|period| ![0, DEFAULT_PERIOD_MICROS].contains(period));
     let per_second = |quota: u64| {
         let exact = quota.checked_mul(SECOND_MICROS)?.div_ceil(period.unwrap_or(DEFAULT_PERIOD_MICROS));
         exact.checked_next_multiple_of(QUOTA_STEP_MICROS)
@@ -78,7 +79,8 @@ mod tests {
             (i64::MAX, 1000, INFINITY),
         ] {
             let limits = Limits { cpu_quota: Some(quota), cpu_period: Some(period), ..Limits::default() };
-            let expected = [("CPUQuotaPerSecUSec", per_second), ("CPUQuotaPeriodUSec", period)];
+            let mut expected = vec![("CPUQuotaPerSecUSec", per_second)];
+            expected.extend((period != 100_000).then_some(("CPUQuotaPeriodUSec", period)));
             assert_eq!(numbers(&limits, Version::V2), expected);
         }
     }
