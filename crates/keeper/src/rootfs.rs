@@ -18,7 +18,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
-use oci_spec::runtime::{Linux, Spec};
+use oci_spec::runtime::{Linux, LinuxNamespaceType, Spec};
 use rustix::fs::FileType;
 use rustix::mount::MountAttrFlags;
 
@@ -72,6 +72,8 @@ impl<'a> Sources<'a> {
         let layers = Layers::open(&container.overlay.layers, Some(&container.overlay.scratch), owner)?;
         let open = |mount: &'a oci_spec::runtime::Mount| match image_volume_of(container, mount) {
             Some(volume) => Mount::of_tree(mount, image_volume(pod, volume, owner)?, owner),
+            // With one pod's label on them, no other would reach them.
+            None if is_of_hosts_queues(spec, mount) => Mount::open(mount, cgroup, Owner { label: None, ..owner }),
             None => Mount::open(mount, cgroup, owner),
         };
         let mounts = spec.mounts().iter().flatten().map(open).collect::<Result<_>>()?;
@@ -110,6 +112,11 @@ impl<'a> Sources<'a> {
 
 fn image_volume_of<'a>(container: &'a Container, mount: &oci_spec::runtime::Mount) -> Option<&'a ImageVolume> {
     container.image_volumes.iter().find(|volume| mount.source().as_ref() == Some(&volume.source))
+}
+
+fn is_of_hosts_queues(spec: &Spec, mount: &oci_spec::runtime::Mount) -> bool {
+    let mut namespaces = spec.linux().iter().flat_map(|linux| linux.namespaces().iter().flatten());
+    mount.typ().as_deref() == Some("mqueue") && !namespaces.any(|it| it.typ() == LinuxNamespaceType::Ipc)
 }
 
 fn image_volume(pod: Pod<'_>, volume: &ImageVolume, owner: Owner<'_>) -> Result<OwnedFd> {
