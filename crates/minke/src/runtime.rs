@@ -90,11 +90,7 @@ impl Setup<'_> {
         let Self { abilities, state_directory, data_directory, cgroup, cgroup_driver, images, network } = self;
         let spawner = Spawner::start(Path::new("/proc/self/exe"), &format!("{cgroup}/keepers"))
             .context("starting the keepers' parent")?;
-        let held = tokio::task::spawn_blocking(move || {
-            let _ = minke_runtime::hold_scope(&spawner).inspect_err(|error| tracing::warn!("{error:#}"));
-            spawner
-        });
-        let spawner = held.await?;
+        let spawner = minke_runtime::put_in_scope(spawner).await?;
         let config = minke_runtime::Config {
             state_directory,
             data_directory,

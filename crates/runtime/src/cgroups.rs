@@ -100,3 +100,12 @@ pub fn hold_scope(spawner: &Spawner) -> Result<()> {
     }
     Ok(())
 }
+
+/// [`hold_scope`] for a daemon, which serves other pods while systemd is slow, and logs a failure.
+pub async fn put_in_scope(spawner: Spawner) -> std::io::Result<Spawner> {
+    let held = tokio::task::spawn_blocking(move || {
+        let _ = hold_scope(&spawner).inspect_err(|error| tracing::warn!("{error:#}"));
+        spawner
+    });
+    Ok(held.await?)
+}

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -12,11 +12,11 @@ use minke_keeper::{Channel, Received, Spawner};
 use rustix::process::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::error::silent_keeper;
 use crate::readiness::watch;
-use crate::shared::lock;
 
 /// For an answer that takes a keeper milliseconds, unless the machine or a filesystem is stuck.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(100);
@@ -27,7 +27,10 @@ pub(crate) const ROLL_CALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// One keeper that is stuck must not keep a new runtime from all the other pods.
 pub(crate) const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(crate) struct Keepers(Mutex<Arc<AsyncFd<Spawner>>>);
+pub(crate) struct Keepers {
+    pub(crate) cgroup: String,
+    spawner: Mutex<Arc<AsyncFd<Spawner>>>,
+}
 
 pub(crate) struct Keeper {
     directory: PathBuf,
@@ -44,28 +47,21 @@ pub(crate) struct Call(AsyncFd<Channel>);
 
 impl Keepers {
     pub(crate) fn new(spawner: Spawner) -> std::io::Result<Self> {
-        Ok(Self(Arc::new(watch(spawner, Interest::WRITABLE)?).into()))
-    }
-
-    pub(crate) fn cgroup(&self) -> String {
-        lock(&self.0).get_ref().cgroup().to_owned()
+        Ok(Self { cgroup: spawner.cgroup().into(), spawner: Arc::new(watch(spawner, Interest::WRITABLE)?).into() })
     }
 
     /// A spawner that has died is replaced.
     async fn ask(&self, sandbox: &protocol::Sandbox) -> std::io::Result<Channel> {
         let ask = async |spawner: &AsyncFd<Spawner>| spawner.async_io(Interest::WRITABLE, |it| it.spawn(sandbox)).await;
-        let first = lock(&self.0).clone();
+        let first = self.spawner.lock().await.clone();
         match ask(&first).await {
             Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {}
             answer => return answer,
         }
         let second = {
-            let mut current = lock(&self.0);
+            let mut current = self.spawner.lock().await;
             if Arc::ptr_eq(&current, &first) {
-                let another = first.get_ref().start_another()?;
-                if let Err(error) = crate::hold_scope(&another) {
-                    tracing::warn!("{error:#}");
-                }
+                let another = crate::put_in_scope(first.get_ref().start_another()?).await?;
                 *current = Arc::new(watch(another, Interest::WRITABLE)?);
             }
             current.clone()

@@ -37,7 +37,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use cgroups::{DriverChoice, hold_scope};
+pub use cgroups::{DriverChoice, hold_scope, put_in_scope};
 pub use images::{HOST_IMAGE, is_host_image};
 use minke_cgroups::Hierarchies;
 use minke_images::{Progress, Store};

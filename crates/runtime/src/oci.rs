@@ -109,7 +109,7 @@ impl Request<'_> {
         if pod.ipc() != NamespaceMode::Node {
             wanted.push((Kind::Ipc, Some(keeper.namespace("ipc"))));
         }
-        match (security.namespace_options.as_ref().unwrap_or(&pod).pid(), keeper.shared_pid_namespace()) {
+        match (security.namespace_options.as_ref().unwrap_or(&pod).pid(), self.sandbox.shared_pid_namespace()) {
             (NamespaceMode::Node, _) => {}
             (NamespaceMode::Container, _) => wanted.push((Kind::Pid, None)),
             (NamespaceMode::Pod, Some(shared)) => wanted.push((Kind::Pid, Some(shared))),

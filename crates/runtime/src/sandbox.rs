@@ -13,8 +13,8 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use minke_cgroups::Cgroup;
 use minke_cri::{
-    ContainerEventResponse, ContainerEventType, LinuxPodSandboxStatus, Namespace, NamespaceOption, PodSandboxConfig,
-    PodSandboxState, PodSandboxStatus,
+    ContainerEventResponse, ContainerEventType, LinuxPodSandboxStatus, Namespace, NamespaceMode, NamespaceOption,
+    PodSandboxConfig, PodSandboxState, PodSandboxStatus,
 };
 use minke_keeper::protocol::Users;
 use minke_lsm::selinux::Labels;
@@ -140,6 +140,11 @@ impl Sandbox {
 
     pub(crate) fn namespaces(&self) -> NamespaceOption {
         namespaces(&self.config)
+    }
+
+    /// A sandbox in a scope has a reaper even if its containers are not to share that one's.
+    pub(crate) fn shared_pid_namespace(&self) -> Option<PathBuf> {
+        self.keeper.shared_pid_namespace().filter(|_| self.namespaces().pid() == NamespaceMode::Pod)
     }
 
     pub(crate) fn log_path(&self, relative: &str) -> Option<PathBuf> {

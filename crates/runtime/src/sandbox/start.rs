@@ -83,7 +83,7 @@ async fn make(shared: &Shared, id: &str, record: &mut Record, files: &Files, own
         users,
         reaper_cgroup: match cgroups::is_own_scope(&own_cgroup.parent(), id) {
             // It is moved from there when the scope is made.
-            true => Some(shared.keepers.cgroup()),
+            true => Some(shared.keepers.cgroup.clone()),
             false => (namespaces.pid() == NamespaceMode::Pod).then(|| own_cgroup.path().to_owned()),
         },
     };

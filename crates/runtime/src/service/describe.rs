@@ -65,7 +65,7 @@ pub(super) fn sandbox(sandbox: &Sandbox) -> BTreeMap<String, String> {
         .filter(|(_, _, mode)| *mode != NamespaceMode::Node)
         .map(|(kind, file, _)| (kind, sandbox.keeper.namespace(file)));
     let own = own.chain(sandbox.users.map(|_| ("user", sandbox.files.user_namespace())));
-    let all = own.chain(sandbox.keeper.shared_pid_namespace().map(|path| ("pid", path))).filter(|_| is_ready);
+    let all = own.chain(sandbox.shared_pid_namespace().map(|path| ("pid", path))).filter(|_| is_ready);
     let namespaces: Vec<_> = all.map(|(kind, path)| json!({ "type": kind, "path": path.to_string_lossy() })).collect();
     info(&json!({
         "pid": if is_ready { sandbox.keeper.pid() } else { 0 },

@@ -1,11 +1,11 @@
 //! The systemd cgroup driver, with a stand-in for systemd.
 
-use minke_cri::{CgroupDriver, Runtime};
+use minke_cri::{CgroupDriver, NamespaceMode, Runtime};
 use minke_runtime::DriverChoice;
 use minke_testbed::{Mishap, Systemd, shell};
 
 use crate::harness::{Daemon, assert_fails, on_machine};
-use crate::requests::{IDLE, container, pod};
+use crate::requests::{IDLE, container, pod, pod_namespaces, security};
 
 fn pod_in(name: &str, parent: &str) -> minke_cri::PodSandboxConfig {
     let mut config = pod(name);
@@ -36,6 +36,20 @@ fn a_pod_in_a_slice_has_one_scope_which_goes_with_it() {
         daemon.wait(daemon.cri.remove_pod_sandbox(&sandbox)).unwrap();
         assert!(systemd.units().is_empty());
         assert_eq!(shell("find /sys/fs/cgroup -name 'minke-*'"), "");
+    });
+}
+
+#[test]
+fn a_scope_does_not_keep_a_pod_from_the_hosts_processes() {
+    on_machine(|| {
+        let _systemd = Systemd::start();
+        let daemon = Daemon::try_start_with(DriverChoice::Systemd).unwrap();
+        let (mut pod, mut config) = (pod_in("a", "a.slice"), container("c", "readlink /proc/self/ns/pid"));
+        pod_namespaces(&mut pod).pid = NamespaceMode::Node.into();
+        security(&mut config).namespace_options.get_or_insert_default().pid = NamespaceMode::Pod.into();
+        let sandbox = daemon.sandbox_with(&pod, "");
+        assert_eq!(daemon.output(&sandbox, &config), [shell("readlink /proc/self/ns/pid").trim()]);
+        daemon.wait(daemon.cri.remove_pod_sandbox(&sandbox)).unwrap();
     });
 }
 
