@@ -87,7 +87,7 @@ async fn a_plugin_that_fails_is_named_with_the_cause_and_its_output_is_not_quote
         ("echo hush; echo no role >&2; exit 3".into(), "sh failed (exit status: 3): no role"),
         ("kill -SEGV $$".into(), "sh failed (signal: 11"),
         ("echo hush".into(), "sh gave no credential: its output is not JSON"),
-        ("yes hush".into(), "sh failed: it wrote more than 1 MiB"),
+        ("yes hush".into(), "sh wrote over 1 MiB"),
         (reply("").replace("/v1", "/v1beta1"), "sh gave no credential: its output is not an ExecCredential of"),
         (reply(r#", "clientKeyData": "hush""#), "sh gave no credential: its status needs a token, or both"),
         (reply(r#", "expirationTimestamp": "hush""#), "sh gave no credential: its expirationTimestamp is not"),

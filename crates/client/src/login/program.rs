@@ -1,15 +1,13 @@
 //! One run of a credential plugin: an ExecCredential goes in by the environment, and comes out with a status.
 
-use std::pin::pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::Output;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use minke_program::Error;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use super::provider::Places;
 use super::{Credential, authorization, text};
@@ -18,9 +16,6 @@ use crate::kubeconfig::{Fault, fault};
 const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 /// Less than a call is given, so that the call fails with the plugin's name.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
-/// For the rest of its standard error, once it has ended.
-const LAST_WORDS: Duration = Duration::from_millis(200);
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const MAX_COMPLAINT_CHARS: usize = 500;
 
 pub(super) struct Program {
@@ -81,15 +76,15 @@ impl Program {
     /// The error follows the plugin's name. It never quotes the output, which may hold a secret.
     pub(super) async fn run(&self) -> Result<Grant, String> {
         let mut command = Command::new(&self.command);
-        command.args(&self.arguments).envs(self.environment.iter().cloned()).process_group(0);
-        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut group = Group(child.map_err(|error| match &self.install_hint {
-            Some(hint) if error.kind() == io::ErrorKind::NotFound => format!("was not found: {}", hint.trim()),
-            _ => format!("cannot be started: {error}"),
-        })?);
-        let ended = tokio::time::timeout(TIME_LIMIT, group.finish()).await;
-        let ended = ended.map_err(|_| format!("did not finish within {TIME_LIMIT:?}, and was killed"))?;
-        let (status, output, errors) = ended.map_err(|error| format!("failed: {error}"))?;
+        command.args(&self.arguments).envs(self.environment.iter().cloned());
+        let ended = minke_program::run(&mut command, b"", TIME_LIMIT).await;
+        let Output { status, stdout: output, stderr: errors } =
+            ended.map_err(|error| match (&error, &self.install_hint) {
+                (Error::NotStarted(cause), Some(hint)) if cause.kind() == io::ErrorKind::NotFound => {
+                    format!("was not found: {}", hint.trim())
+                }
+                _ => error.to_string(),
+            })?;
         if !status.success() {
             let errors = String::from_utf8_lossy(errors.trim_ascii());
             let start = errors.char_indices().nth_back(MAX_COMPLAINT_CHARS).map_or(0, |(at, _)| at);
@@ -120,50 +115,4 @@ impl Program {
         let expiry = expiry.map_err(|_| "its expirationTimestamp is not an RFC 3339 time")?.map(SystemTime::from);
         Ok(Grant { credential: Credential { authorization, certificate: certificate.map(Arc::new) }, expiry })
     }
-}
-
-/// A process with all that it has started. Dropping it before its end kills them.
-struct Group(Child);
-
-impl Group {
-    /// An agent that it has started may keep its standard error open for good.
-    async fn finish(&mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-        let (mut output, mut errors) = (Vec::new(), Vec::new());
-        let status = {
-            let mut complaints = pin!(read(self.0.stderr.take(), &mut errors));
-            let mut end = pin!(async {
-                read(self.0.stdout.take(), &mut output).await?;
-                self.0.wait().await
-            });
-            tokio::select! {
-                outcome = &mut complaints => {
-                    outcome?;
-                    end.await?
-                }
-                status = &mut end => {
-                    let _ = tokio::time::timeout(LAST_WORDS, complaints).await;
-                    status?
-                }
-            }
-        };
-        Ok((status, output, errors))
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // It has an id only until it is reaped, so that is still its own.
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
-    if let Some(pipe) = pipe
-        && pipe.take(MAX_OUTPUT_BYTES).read_to_end(bytes).await? as u64 == MAX_OUTPUT_BYTES
-    {
-        return Err(io::Error::other("it wrote more than 1 MiB"));
-    }
-    Ok(())
 }

@@ -1,23 +1,18 @@
 //! One run of a provider: a request on its input, and a response on its output.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::process::{ExitStatus, Stdio};
+use std::process::Output;
 use std::time::Duration;
 
 use minke_cri::AuthConfig;
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use super::Provider;
 use super::config::GoDuration;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// For each of its two outputs.
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
 const MAX_LOGGED_BYTES: usize = 2000;
 
 #[derive(Deserialize)]
@@ -48,9 +43,6 @@ pub(super) struct Login {
     pub password: String,
 }
 
-/// Unless it has been waited for, it is killed when this is dropped, with all that it has started.
-struct Running(Child);
-
 pub(super) async fn run(
     provider: &Provider,
     image: &str,
@@ -66,9 +58,11 @@ pub(super) async fn run(
         }
     }
     let request = Value::Object(request).to_string() + "\n";
-    let ended = tokio::time::timeout(TIME_LIMIT, converse(provider, request.as_bytes())).await;
-    let ended = ended.map_err(|_| format!("it has not finished within {TIME_LIMIT:?}"))?;
-    let (status, output, remarks) = ended.map_err(|error| error.to_string())?;
+    let mut command = Command::new(&provider.program);
+    command.args(provider.entry.args.iter().flatten());
+    command.envs(provider.entry.env.iter().flatten().map(|variable| (&variable.name, &variable.value)));
+    let ended = minke_program::run(&mut command, request.as_bytes(), TIME_LIMIT).await;
+    let Output { status, stdout: output, stderr: remarks } = ended.map_err(|error| format!("it {error}"))?;
     if !status.success() {
         // It may have echoed what it knows.
         let remarks = String::from_utf8_lossy(&remarks);
@@ -85,45 +79,6 @@ pub(super) async fn run(
     match answer.api_version == version && answer.kind == "CredentialProviderResponse" {
         true => Ok(answer),
         false => Err(format!("its output is not a CredentialProviderResponse of {version}")),
-    }
-}
-
-async fn converse(provider: &Provider, request: &[u8]) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-    let mut command = Command::new(&provider.program);
-    command.args(provider.entry.args.iter().flatten());
-    command.envs(provider.entry.env.iter().flatten().map(|variable| (&variable.name, &variable.value)));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let unrunnable = |error| io::Error::other(format!("cannot run {}: {error}", provider.program.display()));
-    let mut running = Running(command.spawn().map_err(unrunnable)?);
-    let (input, output, remarks) = (running.0.stdin.take(), running.0.stdout.take(), running.0.stderr.take());
-    let write = async {
-        if let Some(mut input) = input {
-            // It need not read its request.
-            let _ = input.write_all(request).await;
-        }
-        Ok(())
-    };
-    let ((), output, remarks) = tokio::try_join!(write, read(output), read(remarks))?;
-    Ok((running.0.wait().await?, output, remarks))
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
-    }
-    match bytes.len() > MAX_OUTPUT_BYTES {
-        true => Err(io::Error::other(format!("it has written over {} MiB", MAX_OUTPUT_BYTES >> 20))),
-        false => Ok(bytes),
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            // It fails only if nothing is left to kill.
-            let _ = kill_process_group(group, Signal::KILL);
-        }
     }
 }
 
