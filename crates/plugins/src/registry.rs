@@ -1,14 +1,20 @@
 //! Keeps one registration for each socket.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::sockets::{Socket, Sockets};
 use crate::{Handler, registration};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+type Tasks = HashMap<Socket, AbortOnDropHandle<()>>;
 
 pub struct Registry {
     /// By kind.
@@ -28,20 +34,21 @@ impl Registry {
         self
     }
 
-    /// It returns only if the directory cannot be watched, and has then warned of that.
+    /// It never returns. While the directory cannot be watched, the plugins that have registered stay.
     pub async fn run(self, directory: &Path) {
-        let registry = Arc::new(self);
-        if let Err(error) = registry.follow(directory).await {
-            (registry.warn)(format!(
-                "no plugin can register, since {} cannot be watched: {error}",
-                directory.display()
-            ));
+        let (registry, mut tasks, mut told) = (Arc::new(self), Tasks::new(), String::new());
+        loop {
+            let Err(error) = registry.follow(directory, &mut tasks).await;
+            let why = format!("no plugin can register while {} cannot be watched: {error}", directory.display());
+            if std::mem::replace(&mut told, why.clone()) != why {
+                (registry.warn)(why);
+            }
+            tokio::time::sleep(RETRY).await;
         }
     }
 
-    async fn follow(self: &Arc<Self>, directory: &Path) -> io::Result<()> {
+    async fn follow(self: &Arc<Self>, directory: &Path, tasks: &mut Tasks) -> io::Result<Infallible> {
         let sockets = Sockets::watch(directory)?;
-        let mut tasks = HashMap::<Socket, AbortOnDropHandle<()>>::new();
         loop {
             let found = sockets.list()?;
             // A socket is deregistered before the one that takes its path is registered.

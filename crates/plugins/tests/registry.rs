@@ -107,3 +107,14 @@ async fn a_plugin_that_is_refused_is_told_why() {
         .await;
     rig.expect(&["bad false its name is bad"]).await;
 }
+
+#[tokio::test]
+async fn a_directory_that_cannot_be_watched_is_tried_again() {
+    let mut rig = Rig::new();
+    fs::remove_dir(&rig.directory).and_then(|()| fs::write(&rig.directory, "")).unwrap();
+    rig.start();
+    rig.expect(&["no plugin can register while  cannot be watched: File exists (os error 17)"]).await;
+    fs::remove_file(&rig.directory).unwrap();
+    rig.announce("late.sock", "Known", "late");
+    rig.expect(&["+late", "late true "]).await;
+}
