@@ -251,8 +251,12 @@ fn remove(path: &Path) -> io::Result<()> {
     removed.map_err(|error| failed("remove", path, &error))
 }
 
+/// Files that a driver has put beside the record stay, and do not keep the volume in use.
 fn remove_home(home: &Path) -> io::Result<()> {
-    [&home.join(DRAFT), &home.join(RECORD), home].into_iter().try_for_each(remove)
+    match [&home.join(DRAFT), &home.join(RECORD), home].into_iter().try_for_each(remove) {
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+        outcome => outcome,
+    }
 }
 
 #[cfg(test)]
@@ -277,6 +281,19 @@ mod tests {
             publication.clear().and_then(|()| stage.clear()).unwrap();
             assert!(Stage::all(root).is_empty() && Publication::all_of(root, "u1").is_empty());
         }
+    }
+
+    #[test]
+    fn a_file_beside_the_record_holds_nothing_up() {
+        let root = tempfile::tempdir().unwrap();
+        let id = VolumeId { driver: "d.example".into(), handle: "a".into() };
+        let publication = Publication::new(root.path(), "u1", "pv", false);
+        let stage = publication.stage(&id);
+        publication.prepare(&id, "n", false).and_then(|()| stage.prepare(&id)).unwrap();
+        let notes = [publication.target(), stage.path.clone()].map(|path| path.with_file_name("note"));
+        notes.iter().for_each(|note| fs::write(note, "").unwrap());
+        publication.clear().and_then(|()| stage.clear()).unwrap();
+        assert!(Stage::all(root.path()).is_empty() && notes.iter().all(|note| note.exists()));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 
 use rustix::fs::{
-    AtFlags, Dir, FileType, Gid, Mode, OFlags, ResolveFlags, chmod, chownat, fstat, open, openat, openat2,
+    AtFlags, Dir, FileType, Gid, Mode, OFlags, ResolveFlags, Stat, chmod, chownat, fstat, open, openat, openat2,
 };
 use rustix::io::Errno;
 
@@ -30,8 +30,11 @@ pub enum GroupChange {
 }
 
 /// Lets `group` read and write all in `volume`. It follows no link and enters no mount.
-pub fn give_to_group(volume: &Path, group: u32, when: GroupChange) -> io::Result<()> {
-    let change = || {
+///
+/// A file that cannot be changed, as on a share that squashes root, is passed over. Returns why the first one was.
+pub fn give_to_group(volume: &Path, group: u32, when: GroupChange) -> io::Result<Option<io::Error>> {
+    let mut refusal = None;
+    let mut change = || {
         let top = open(volume, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         let found = fstat(&top)?;
         match when {
@@ -39,19 +42,20 @@ pub fn give_to_group(volume: &Path, group: u32, when: GroupChange) -> io::Result
             GroupChange::OnRootMismatch if found.st_gid == group && found.st_mode & OF_DIRECTORY == OF_DIRECTORY => {
                 Ok(())
             }
-            _ => give(&top, group, 0),
+            _ => give(&top, group, 0, &mut refusal),
         }
     };
-    change().map_err(failed("apply fsGroup to", volume))
+    change().map_err(failed("apply fsGroup to", volume))?;
+    Ok(refusal)
 }
 
 /// A directory comes after what it holds, so the top shows that all is done.
-fn give(file: &OwnedFd, group: u32, depth: usize) -> io::Result<()> {
+fn give(file: &OwnedFd, group: u32, depth: usize, refusal: &mut Option<io::Error>) -> io::Result<()> {
     let found = fstat(file)?;
-    let kind = FileType::from_raw_mode(found.st_mode);
-    if kind.is_dir() {
+    if FileType::from_raw_mode(found.st_mode).is_dir() {
         if depth == MAX_DEPTH {
-            return Err(io::Error::other(format!("its folders are more than {MAX_DEPTH} deep")));
+            refusal.get_or_insert(io::Error::other(format!("its folders are more than {MAX_DEPTH} deep")));
+            return Ok(());
         }
         for entry in Dir::new(openat(file, c".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)? {
             let (entry, flags) = (entry?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
@@ -60,10 +64,18 @@ fn give(file: &OwnedFd, group: u32, depth: usize) -> io::Result<()> {
             }
             match openat2(file, entry.file_name(), flags, Mode::empty(), ResolveFlags::NO_XDEV) {
                 Err(Errno::NOENT | Errno::XDEV) => {}
-                inner => give(&inner?, group, depth + 1)?,
+                inner => give(&inner?, group, depth + 1, refusal)?,
             }
         }
     }
+    if let Err(errno) = give_one(file, &found, group) {
+        refusal.get_or_insert(errno.into());
+    }
+    Ok(())
+}
+
+fn give_one(file: &OwnedFd, found: &Stat, group: u32) -> Result<(), Errno> {
+    let kind = FileType::from_raw_mode(found.st_mode);
     let (mode, is_of_group) = (found.st_mode & 0o7777, found.st_gid == group);
     if !is_of_group {
         chownat(file, c"", None, Some(Gid::from_raw(group)), AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW)?;

@@ -47,6 +47,8 @@ use crate::{Backing, Claim, CsiSource, PersistentVolume, SecretName, Size, Unava
 const SLOW: Duration = Duration::from_secs(15);
 /// Beside a volume's link, with a group's number for its text. No PersistentVolume can have that name.
 const GROUP_LINK: &str = "_group";
+/// There too, if the driver has mounted nothing: a second link, which says that the folder is the volume, even if empty.
+const FOLDER_LINK: &str = "_folder";
 const FOR_ONE_POD: &str = "volume uses the ReadWriteOncePod access mode and is already in use by another pod";
 
 /// What the node has of all pods' external volumes.
@@ -112,13 +114,22 @@ pub(super) async fn sync(context: &PodContext, volumes: &[&Volume], mounted: &mu
             Err(cause) => failures.push(format!("MountVolume.SetUp failed for volume {:?} : {cause}", volume.name)),
         }
     }
+    if failures.is_empty() {
+        release::unstage_guessed(&context.node.storage, context.pod.uid());
+    }
     failures
 }
 
 /// Whether nothing is left to do for a volume of a pod that was running.
 pub(super) fn adopt(context: &PodContext, volume: &Volume) -> bool {
     context.external.is_adopted.store(true, Ordering::Relaxed);
-    find(&context.paths, volume).is_some()
+    find(&context.paths, volume).is_some_and(|place| is_on_record(context, &place))
+}
+
+/// A driver's volume whose record is damaged could not be given back. Publishing it again writes that anew.
+fn is_on_record(context: &PodContext, place: &Place) -> bool {
+    let publication = place.publication(&context.node.config.root_dir, context.pod.uid());
+    publication.is_none_or(|publication| matches!(publication.volume(), Ok(Some(_))))
 }
 
 /// For a container. If somebody has unmounted the volume, it is set up again.
@@ -155,9 +166,11 @@ pub(super) async fn unless_stuck<T>(
 
 /// The folder that is left of a mount must never pass for the volume.
 fn find(paths: &PodPaths, volume: &Volume) -> Option<Place> {
-    let link = entries(&paths.root.join(LINKS).join(&volume.name)).find(|link| !link.ends_with(GROUP_LINK))?;
+    let links = paths.root.join(LINKS).join(&volume.name);
+    let link = entries(&links).find(|link| !link.ends_with(GROUP_LINK) && !link.ends_with(FOLDER_LINK))?;
     let place = Place { name: link.file_name()?.to_str()?.into(), path: link.read_link().ok()? };
-    (!place.path.starts_with(&paths.root) || is_there(paths, &place.path)).then_some(place)
+    (!place.path.starts_with(&paths.root) || is_there(paths, &place.path) || links.join(FOLDER_LINK).is_dir())
+        .then_some(place)
 }
 
 /// Of a path in the pod's directory.
@@ -171,14 +184,17 @@ fn is_there(paths: &PodPaths, path: &Path) -> bool {
 
 async fn set_up(context: &PodContext, volume: &Volume) -> Result<Place, String> {
     let is_mounted = |place: &Place| place.path.starts_with(&context.paths.root) && is_mount(&place.path);
-    if let Some(place) = find(&context.paths, volume).filter(is_mounted) {
+    let known = || find(&context.paths, volume).filter(|place| is_on_record(context, place));
+    if let Some(place) = known().filter(is_mounted) {
         return Ok(place);
     }
     let is_adopted = context.external.is_adopted.load(Ordering::Relaxed);
     let found = match describe(context, volume, is_adopted).await {
         Ok(found) => found?,
         Err(error) => {
-            let known = find(&context.paths, volume).or_else(|| local::find_by_own_name(context, volume));
+            // After a reboot, a link may lead to another device, or to a volume that is no longer attached.
+            let known = known().filter(|place| is_adopted || !place.path.starts_with(&context.paths.root));
+            let known = known.or_else(|| local::find_by_own_name(context, volume));
             return known.ok_or_else(|| format!("cannot read its claim: {error}"));
         }
     };
@@ -197,7 +213,9 @@ async fn set_up(context: &PodContext, volume: &Volume) -> Result<Place, String> 
             }
         })?,
     };
+    let is_folder = path.starts_with(context.paths.volume(csi::PLUGIN, "")) && !is_mount(&path);
     let linked = fs::create_dir_all(&links)
+        .and_then(|()| if is_folder { symlink(&path, links.join(FOLDER_LINK)) } else { Ok(()) })
         .and_then(|()| found.group.map_or(Ok(()), |group| symlink(group.to_string(), links.join(GROUP_LINK))))
         .and_then(|()| symlink(&path, links.join(&found.name)));
     match linked {
@@ -236,7 +254,8 @@ fn find_the_kubelets(context: &PodContext, found: &PersistentVolume) -> Option<P
         (Backing::Nfs { .. }, _) => context.paths.volume(nfs::PLUGIN, &found.name),
         (Backing::Csi(_) | Backing::Unsupported(_), _) => of_driver,
     };
-    is_there(&context.paths, &path).then_some(path)
+    let place = Place { name: found.name.clone(), path };
+    (is_there(&context.paths, &place.path) && is_on_record(context, &place)).then_some(place.path)
 }
 
 fn publication(context: &PodContext, found: &PersistentVolume) -> Publication {
@@ -314,6 +333,15 @@ fn group_change(pod: &Pod) -> GroupChange {
         Some("OnRootMismatch") => GroupChange::OnRootMismatch,
         _ => GroupChange::Always,
     }
+}
+
+/// It blocks.
+fn give_to_group(context: &PodContext, volume: &str, path: &Path, (group, when): (u32, GroupChange)) -> io::Result<()> {
+    if let Some(why) = minke_volumes::give_to_group(path, group, when)? {
+        let message = format!("fsGroup {group} is not applied to all of volume {volume:?}: {why}");
+        context.warn(None, "VolumePermissionChangeFailed", message);
+    }
+    Ok(())
 }
 
 /// Calls `tell` once if the work is slow, and goes on waiting.

@@ -47,7 +47,7 @@ fn a_group_gets_the_volume_and_nothing_that_it_leads_to() {
         shell(
             "cd /run; mkdir -m 700 out v v/a v/mount; touch v/a/file; ln -s /run/out v/link; mount --bind out v/mount",
         );
-        let give = |group, when| give_to_group("/run/v".as_ref(), group, when).unwrap();
+        let give = |group, when| assert!(give_to_group("/run/v".as_ref(), group, when).unwrap().is_none());
         give(7, GroupChange::OnNewGroup);
         let found = ["/run/v", "/run/v/a/file", "/run/out"].map(mode_and_group);
         assert_eq!([found[0], (found[1].0 & 0o770, found[1].1), found[2]], [(0o2770, 7), (0o660, 7), (0o700, 0)]);
@@ -61,6 +61,18 @@ fn a_group_gets_the_volume_and_nothing_that_it_leads_to() {
             give(7, when);
             assert_eq!(mode_and_group("/run/v/a").0, expected, "{narrowed}, {when:?}");
         }
+    });
+}
+
+#[test]
+fn what_cannot_be_given_to_a_group_is_passed_over() {
+    isolated(|| {
+        shell(&format!("cd /run; mkdir -p v/{} ro; touch v/a v/z; mount -o bind,ro v ro", "d/".repeat(300)));
+        let refusal = |path: &str| give_to_group(path.as_ref(), 7, GroupChange::Always).unwrap().unwrap();
+        assert!(refusal("/run/v").to_string().contains("deep"));
+        assert_eq!(["/run/v", "/run/v/a", "/run/v/z"].map(|path| mode_and_group(path).1), [7; 3]);
+        shell("rm -r /run/v/d; chgrp 0 /run/v/a");
+        assert_eq!(refusal("/run/ro").kind(), ErrorKind::ReadOnlyFilesystem);
     });
 }
 

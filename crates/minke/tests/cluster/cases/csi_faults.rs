@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::path::Path;
 
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_change, unmount};
 use serde_json::json;
@@ -11,6 +12,7 @@ use crate::harness::{Case, Driver, IDLE, Pod, Scene, api, case, claim, is_mounte
 
 pub(super) const CASES: &[Case] = &[
     case!(a_driver_that_lies_or_hangs_holds_up_only_that_volume).needs_minke_node(),
+    case!(what_a_pod_writes_to_a_folder_that_is_no_mount_is_never_deleted).needs_minke_node(),
     case!(a_call_that_a_crash_cut_short_is_undone).needs_minke_node(),
     case!(a_node_that_restarts_keeps_what_is_used_and_gives_back_the_rest)
         .needs_minke_node()
@@ -54,6 +56,26 @@ fn a_driver_that_lies_or_hangs_holds_up_only_that_volume(scene: &Scene) {
     assert_eq!(fs::read_to_string(driver.folder("kept").join("file")).unwrap(), "precious\n");
 }
 
+fn what_a_pod_writes_to_a_folder_that_is_no_mount_is_never_deleted(scene: &Scene) {
+    let driver = Driver::start(scene, json!({}));
+    driver.set_fault("data", "Publish", "hang");
+    driver.set_fault("data", "Unpublish", "lie");
+    let pod = scene.pod("a", IDLE).volume("v", driver.claim("data", json!({}))).create();
+    let file = Path::new(driver.until_called("Publish", "data")["path"].as_str().unwrap()).join("file");
+    fs::create_dir(file.parent().unwrap()).unwrap();
+    driver.set_fault("data", "Publish", "lie");
+    pod.until_ready();
+    until_warned(&pod, "VolumeNotMounted", [&driver.options.name, "empty folder"]);
+    assert_eq!(driver.calls("Publish").len(), 1);
+
+    pod.exec("echo precious >/v/file");
+    pod.delete(1);
+    until_warned(&pod, "FailedSync", [&driver.options.name, "not empty"]);
+    assert_eq!(fs::read_to_string(&file).unwrap(), "precious\n");
+    fs::remove_file(file).unwrap();
+    pod.until_gone();
+}
+
 fn a_call_that_a_crash_cut_short_is_undone(scene: &Scene) {
     let mut driver = Driver::start(scene, json!({}));
     driver.set_fault("data", "Publish", "crash");
@@ -84,6 +106,13 @@ fn a_node_that_restarts_keeps_what_is_used_and_gives_back_the_rest(scene: &Scene
     let mounts = ["Publish", "Stage"].map(|call| driver.until_called(call, "rebooted")["path"].take());
     mounts.iter().for_each(|path| unmount(path.as_str().unwrap(), UnmountFlags::DETACH).unwrap());
     minke_testbed::shell(&format!("kill -9 {}", rebooted.until_process().file_name().unwrap().display()));
+    // As a full disk leaves them.
+    let records = [("Publish", "steady"), ("Stage", "deleted")].map(|(call, handle)| {
+        Path::new(driver.until_called(call, handle)["path"].as_str().unwrap()).with_file_name("vol_data.json")
+    });
+    if scene.cluster.stack.minke_node {
+        records.iter().for_each(|record| fs::write(record, "").unwrap());
+    }
     scene.cluster.restart_node(json!({}));
 
     ["deleted", "unborn"].into_iter().for_each(|handle| driver.until_free(handle));
@@ -96,6 +125,8 @@ fn a_node_that_restarts_keeps_what_is_used_and_gives_back_the_rest(scene: &Scene
         |line: &str| line.split("volumesInUse").last().unwrap().split(']').next().unwrap().contains("^steady");
     assert!(history.lines().count() > 0 && history.lines().all(is_listed), "{history}");
     assert_eq!(runs("steady"), "run\n");
+    wait_until("the record to be written anew", || fs::read_to_string(&records[0]).unwrap().contains("steady"));
+    assert!(driver.calls("Unstage").iter().all(|call| call["handle"] != "steady"));
     steady.delete(1);
     steady.until_gone();
     driver.until_free("steady");

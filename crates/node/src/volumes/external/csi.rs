@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 pub(super) use self::credentials::{Tokens, secrets};
 use super::ledger::{Shared, Staged, Turn};
-use super::{FOR_ONE_POD, SLOW, expansion, fs_group, group_change, is_only_read, lock, telling_if_slow};
+use super::{FOR_ONE_POD, SLOW, expansion, fs_group, give_to_group, group_change, is_only_read, lock, telling_if_slow};
 use crate::context::PodContext;
 use crate::objects::ask;
 use crate::pod::PodExt;
@@ -71,6 +71,14 @@ pub(super) async fn set_up(
         context.warn(None, "FailedMount", message);
     };
     let subject = telling_if_slow(work, tell).await?;
+    let target = super::publication(context, found).target();
+    if !is_published(&target) {
+        let (driver, volume) = (&source.id.driver, &volume.name);
+        let message = format!(
+            "the CSI driver {driver} has mounted nothing for volume {volume:?}, which is an empty folder of the node"
+        );
+        context.warn(None, "VolumeNotMounted", message);
+    }
     subject.furnish().await.map_err(|error| format!("{error}, which the CSI driver {} mounted", source.id.driver))?;
     telling_if_slow(expansion::grow(&subject), tell).await?;
     lock(&context.external.needs_tending).insert(volume.name.clone(), subject.needs_tending());
@@ -190,7 +198,8 @@ impl<'a> Subject<'a> {
         match (publication.device_map(), self.group_to_give()) {
             (Some(map), _) => self.context.blocking(move || minke_volumes::bind_device(&target, &map)).await,
             (None, Some(group)) => {
-                let change = self.context.blocking(move || minke_volumes::give_to_group(&target, group, when));
+                let (own, volume) = (self.context.clone(), self.volume.name.clone());
+                let change = self.context.blocking(move || give_to_group(&own, &volume, &target, (group, when)));
                 let tell = || {
                     let (volume, driver) = (&self.volume.name, &self.driver.name);
                     let message =
@@ -257,7 +266,7 @@ async fn publish(
         return Err(error.into());
     }
     let (target, is_block) = (place.target(), place.device_map().is_some());
-    match if is_block { minke_volumes::is_block_device(&target) } else { is_published(&target) } {
+    match if is_block { minke_volumes::is_block_device(&target) } else { is_published(&target) || target.is_dir() } {
         true => Ok(()),
         false => Err(format!(
             "the CSI driver {} says that it has published the volume, but nothing is mounted at {}",

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use minke_csi::{Publication, Stage, VolumeId};
+use minke_volumes::is_mount;
 use tokio::sync::{OwnedMutexGuard, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,8 @@ pub(crate) struct Ledger {
 struct Entry {
     /// Pods' uids.
     users: HashSet<String>,
+    /// Those of them that only may have it, since a record of theirs is damaged.
+    guessed: HashSet<String>,
     state: Arc<tokio::sync::Mutex<State>>,
     report: Option<InUse>,
     /// Ends the tries to unstage it, when others take their place.
@@ -80,24 +83,14 @@ impl Ledger {
         if !root.join(PLUGINS).join("kubernetes.io").exists() {
             return ledger;
         }
-        let (mut volumes, mut stages) = (lock(&ledger.volumes), BTreeMap::<_, Vec<_>>::new());
-        for (id, stage) in Stage::all(root) {
-            stages.entry(id.unique_name()).or_default().push(Staged::Csi(id, stage));
-        }
-        stages.extend(local::staged(root).map(|(name, path)| (name, vec![Staged::Device(path)])));
-        for (name, stages) in stages {
-            let state = Arc::new(State { stages, ..State::default() }.into());
-            volumes.insert(name, Entry { state, ..Entry::default() });
-        }
-        for pod in entries(&root.join(PODS)) {
-            let Some(uid) = pod.file_name().and_then(|uid| uid.to_str()) else { continue };
-            let published = Publication::all_of(root, uid).into_iter().filter_map(|each| each.volume().ok()?);
-            for name in published.map(|id| id.unique_name()).chain(local::mounted_in(&pod)) {
-                volumes.entry(name).or_default().users.insert(uid.into());
-            }
-        }
-        for (name, entry) in volumes.iter_mut() {
-            entry.report = Some(InUse { name: name.clone(), is_certain: false, is_cleared: watch::Sender::new(false) });
+        let mut volumes = lock(&ledger.volumes);
+        let Survey { found, unsure } = survey(root);
+        for (name, (mut users, state)) in found {
+            // A mount without a record may be of any volume that seems to have no pod.
+            let guessed = if users.is_empty() { unsure.clone() } else { HashSet::new() };
+            users.extend(guessed.iter().cloned());
+            let report = Some(InUse { name: name.clone(), is_certain: false, is_cleared: watch::Sender::new(false) });
+            volumes.insert(name, Entry { users, guessed, state: Arc::new(state.into()), report, ..Entry::default() });
         }
         ledger.publish(&volumes);
         drop(volumes);
@@ -152,6 +145,11 @@ impl Ledger {
         self.retire_if(|entry| entry.users.remove(uid) && entry.users.is_empty())
     }
 
+    /// The same for those that a pod was only guessed to have. Call it once the pod has joined all that it has.
+    pub(super) fn leave_guessed(&self, uid: &str) -> Vec<(Shared, CancellationToken)> {
+        self.retire_if(|entry| entry.guessed.remove(uid) && entry.users.remove(uid) && entry.users.is_empty())
+    }
+
     /// The same for those that no pod has.
     pub(super) fn unused(&self) -> Vec<(Shared, CancellationToken)> {
         self.retire_if(|entry| entry.users.is_empty())
@@ -187,9 +185,44 @@ impl Ledger {
     }
 }
 
+/// What the disk tells.
+struct Survey {
+    /// Each volume with its pods.
+    found: BTreeMap<String, (HashSet<String>, State)>,
+    /// The pods that have a mount whose record is damaged.
+    unsure: HashSet<String>,
+}
+
+fn survey(root: &Path) -> Survey {
+    let (mut volumes, mut unsure) = (BTreeMap::<_, (HashSet<String>, State)>::new(), HashSet::<String>::new());
+    let of_drivers = Stage::all(root).into_iter().map(|(id, stage)| (id.unique_name(), Staged::Csi(id, stage)));
+    for (name, stage) in of_drivers.chain(local::staged(root).map(|(name, path)| (name, Staged::Device(path)))) {
+        volumes.entry(name).or_default().1.note(stage);
+    }
+    for pod in entries(&root.join(PODS)) {
+        let Some(uid) = pod.file_name().and_then(|uid| uid.to_str()) else { continue };
+        for name in local::mounted_in(&pod) {
+            volumes.entry(name).or_default().0.insert(uid.into());
+        }
+        for publication in Publication::all_of(root, uid) {
+            let Ok(Some(id)) = publication.volume() else {
+                unsure.extend(is_mount(&publication.target()).then(|| uid.into()));
+                continue;
+            };
+            let ((users, state), stage) = (volumes.entry(id.unique_name()).or_default(), publication.stage(&id));
+            users.insert(uid.into());
+            if is_mount(&stage.path) {
+                state.note(Staged::Csi(id, stage));
+            }
+        }
+    }
+    Survey { found: volumes, unsure }
+}
+
 impl Entry {
     fn admit(&mut self, uid: &str, name: String) -> Shared {
         self.users.insert(uid.into());
+        self.guessed.remove(uid);
         self.shared(name)
     }
 

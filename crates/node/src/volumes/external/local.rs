@@ -13,7 +13,7 @@ use minke_volumes::{GroupChange, is_mount};
 
 use super::ledger::{Shared, Staged};
 use super::programs::{self, Ended};
-use super::{FOR_ONE_POD, Place, fs_group, group_change, is_only_read};
+use super::{FOR_ONE_POD, Place, fs_group, give_to_group, group_change, is_only_read};
 use crate::PersistentVolume;
 use crate::context::PodContext;
 use crate::layout::{self, DEVICES, LOCAL_PLUGIN, VOLUMES, entries};
@@ -183,7 +183,9 @@ fn bind(
             minke_volumes::give_if_unused(path, user)?;
         }
         match fs_group(&context.pod) {
-            Some(group) if !is_shared() => minke_volumes::give_to_group(path, group, when(context, is_provisioned))?,
+            Some(group) if !is_shared() => {
+                give_to_group(context, &volume.name, path, (group, when(context, is_provisioned)))?
+            }
             Some(group) if group != path.metadata()?.gid() => {
                 let message =
                     format!("fsGroup {group} is not applied to volume {:?}, which another pod has", volume.name);

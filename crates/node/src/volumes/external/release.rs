@@ -67,6 +67,11 @@ pub(crate) fn unstage_unused(storage: &Arc<Storage>) {
     storage.ledger.unused().into_iter().for_each(|unused| drop(retire(storage, unused)));
 }
 
+/// Those that were kept for a pod with a damaged record, and have turned out not to be its own.
+pub(super) fn unstage_guessed(storage: &Arc<Storage>, uid: &str) {
+    storage.ledger.leave_guessed(uid).into_iter().for_each(|unused| drop(retire(storage, unused)));
+}
+
 async fn unmount_all(node: &NodeContext, uid: &str, how: Unmounting, warn: Warn<'_>) -> Result<(), String> {
     let (root, storage) = (&node.config.root_dir, &node.storage);
     let pod = root.join(PODS).join(uid);

@@ -45,6 +45,10 @@ async fn look_at(context: &PodContext, volume: &Volume) -> Option<bool> {
         context.warn(None, reason, format!("{step} failed for volume {:?} : {error}", volume.name));
     };
     let shared = context.node.storage.ledger.join(context.pod.uid(), source.id.unique_name());
+    // One that was adopted is listed only while the Node's status has it, which a Node that is made anew does not.
+    if policy.needs_attachment && !source.is_inline {
+        context.node.storage.ledger.report(&shared);
+    }
     let subject = Subject::new(context, (volume, &found, source), policy, shared).await;
     let subject = subject.map_err(|error| match (wants_republishing, is_growing) {
         (true, _) => warn("FailedMount", "MountVolume.SetUp", error),
