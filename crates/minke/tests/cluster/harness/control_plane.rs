@@ -63,7 +63,7 @@ pub(crate) fn upstream(authority: &Authority, etcd_directory: &str) -> [(&'stati
     );
     let controllers = format!(
         "kube-controller-manager {client} --controllers={CONTROLLERS} --root-ca-file={ca} \
-         --allocate-node-cidrs --cluster-cidr={POD_CIDR}"
+         --allocate-node-cidrs --cluster-cidr={POD_CIDR} --pvclaimbinder-sync-period=500ms"
     );
     let scheduler = format!("kube-scheduler {client}");
     let lines = [("etcd", etcd), ("API server", api_server), ("scheduler", scheduler), ("controllers", controllers)];
