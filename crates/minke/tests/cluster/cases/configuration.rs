@@ -43,6 +43,6 @@ fn one_warning_names_the_settings_that_have_no_effect(scene: &Scene) {
     let log = scene.cluster.log();
     let warnings: Vec<_> = log.lines().filter(|line| line.contains("have no effect")).collect();
     let [warning] = warnings[..] else { panic!("{warnings:?}") };
-    assert!(warning.contains("syncFrequency") && warning.contains("protectKernelDefaults"), "{warning}");
+    assert!(warning.contains("volumePluginDir") && warning.contains("protectKernelDefaults"), "{warning}");
     assert!(!warning.contains("maxPods"), "{warning}");
 }
