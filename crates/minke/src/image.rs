@@ -3,7 +3,7 @@
 mod cancellable;
 
 use std::fs::File;
-use std::io::{BufReader, IsTerminal, Write};
+use std::io::{BufReader, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,6 +26,7 @@ pub(crate) enum Command {
     /// Download images from their registries
     #[command(after_help = "Example:\n  sudo minke image pull alpine:3")]
     Pull {
+        /// Such as alpine:3, or registry.example/app@sha256:DIGEST
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },
@@ -45,6 +46,7 @@ pub(crate) enum Command {
     /// Remove images. Containers that use them keep running
     #[command(visible_alias = "rm", after_help = "Example:\n  sudo minke image remove alpine:3")]
     Remove {
+        /// As `minke image list` shows them
         #[arg(required = true, value_name = "NAME|ID")]
         names: Vec<String>,
     },
@@ -78,8 +80,7 @@ pub(crate) fn run(command: Command, directories: &Directories) -> Result<ExitCod
 /// One name's failure fails the command, but only after the other names have had their turn.
 fn go_on(outcome: Result<()>, code: &mut ExitCode) {
     if let Err(error) = outcome {
-        terminal::error(format_args!("{error:#}"));
-        *code = ExitCode::FAILURE;
+        *code = terminal::fail(error);
     }
 }
 
@@ -182,12 +183,6 @@ fn short_id(id: &str) -> &str {
     digits.get(..SHORT_ID_DIGITS).unwrap_or(digits)
 }
 
-/// A reader that has had enough, as `head` has, is no error.
 fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(error).context("writing to standard output")
-        }
-        _ => Ok(()),
-    }
+    terminal::output(text).map(drop)
 }

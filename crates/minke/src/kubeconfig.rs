@@ -78,7 +78,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
         layout.refuse_own(path)?;
         as_caller(|| rewrite(path, |_| Ok(own)))?;
     } else {
-        std::io::stdout().write_all(minke_schema::write_yaml(&own).as_bytes()).context("writing to standard output")?;
+        terminal::output(minke_schema::write_yaml(&own))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod backup;
+mod completions;
 mod control_plane;
 mod daemon;
 mod down;
@@ -10,6 +11,7 @@ mod interrupts;
 mod kubeconfig;
 mod layout;
 mod machine;
+mod manual;
 mod node;
 mod pod_range;
 mod reset;
@@ -24,16 +26,22 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::machine::Directories;
 
 /// For a command line or a manifest that is wrong, as clap has it.
 const BAD_INPUT: u8 = 2;
 
-/// Kubernetes pods in one small binary.
+const EXAMPLES: &str = "\
+Examples:
+  sudo minke up --detach && sudo minke kubeconfig --merge
+  sudo minke run pod.yaml
+  minke up --help";
+
+/// Kubernetes in one small binary: a cluster, a kubelet, a container runtime, or just one pod
 #[derive(Parser)]
-#[command(version, after_help = "Examples:\n  sudo minke up\n  sudo minke run pod.yaml")]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -45,8 +53,10 @@ struct Cli {
 enum Command {
     Up(Box<up::Options>),
     /// Stop the cluster and its pods, gracefully. The next `minke up` brings them back
+    #[command(after_help = "Example:\n  sudo minke down")]
     Down,
     /// Tell whether the cluster is up. The exit status is 3 unless it is, and is ready
+    #[command(after_help = "Example:\n  sudo minke status || sudo minke up --detach")]
     Status,
     Kubeconfig(kubeconfig::Options),
     Backup(backup::BackupOptions),
@@ -60,6 +70,8 @@ enum Command {
     /// Manage the images on this machine
     #[command(subcommand, after_help = "Example:\n  sudo minke image list")]
     Image(image::Command),
+    Completions(completions::Options),
+    Manual(manual::Options),
 }
 
 /// Under the name `kubelet`, minke is `minke node`.
@@ -67,20 +79,39 @@ fn arguments() -> Vec<OsString> {
     let mut arguments = std::env::args_os().peekable();
     let is_kubelet = arguments.next_if(|name| Path::new(name).file_name().is_some_and(|name| name == "kubelet"));
     // After `--`, none of the kubelet's flags is taken for one of minke's own.
-    is_kubelet.into_iter().flat_map(|_| ["minke", "node", "--"].map(OsString::from)).chain(arguments).collect()
+    let as_node = is_kubelet.into_iter().flat_map(|_| ["minke", "node", "--"].map(OsString::from));
+    let arguments = Vec::from_iter(as_node.chain(arguments));
+    match &arguments[..] {
+        // clap does not know that command's flags.
+        [program, help, node] if help == "help" && node == "node" => vec![program.into(), node.into(), "--help".into()],
+        _ => arguments,
+    }
+}
+
+/// Every command, with the flags of `minke node`. It is to be shown, and not to parse with.
+fn described() -> clap::Command {
+    Cli::command().mut_subcommand("node", |_| node::described())
 }
 
 fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
     daemon::meet_supervisor();
-    let Cli { command, directories } = Cli::parse_from(arguments());
+    terminal::settle_colours();
+    let outcome = match Cli::try_parse_from(arguments()) {
+        Ok(cli) => run(cli),
+        Err(stop) => terminal::answer_for_clap(&stop),
+    };
+    outcome.unwrap_or_else(terminal::fail)
+}
+
+fn run(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
     // A daemon has a log instead.
     if !matches!(command, Command::Up(_) | Command::Api(_) | Command::Node(_) | Command::Runtime(_)) {
         terminal::show_warnings();
     }
     // What minke makes for a pod has the same modes whoever started it.
     rustix::process::umask(0o022.into());
-    let outcome = match command {
+    match command {
         Command::Up(options) => up::run(&options, &directories),
         Command::Down => down::run(&directories),
         Command::Status => status::run(&directories),
@@ -93,10 +124,11 @@ fn main() -> ExitCode {
         Command::Node(arguments) => node::run(arguments),
         Command::Why(options) => why::run(&options),
         Command::Image(command) => image::run(command, &directories),
-        Command::Runtime(options) => runtime::run(&options, &directories).map(|()| ExitCode::SUCCESS),
-    };
-    outcome.unwrap_or_else(|error| {
-        terminal::error(format_args!("{error:#}"));
-        ExitCode::FAILURE
-    })
+        Command::Runtime(options) => runtime::run(&options, &directories),
+        Command::Completions(options) => completions::run(&options),
+        Command::Manual(options) => manual::run(&options),
+    }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,7 @@ mod assembly;
 mod cgroups;
 mod configs;
 mod devices;
+mod help;
 mod host;
 mod lock_file;
 mod remote;
@@ -24,6 +25,7 @@ use minke_throttle::Rate;
 
 pub(crate) use self::assembly::Assembly;
 pub(crate) use self::configs::{Configs, Embedding, LOG_LINKS, pods_cgroup};
+pub(crate) use self::help::described;
 pub(crate) use self::host::{is_own_address, prepare};
 use crate::daemon::{self, LogFormat};
 use crate::machine::{host_name, require_root};
@@ -32,9 +34,8 @@ use crate::{BAD_INPUT, terminal, why};
 /// The Kubernetes that minke stands in for, as tools that compare versions expect it.
 pub(crate) const VERSION: &str = concat!("v1.34.0+minke.", env!("CARGO_PKG_VERSION"));
 
-/// Be a node of a Kubernetes cluster, with the kubelet's flags and configuration file
 #[derive(Args)]
-#[command(disable_help_flag = true)]
+#[command(about = help::ABOUT, after_help = help::AFTER_HELP, disable_help_flag = true)]
 pub(crate) struct Arguments {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
     flags: Vec<OsString>,
@@ -48,7 +49,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<ExitCode> {
 pub(crate) fn settings_of(loaded: Result<Invocation, Problems>) -> Result<Box<Settings>, ExitCode> {
     let text = match loaded {
         Ok(Invocation::Run(settings)) => return Ok(settings),
-        Ok(Invocation::Help) => minke_settings::help(),
+        Ok(Invocation::Help) => terminal::for_output(&described().render_help()),
         Ok(Invocation::Version) => format!("Kubernetes {VERSION}"),
         Ok(Invocation::RawVersion) => raw_version(),
         Err(problems) => {
@@ -56,8 +57,7 @@ pub(crate) fn settings_of(loaded: Result<Invocation, Problems>) -> Result<Box<Se
             return Err(BAD_INPUT.into());
         }
     };
-    terminal::print(text.trim_end());
-    Err(ExitCode::SUCCESS)
+    Err(terminal::output(format!("{}\n", text.trim_end())).unwrap_or_else(terminal::fail))
 }
 
 /// In the form that the kubelet has, which is Go's.

@@ -16,6 +16,7 @@ use crate::{kubeconfig, run, runtime, terminal};
 
 /// Kill the cluster's pods, and remove its objects, keys, logs, images and volumes for good, but for volumes to Retain
 #[derive(Args)]
+#[command(after_help = "Example:\n  sudo minke reset --yes")]
 pub(crate) struct Options {
     /// Do not ask first
     #[arg(short, long)]

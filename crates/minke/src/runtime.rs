@@ -4,6 +4,7 @@ mod handlers;
 mod options;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -16,13 +17,17 @@ use self::options::NetworkKind;
 pub(crate) use self::options::{Abilities, Options};
 use crate::daemon::{self, Socket};
 use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, own_cgroup, require_root};
+use crate::{BAD_INPUT, terminal};
 
 /// Of its directories, links and firewall table. A run's name starts with `run-`, and only those are ever swept.
 pub(crate) const INSTANCE: &str = "runtime";
 const CGROUP: &str = "/minke-runtime";
 
-pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
-    options.check();
+pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
+    if let Some(complaint) = options.idle_flag() {
+        terminal::error(complaint);
+        return Ok(BAD_INPUT.into());
+    }
     require_root("make namespaces, mounts and cgroups")?;
     daemon::start_logging(options.verbosity, options.log_format);
     allow_many_open_files();
@@ -45,7 +50,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<()> {
     let runtime = daemon::frugal_runtime(&mut tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(serve(setup, &socket));
     runtime.shutdown_background();
-    outcome
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Keepers inherit the score, and a pod dies with its keeper. One that the service was given stands.

@@ -1,21 +1,48 @@
-//! minke's own voice, on standard error: notes, warnings, errors, questions and progress bars.
+//! minke's own voice: results on standard output, and notes, warnings, errors, questions and bars on standard error.
 
+mod colour;
 mod progress;
 
 use std::fmt::{self, Display};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
 
+use anyhow::{Context, Result};
 use console::{StyledObject, style};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
+pub(crate) use self::colour::{for_output, settle_colours};
 pub(crate) use self::progress::{Transfers, without_bars};
 
-/// A command's result, on standard output and in one write.
+/// A line on standard output about work that is done, and that stays done if nobody hears of it.
 pub(crate) fn print(text: impl Display) {
-    // Its reader may have seen enough.
-    let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+    let _ = output(format!("{text}\n"));
+}
+
+/// What a command was run for, on standard output. A reader that has had enough, as `head` has, is no error.
+pub(crate) fn output(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
+    let mut output = std::io::stdout().lock();
+    match output.write_all(bytes.as_ref()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Prints the help, the version or the complaint at which clap has stopped.
+pub(crate) fn answer_for_clap(stop: &clap::Error) -> Result<ExitCode> {
+    if !stop.use_stderr() {
+        return output(for_output(&stop.render()));
+    }
+    say(&colour::for_errors(&stop.render()));
+    Ok(crate::BAD_INPUT.into())
+}
+
+/// Tells of what has ended a command, or a part of its work.
+pub(crate) fn fail(cause: anyhow::Error) -> ExitCode {
+    error(format_args!("{cause:#}"));
+    ExitCode::FAILURE
 }
 
 /// Whether the user answers yes. With no input, they do not.

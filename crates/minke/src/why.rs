@@ -8,11 +8,10 @@ mod drawing;
 mod protocol;
 mod server;
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use self::drawing::Look;
@@ -58,10 +57,5 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
         true => serde_json::to_string_pretty(&explanation)? + "\n",
         false => drawing::draw(&explanation, Look::of_stdout()),
     };
-    match std::io::stdout().write_all(text.as_bytes()) {
-        // Its reader has seen enough.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-        written => written.context("writing to standard output")?,
-    }
-    Ok(ExitCode::SUCCESS)
+    terminal::output(text)
 }

@@ -7,7 +7,7 @@
 //! | `values` | the result, in which each value remembers where it was written |
 //! | `review` | refuses, or warns of, what minke does not do |
 //! | `settings` | checks the rest against each other, and gives it types |
-//! | `manual` | the table as `--help` and as a page of the docs |
+//! | `manual` | the table as a list of flags, and as a page of the docs |
 //!
 //! To honour one more setting, change its row in `table` and read it in `settings`.
 
@@ -21,7 +21,7 @@ mod values;
 
 use std::ffi::OsString;
 
-pub use manual::{help, reference};
+pub use manual::{Flag, Takes, flags, reference};
 pub use minke_schema::Problems;
 pub use settings::*;
 use sources::CommandLine;
@@ -32,7 +32,7 @@ use values::Values;
 pub enum Invocation {
     /// Run a node.
     Run(Box<Settings>),
-    /// Print [`help`].
+    /// List the [`flags`].
     Help,
     /// Print the version.
     Version,

@@ -2,26 +2,38 @@
 
 use crate::table::{Kind, Row, SECTIONS, Treatment, gates};
 
-/// The text of `--help`.
-pub fn help() -> String {
-    let mut lines = vec![
-        "Run this machine as a node of a Kubernetes cluster, with the kubelet's flags and configuration file.".into(),
-        "\nUsage: minke node [FLAGS]".into(),
-        "\nA flag wins over a file. A boolean takes its value after `=`, as in --fail-swap-on=false.".into(),
-    ];
-    for (title, rows) in &SECTIONS {
-        lines.push(format!("\n{title}:"));
-        for row in rows.iter().filter(|row| !row.flag.is_empty()) {
-            let default = if row.default.is_empty() { String::new() } else { format!("  [default: {}]", row.default) };
-            let verdict = match row.treatment {
-                Treatment::Honoured => "",
-                Treatment::NoEffect => "no effect: ",
-                Treatment::Refused => "refused: ",
-            };
-            lines.push(format!("  --{}{}{default}\n      {verdict}{}", row.flag, placeholder(row), row.note));
-        }
-    }
-    lines.join("\n") + "\n"
+/// A flag, for `--help`, the manual and shells' completions.
+pub struct Flag {
+    pub section: &'static str,
+    /// Without dashes.
+    pub name: &'static str,
+    pub takes: Takes,
+    /// What it does, or why it does nothing, and its default.
+    pub help: String,
+}
+
+/// What follows a flag.
+pub enum Takes {
+    /// Or a value after `=`.
+    Nothing,
+    Path,
+    OneOf(&'static [&'static str]),
+    /// With a placeholder, such as `NUMBER`.
+    Value(&'static str),
+}
+
+/// All of them, section by section.
+pub fn flags() -> impl Iterator<Item = Flag> {
+    let rows = SECTIONS.iter().flat_map(|(section, rows)| rows.iter().map(move |row| (*section, row)));
+    rows.filter(|(_, row)| !row.flag.is_empty()).map(|(section, row)| {
+        let default = if row.default.is_empty() { String::new() } else { format!(" [default: {}]", row.default) };
+        let verdict = match row.treatment {
+            Treatment::Honoured => "",
+            Treatment::NoEffect => "no effect: ",
+            Treatment::Refused => "refused: ",
+        };
+        Flag { section, name: row.flag, takes: takes(row), help: format!("{verdict}{}{default}", row.note) }
+    })
 }
 
 /// The tables of docs/settings.md, in Markdown.
@@ -56,21 +68,21 @@ fn verdict(treatment: Treatment) -> &'static str {
     }
 }
 
-fn placeholder(row: &Row) -> String {
-    match row.kind {
-        _ if row.flag == "version" => "",
-        Kind::Bool => "",
-        Kind::Integer(..) | Kind::Float => " NUMBER",
-        Kind::Text | Kind::Stages | Kind::Opaque => " TEXT",
-        Kind::Choice(choices) => return format!(" {}", choices.join("|")),
-        Kind::Path => " PATH",
-        Kind::Duration | Kind::Nanoseconds => " DURATION",
-        Kind::Address => " ADDRESS",
-        Kind::Quantity => " QUANTITY",
-        Kind::List => " A,B,...",
-        Kind::Map(between) => return format!(" KEY{between}VALUE,..."),
-        Kind::Switches => " GATE=true|false,...",
-        Kind::Taints => " KEY=VALUE:EFFECT,...",
-    }
-    .into()
+fn takes(row: &Row) -> Takes {
+    Takes::Value(match row.kind {
+        _ if row.flag == "version" => return Takes::Nothing,
+        Kind::Bool => return Takes::Nothing,
+        Kind::Choice(choices) => return Takes::OneOf(choices),
+        Kind::Path => return Takes::Path,
+        Kind::Integer(..) | Kind::Float => "NUMBER",
+        Kind::Text | Kind::Stages | Kind::Opaque => "TEXT",
+        Kind::Duration | Kind::Nanoseconds => "DURATION",
+        Kind::Address => "ADDRESS",
+        Kind::Quantity => "QUANTITY",
+        Kind::List => "A,B,...",
+        Kind::Map('<') => "KEY<VALUE,...",
+        Kind::Map(_) => "KEY=VALUE,...",
+        Kind::Switches => "GATE=true|false,...",
+        Kind::Taints => "KEY=VALUE:EFFECT,...",
+    })
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use minke_images::Mirror;
 use minke_network::Ipv4Net;
@@ -92,14 +91,13 @@ impl Options {
         })
     }
 
-    /// Exits as clap does, if a flag would have no effect.
-    pub(super) fn check(&self) {
-        let idle = match self.network {
-            NetworkKind::Cni if self.pod_cidr.is_some() => "--pod-cidr is for --network own",
-            NetworkKind::Own if self.cni_conf_dir.is_some() => "--cni-conf-dir needs --network cni",
-            NetworkKind::Own if !self.cni_bin_dir.is_empty() => "--cni-bin-dir needs --network cni",
-            _ => return,
-        };
-        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{idle}\n")).exit()
+    /// What to say of a flag that would have no effect.
+    pub(super) fn idle_flag(&self) -> Option<&'static str> {
+        match self.network {
+            NetworkKind::Cni if self.pod_cidr.is_some() => Some("--pod-cidr is for --network own"),
+            NetworkKind::Own if self.cni_conf_dir.is_some() => Some("--cni-conf-dir needs --network cni"),
+            NetworkKind::Own if !self.cni_bin_dir.is_empty() => Some("--cni-bin-dir needs --network cni"),
+            _ => None,
+        }
     }
 }

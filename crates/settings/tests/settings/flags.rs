@@ -80,5 +80,5 @@ fn help_and_version_need_nothing_else_to_be_right() {
     for (flags, wanted) in [("-h", "Help"), ("--x --help", "Help"), ("--config=/none --version", "Version")] {
         assert_eq!(outcome(flags, &[]).unwrap_err(), wanted);
     }
-    assert!(minke_settings::help().contains("  --max-pods NUMBER  [default: 110]\n"));
+    assert!(minke_settings::flags().any(|flag| flag.name == "max-pods" && flag.help.ends_with("[default: 110]")));
 }
