@@ -32,6 +32,7 @@ use crate::catalogue::{Catalogue, Entry, Service, Slice};
 use crate::listing::Listing;
 use crate::resolver::Resolver;
 use crate::server::Sockets;
+pub use crate::server::USUAL_PORT;
 use crate::upstream::Upstream;
 use crate::zone::Zone;
 

@@ -17,7 +17,7 @@ use crate::resolver::{Carrier, MAX_DATAGRAM, Resolver};
 use crate::stream;
 
 /// Not 53: that is left to the machine's own name server, or to a pod's host port.
-const USUAL_PORT: u16 = 10053;
+pub const USUAL_PORT: u16 = 10053;
 const BACKLOG: i32 = 1024;
 /// Room for a burst from every pod at once.
 const RECEIVE_BUFFER_BYTES: usize = 1 << 20;

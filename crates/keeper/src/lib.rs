@@ -37,4 +37,4 @@ pub use channel::{Channel, Received};
 pub use client::{Spawner, connect, find};
 pub use record::last_report;
 pub use spawner::take_over_if_spawner;
-pub use sys::{release_free_memory, share_one_heap, take_variable};
+pub use sys::{release_free_memory, share_one_heap, take_variable, unshare};

@@ -116,8 +116,8 @@ pub(crate) fn close_all_except(keep: &[BorrowedFd<'_>]) -> io::Result<()> {
     Ok(())
 }
 
-/// Moves the process into new namespaces.
-pub(crate) fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
+/// Moves the calling thread into new namespaces.
+pub fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
     // SAFETY: only `FILES` is unsound, because other threads would be left with stale descriptors, and it is removed.
     Ok(unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }?)
 }

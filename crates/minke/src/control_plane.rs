@@ -11,7 +11,7 @@ mod readiness;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 use futures_util::FutureExt;
 use http::header::USER_AGENT;
 use http::{HeaderValue, Request};
@@ -24,7 +24,7 @@ use minke_store::{Durability, Key, Store};
 use minke_throttle::Rate;
 use tokio::task::{JoinSet, spawn_blocking};
 
-pub(crate) use self::charter::Charter;
+pub(crate) use self::charter::{Charter, USUAL_SERVICE_RANGE};
 pub(crate) use self::options::Options;
 pub(crate) use self::reach::Reach;
 pub(crate) use self::readiness::{node_is_ready, takes_pods};
@@ -40,12 +40,7 @@ pub(crate) struct Files {
 impl Files {
     /// Makes whichever are missing. Each waits for the disk, so they wait together.
     pub(crate) async fn open(layout: &Layout, charter: &Charter, reach: &Reach<'_>) -> Result<Self> {
-        // As when its disk is not mounted. The node would take an empty store for an order to remove every pod.
-        ensure!(
-            minke_store::exists(&layout.store()) || !layout.node_root().exists(),
-            "the cluster's store is missing from {}: put it back, or use `minke restore` or `minke reset`",
-            layout.store().display()
-        );
+        layout.refuse_lost_store()?;
         let (directory, root, names) = (layout.store(), layout.root.clone(), reach.names(charter));
         let (path, settled) = (layout.charter(), charter.clone());
         let (store, pki, saved) = tokio::try_join!(

@@ -62,7 +62,7 @@ fn stand_in(tenancy: &Tenancy) -> Result<()> {
     outcome
 }
 
-fn as_it_was_started(tenancy: &Tenancy) -> Result<(Box<up::Options>, Settings)> {
+pub(crate) fn as_it_was_started(tenancy: &Tenancy) -> Result<(Box<up::Options>, Settings)> {
     // Only a relative path needs it.
     let _ = std::env::set_current_dir(&tenancy.directory);
     settings_for(tenancy.arguments.iter().map(String::as_str), &tenancy.layout())

@@ -15,7 +15,7 @@ use minke_images::{Image, Store};
 use minke_runtime::{HOST_IMAGE, is_host_image};
 
 use self::cancellable::Cancellable;
-use crate::interrupts::Interrupts;
+use crate::interrupts::{self, Interrupts};
 use crate::machine::{Directories, require_root};
 use crate::terminal::{self, Transfers};
 
@@ -98,8 +98,7 @@ fn until_interrupted(work: impl AsyncFnOnce(&Transfers) -> Result<ExitCode>) -> 
             () = transfers.ended() => {}
             _ = interrupts.next() => {}
         }
-        // As a shell reports a death by that signal.
-        Ok(u8::try_from(128 + signal.as_raw_value()).map_or(ExitCode::FAILURE, ExitCode::from))
+        Ok(interrupts::exit_status(signal))
     });
     runtime.shutdown_background();
     outcome

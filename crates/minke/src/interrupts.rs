@@ -1,6 +1,7 @@
 //! The signals that ask a command to stop.
 
 use std::io;
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -40,6 +41,11 @@ impl Interrupts {
             }
         }
     }
+}
+
+/// As a shell reports a death by that signal.
+pub(crate) fn exit_status(signal: SignalKind) -> ExitCode {
+    u8::try_from(128 + signal.as_raw_value()).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 
 fn is_under_timeout() -> bool {

@@ -35,14 +35,29 @@ impl Layout {
         lock_directory(&self.root)?.with_context(taken)
     }
 
-    /// Call it before any of the cluster's files is made. It refuses a directory in which one of their names is taken,
-    /// since a start would overwrite what has that name, and a reset would remove it.
-    pub(crate) fn claim(&self) -> Result<()> {
+    /// A start would overwrite what has the name of one of the cluster's files, and a reset would remove it.
+    pub(crate) fn refuse_taken_names(&self) -> Result<()> {
         if !self.is_claimed()
             && let Some(taken) = self.own_paths().find(|path| is_occupied(path))
         {
             bail!("{} is not minke's: move it away, or name another directory with --data-dir", taken.display());
         }
+        Ok(())
+    }
+
+    /// As when its disk is not mounted. The node would take an empty store for an order to remove every pod.
+    pub(crate) fn refuse_lost_store(&self) -> Result<()> {
+        ensure!(
+            minke_store::exists(&self.store()) || !self.node_root().exists(),
+            "the cluster's store is missing from {}: put it back, or use `minke restore` or `minke reset`",
+            self.store().display()
+        );
+        Ok(())
+    }
+
+    /// Call it before any of the cluster's files is made.
+    pub(crate) fn claim(&self) -> Result<()> {
+        self.refuse_taken_names()?;
         make_private_directory(&self.root)?;
         let mark = self.mark();
         if !mark.exists() {

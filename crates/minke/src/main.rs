@@ -5,6 +5,7 @@ mod backup;
 mod completions;
 mod control_plane;
 mod daemon;
+mod doctor;
 mod down;
 mod image;
 mod interrupts;
@@ -35,6 +36,7 @@ const BAD_INPUT: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
+  sudo minke doctor
   sudo minke up --detach && sudo minke kubeconfig --merge
   sudo minke run pod.yaml
   minke up --help";
@@ -58,6 +60,7 @@ enum Command {
     /// Tell whether the cluster is up. The exit status is 3 unless it is, and is ready
     #[command(after_help = "Example:\n  sudo minke status || sudo minke up --detach")]
     Status,
+    Doctor(doctor::Options),
     Kubeconfig(kubeconfig::Options),
     Backup(backup::BackupOptions),
     Restore(backup::RestoreOptions),
@@ -98,15 +101,18 @@ fn main() -> ExitCode {
     daemon::meet_supervisor();
     terminal::settle_colours();
     let outcome = match Cli::try_parse_from(arguments()) {
-        Ok(cli) => run(cli),
+        Ok(cli) => dispatch(cli),
         Err(stop) => terminal::answer_for_clap(&stop),
     };
     outcome.unwrap_or_else(terminal::fail)
 }
 
-fn run(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
-    // A daemon has a log instead.
-    if !matches!(command, Command::Up(_) | Command::Api(_) | Command::Node(_) | Command::Runtime(_)) {
+fn dispatch(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
+    // A daemon has a log instead, and the doctor its findings.
+    if !matches!(
+        command,
+        Command::Up(_) | Command::Api(_) | Command::Node(_) | Command::Runtime(_) | Command::Doctor(_)
+    ) {
         terminal::show_warnings();
     }
     // What minke makes for a pod has the same modes whoever started it.
@@ -115,6 +121,7 @@ fn run(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
         Command::Up(options) => up::run(&options, &directories),
         Command::Down => down::run(&directories),
         Command::Status => status::run(&directories),
+        Command::Doctor(options) => doctor::run(options, &directories),
         Command::Kubeconfig(options) => kubeconfig::run(&options, &directories),
         Command::Backup(options) => backup::back_up(&options, &directories),
         Command::Restore(options) => backup::restore(&options, &directories),

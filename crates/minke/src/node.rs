@@ -26,7 +26,7 @@ use minke_throttle::Rate;
 pub(crate) use self::assembly::Assembly;
 pub(crate) use self::configs::{Configs, Embedding, LOG_LINKS, pods_cgroup};
 pub(crate) use self::help::described;
-pub(crate) use self::host::{is_own_address, prepare};
+pub(crate) use self::host::{is_own_address, prepare, refuse_machine};
 use crate::daemon::{self, LogFormat};
 use crate::machine::{host_name, require_root};
 use crate::{BAD_INPUT, terminal, why};

@@ -65,7 +65,7 @@ pub(crate) struct Options {
     #[arg(short = 'f', long = "filename", value_name = "FILE|DIR")]
     manifests: Vec<PathBuf>,
     #[command(flatten)]
-    cluster: control_plane::Options,
+    pub cluster: control_plane::Options,
     /// A KubeletConfiguration for the node
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -108,7 +108,7 @@ fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
         finish_down()?;
     }
     let claim = Claim::take()?;
-    claim.refuse_pods_of_another(&layout)?;
+    tenancy::refuse_pods_of_another(&layout)?;
     let lock = layout.lock()?;
     layout.claim()?;
     let threads = daemon::serving_runtime()?;

@@ -8,11 +8,13 @@
 //! | `watch` | notices when either has been tampered with, and when interfaces come |
 //! | `forwarding` | the interfaces' settings |
 //! | `tables`, `conntrack` | requests to the kernel |
+//! | `inspection` | tells beforehand how all this would fare |
 
 mod accepts;
 mod balancer;
 mod conntrack;
 mod forwarding;
+pub mod inspection;
 mod program;
 mod rules;
 mod tables;

@@ -16,6 +16,7 @@ mod owner;
 mod ports;
 
 pub use error::{Error, Result};
+pub use firewall::inspection;
 pub use frontends::{Frontend, MAX_ENDPOINTS, Routing};
 pub use home::{Home, set_home};
 pub use host::{clash_with, host_address, is_local};

@@ -18,9 +18,11 @@ const FORMAT: u64 = 1;
 /// That of a label's value, which a node's name is too.
 const MAX_NAME_LENGTH: usize = 63;
 
+pub(crate) const USUAL_SERVICE_RANGE: Ipv4Net = block(10, 96);
 /// In order of preference. The later ones are for a machine whose VPN takes all of 10.0.0.0/8, and more.
 const POD_RANGES: [Ipv4Net; 5] = [DEFAULT_RANGE, block(10, 173), block(172, 29), block(100, 73), block(198, 18)];
-const SERVICE_RANGES: [Ipv4Net; 5] = [block(10, 96), block(10, 196), block(172, 28), block(100, 96), block(198, 19)];
+const SERVICE_RANGES: [Ipv4Net; 5] =
+    [USUAL_SERVICE_RANGE, block(10, 196), block(172, 28), block(100, 96), block(198, 19)];
 
 const fn block(first: u8, second: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(first, second, 0, 0), 16)

@@ -39,15 +39,20 @@ impl Reach<'_> {
         all
     }
 
+    /// Where it listens. One address that stands for all is enough.
+    pub(crate) fn sockets(&self) -> Vec<SocketAddr> {
+        let addresses = self.addresses();
+        let everywhere = addresses.iter().copied().find(IpAddr::is_unspecified);
+        let addresses = everywhere.map_or(addresses, |everywhere| vec![everywhere]);
+        addresses.into_iter().map(|ip| SocketAddr::new(ip, self.options.port)).collect()
+    }
+
     /// Clients that come before the API is served wait in the sockets' backlogs.
     pub(crate) fn listen(&self) -> Result<Vec<Listener>> {
         for absent in self.options.node_ip.iter().chain(&self.options.bind_address).filter(|it| !is_own_address(it)) {
             tracing::warn!("{absent} is not an address of this machine, so nothing answers there until it is");
         }
-        let addresses = self.addresses();
-        let everywhere = addresses.iter().copied().find(IpAddr::is_unspecified);
-        let listen = |ip| {
-            let address = SocketAddr::new(ip, self.options.port);
+        let listen = |address| {
             Listener::bind_ahead(address).map_err(|error| match error.kind() {
                 ErrorKind::AddrInUse => anyhow!(
                     "the API's port is in use at {address}: stop the program that has it, or choose another with --port"
@@ -55,7 +60,7 @@ impl Reach<'_> {
                 _ => anyhow!("the API cannot listen at {address}: {error}"),
             })
         };
-        everywhere.map_or(addresses, |everywhere| vec![everywhere]).into_iter().map(listen).collect()
+        self.sockets().into_iter().map(listen).collect()
     }
 
     /// It holds whatever becomes of the machine's addresses.

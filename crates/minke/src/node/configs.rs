@@ -78,10 +78,7 @@ impl<'a> Configs<'a> {
         };
         let kept_free = |signal: &str, whole: i64| {
             let hard = settings.eviction.thresholds.iter().find(|it| it.signal == signal && it.grace.is_none());
-            hard.map_or(0, |threshold| match threshold.amount {
-                Amount::Absolute(amount) => amount.value(),
-                Amount::Percent(percent) => (whole as f64 * percent / 100.0) as i64,
-            })
+            hard.map_or(0, |threshold| threshold.amount.out_of(whole))
         };
         let allocatable = Capacity {
             milli_cpu: unreserved.milli_cpu,

@@ -14,13 +14,24 @@ const LOOKUP_LIMIT: Duration = Duration::from_secs(2);
 /// Reserved for documentation. Only the route to it is looked up.
 const FAR_AWAY: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1);
 
+/// Fails if the settings rule this machine out.
+pub(crate) fn refuse_machine(Settings { process, .. }: &Settings) -> Result<()> {
+    let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() > 1);
+    ensure!(!(process.fail_swap_on && has_swap), "swap is on: turn it off, or set failSwapOn to false");
+    let is_v1 = || Hierarchies::discover().is_ok_and(|cgroups| cgroups.version() == Version::V1);
+    ensure!(
+        !(process.fail_cgroup_v1 && is_v1()),
+        "this machine has cgroup v1, and failCgroupV1 is set: unset it, or boot with systemd.unified_cgroup_hierarchy=1"
+    );
+    Ok(())
+}
+
 /// Returns a lock on the node's directory, since two nodes would each take the other's pods for orphans.
 pub(crate) fn prepare(settings: &Settings) -> Result<File> {
     let (process, root) = (&settings.process, &settings.root_dir);
-    let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() > 1);
-    ensure!(!(process.fail_swap_on && has_swap), "swap is on: turn it off, or set failSwapOn to false");
-    let is_v1 = Hierarchies::discover()?.version() == Version::V1;
-    ensure!(!(process.fail_cgroup_v1 && is_v1), "this machine has cgroup v1, and failCgroupV1 is set");
+    refuse_machine(settings)?;
+    // Without them there is no use in making anything.
+    Hierarchies::discover()?;
 
     let made = DirBuilder::new().recursive(true).mode(0o750).create(root);
     let lock = made.and_then(|()| File::open(root)).with_context(|| format!("making {}", root.display()))?;

@@ -63,6 +63,14 @@ pub(crate) fn has_pods_of(layout: &Layout) -> Result<bool> {
     Ok(has_pods() && Tenancy::read()?.is_some_and(|tenancy| tenancy.layout().is_same_as(layout)))
 }
 
+/// This cluster's node would remove them.
+pub(crate) fn refuse_pods_of_another(layout: &Layout) -> Result<()> {
+    match Tenancy::read()?.filter(|last| has_pods() && !last.layout().is_same_as(layout)) {
+        Some(last) => bail!("the cluster in {} still has pods here: run `minke down` first", last.data.display()),
+        None => Ok(()),
+    }
+}
+
 /// Whether a `minke down` has begun, and not finished.
 pub(crate) fn is_ending() -> bool {
     state_directory().join(ENDING).exists()
@@ -141,14 +149,6 @@ impl Claim {
         let taken =
             || format!("another `minke up`, `minke down` or `minke reset` is running: it holds {}", path.display());
         Ok(Self { _lock: lock_directory(&path)?.with_context(taken)? })
-    }
-
-    /// This cluster's node would remove them.
-    pub(super) fn refuse_pods_of_another(&self, layout: &Layout) -> Result<()> {
-        match Tenancy::read()?.filter(|last| has_pods() && !last.layout().is_same_as(layout)) {
-            Some(last) => bail!("the cluster in {} still has pods here: run `minke down` first", last.data.display()),
-            None => Ok(()),
-        }
     }
 
     /// Kills what is left of the pods, and removes every cgroup, link, route, rule and mount. The record goes last, so

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::net::SocketAddrV4;
 
 pub(super) use self::legacy::{LOCK_FILE as LEGACY_LOCK_FILE, is_installed as has_legacy_programs};
+use super::inspection::DroppingChain;
 use crate::error::{Error, Result};
 use crate::{Protocol, host};
 
@@ -108,6 +109,11 @@ impl Wanted<'_> {
     fn bring_about(&self) -> Vec<Error> {
         nftables::bring_about(self).into_iter().chain(legacy::bring_about(self).err()).collect()
     }
+}
+
+/// Those that would get accepts.
+pub(super) fn dropping_chains() -> Result<Vec<DroppingChain>> {
+    Ok(nftables::dropping_chains()?.into_iter().chain(legacy::dropping_chains()?).collect())
 }
 
 pub(super) struct Accepts {

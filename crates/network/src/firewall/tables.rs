@@ -8,6 +8,7 @@ use crate::netlink::{Batch, Fields, NetfilterMessage, Socket};
 const SUBSYSTEM: u16 = 10;
 const BATCH_BEGIN: u16 = 16;
 const BATCH_END: u16 = 17;
+pub(super) const GET_TABLE: u16 = SUBSYSTEM << 8 | 1;
 pub(super) const DELETE_TABLE: u16 = SUBSYSTEM << 8 | 2;
 pub(super) const GET_CHAIN: u16 = SUBSYSTEM << 8 | 4;
 pub(super) const NEW_RULE: u16 = SUBSYSTEM << 8 | 6;

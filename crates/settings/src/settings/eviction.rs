@@ -55,6 +55,16 @@ pub enum Amount {
     Percent(f64),
 }
 
+impl Amount {
+    /// How much it is, where the capacity is `whole`.
+    pub fn out_of(self, whole: i64) -> i64 {
+        match self {
+            Self::Absolute(amount) => amount.value(),
+            Self::Percent(percent) => (whole as f64 * percent / 100.0) as i64,
+        }
+    }
+}
+
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Accept, Hook, Only, Wanted};
+use super::{Accept, DroppingChain, Hook, Only, Wanted};
 use crate::error::Result;
 use crate::firewall::program;
 use crate::links::PREFIX;
@@ -18,9 +18,18 @@ pub(crate) fn is_installed() -> bool {
     program::find(SAVE).is_some()
 }
 
+fn is_in_use() -> bool {
+    std::fs::read_to_string(TABLES).is_ok_and(|names| names.lines().any(|name| name == "filter"))
+}
+
+pub(super) fn dropping_chains() -> Result<Vec<DroppingChain>> {
+    let saved = if is_in_use() { program::run(SAVE, &["-t", "filter"], "")? } else { String::new() };
+    let chains = Hook::ALL.map(Hook::iptables_chain).into_iter().filter(|chain| drops(&saved, chain));
+    Ok(chains.map(|chain| DroppingChain { name: format!("iptables-legacy {chain}"), is_locked: false }).collect())
+}
+
 pub(super) fn bring_about(wanted: &Wanted) -> Result<()> {
-    let is_in_use = std::fs::read_to_string(TABLES).is_ok_and(|names| names.lines().any(|name| name == "filter"));
-    if !is_in_use || wanted.ports.is_none() && !is_installed() {
+    if !is_in_use() || wanted.ports.is_none() && !is_installed() {
         return Ok(());
     }
     let commands = commands(wanted, &program::run(SAVE, &["-t", "filter"], "")?);
@@ -34,11 +43,8 @@ fn commands(wanted: &Wanted, saved: &str) -> String {
     let mut commands = String::new();
     for hook in Hook::ALL {
         let chain = hook.iptables_chain();
-        let (policy, start) = (format!(":{chain} DROP "), format!("-A {chain} "));
-        let rules = Vec::from_iter(saved.lines().filter_map(|line| line.strip_prefix(&start)));
-        let drops = saved.lines().any(|line| line.starts_with(&policy)) || rules.iter().any(|it| drops_all(it));
-        let commented = rules.iter().filter_map(|rule| Some((rule, rule.split('"').nth(1)?.to_owned())));
-        let (surplus, missing) = wanted.compare(hook, drops, commented);
+        let commented = rules(saved, chain).filter_map(|rule| Some((rule, rule.split('"').nth(1)?.to_owned())));
+        let (surplus, missing) = wanted.compare(hook, drops(saved, chain), commented);
         for rule in surplus {
             let _ = writeln!(commands, "-D {chain} {rule}");
         }
@@ -48,6 +54,16 @@ fn commands(wanted: &Wanted, saved: &str) -> String {
         }
     }
     commands
+}
+
+fn rules<'a>(saved: &'a str, chain: &str) -> impl Iterator<Item = &'a str> {
+    let start = format!("-A {chain} ");
+    saved.lines().filter_map(move |line| line.strip_prefix(&start))
+}
+
+fn drops(saved: &str, chain: &str) -> bool {
+    let policy = format!(":{chain} DROP ");
+    saved.lines().any(|line| line.starts_with(&policy)) || rules(saved, chain).any(drops_all)
 }
 
 fn drops_all(rule: &str) -> bool {

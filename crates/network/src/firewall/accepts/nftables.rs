@@ -4,13 +4,16 @@ use netlink_packet_core::NLM_F_CREATE;
 use rustix::io::Errno;
 
 use super::expressions::{self, Dialect};
-use super::{Hook, Wanted};
+use super::{DroppingChain, Hook, Wanted};
 use crate::error::{Error, Step};
-use crate::firewall::tables::{self, DELETE_RULE, GET_CHAIN, GET_RULE, NEW_RULE, TABLE_NAME, Transaction};
+use crate::firewall::tables::{self, DELETE_RULE, GET_CHAIN, GET_RULE, GET_TABLE, NEW_RULE, TABLE_NAME, Transaction};
 use crate::netlink::{Attributes, Fields, NetfilterMessage, Socket};
 use crate::owner;
 
 const FAMILY_INET: u8 = 1;
+const TABLE_FLAGS: u16 = 2;
+/// Only the socket that made the table can change it.
+const TABLE_IS_OWNED: u32 = 2;
 const CHAIN_NAME: u16 = 3;
 const CHAIN_HOOK: u16 = 4;
 const CHAIN_POLICY: u16 = 5;
@@ -21,19 +24,42 @@ const DROP: [u8; 4] = [0; 4];
 const RULE_CHAIN: u16 = 2;
 const RULE_HANDLE: u16 = 3;
 
-/// Returns a failure for each chain that could not be changed.
-pub(super) fn bring_about(wanted: &Wanted) -> Vec<Error> {
+/// `None` if the kernel has no nftables.
+fn list() -> Result<Option<(Socket, Vec<Chain>)>, Error> {
     let listed = Socket::netfilter().and_then(|socket| {
         let chains = socket.dump(GET_CHAIN, &NetfilterMessage::default(), Chain::read)?;
         Ok((socket, chains))
     });
-    let (socket, chains) = match listed {
-        Ok(listed) => listed,
+    match listed {
         // The second is how a kernel with only netfilter's other parts answers.
-        Err(error) if tables::is_unsupported(&error) || error.kind() == std::io::ErrorKind::InvalidInput => {
-            return Vec::new();
+        Err(error) if tables::is_unsupported(&error) || error.kind() == std::io::ErrorKind::InvalidInput => Ok(None),
+        listed => listed.map(Some).step("list the firewall's chains"),
+    }
+}
+
+pub(super) fn dropping_chains() -> Result<Vec<DroppingChain>, Error> {
+    let Some((socket, chains)) = list()? else { return Ok(Vec::new()) };
+    let owned = socket.dump(GET_TABLE, &NetfilterMessage::default(), |body| {
+        let table = NetfilterMessage::attributes(body);
+        let is_owned = u32::from_be_bytes(table.bytes(TABLE_FLAGS)?) & TABLE_IS_OWNED != 0;
+        is_owned.then_some((*body.first()?, table.text(TABLE_NAME)?))
+    });
+    let (owned, mut dropping) = (owned.step("list the firewall's tables")?, Vec::new());
+    for chain in chains {
+        if chain.drops(&chain.rules(&socket).step("list the firewall's rules")?) {
+            let family = if chain.family == FAMILY_INET { "inet" } else { "ip" };
+            let name = format!("{family} {} {}", chain.table, chain.name);
+            dropping.push(DroppingChain { name, is_locked: owned.contains(&(chain.family, chain.table)) });
         }
-        Err(cause) => return vec![Error::System { step: "list the firewall's chains".into(), cause }],
+    }
+    Ok(dropping)
+}
+
+/// Returns a failure for each chain that could not be changed.
+pub(super) fn bring_about(wanted: &Wanted) -> Vec<Error> {
+    let (socket, chains) = match list() {
+        Ok(Some(listed)) => listed,
+        unlisted => return Vec::from_iter(unlisted.err()),
     };
     let change = |it: &Chain| it.change(&socket, wanted).step(&format!("change the chain `{} {}`", it.table, it.name));
     let failures = chains.iter().filter_map(|chain| change(chain).err()).collect();
@@ -74,13 +100,24 @@ impl Chain {
         (filters && !table.starts_with(owner::PREFIX)).then_some(Self { family, table, name, hook, has_drop_policy })
     }
 
+    fn place(&self) -> Fields {
+        tables::in_table(&self.table).text(RULE_CHAIN, &self.name)
+    }
+
+    fn rules(&self, socket: &Socket) -> Result<Vec<Rule>, Errno> {
+        let request = NetfilterMessage::new(self.family, self.place());
+        socket.dump(GET_RULE, &request, |body| Rule::read(NetfilterMessage::attributes(body)))
+    }
+
+    fn drops(&self, rules: &[Rule]) -> bool {
+        self.has_drop_policy || rules.iter().any(|rule| rule.drops_all)
+    }
+
     fn change(&self, socket: &Socket, wanted: &Wanted) -> Result<(), Errno> {
-        let place = || tables::in_table(&self.table).text(RULE_CHAIN, &self.name);
-        let request = |fields| NetfilterMessage::new(self.family, fields);
-        let rules = socket.dump(GET_RULE, &request(place()), |body| Rule::read(NetfilterMessage::attributes(body)))?;
-        let drops = self.has_drop_policy || rules.iter().any(|rule| rule.drops_all);
+        let (place, request) = (|| self.place(), |fields| NetfilterMessage::new(self.family, fields));
+        let rules = self.rules(socket)?;
         let (surplus, missing) =
-            wanted.compare(self.hook, drops, rules.iter().map(|it| (it.handle, it.comment.clone())));
+            wanted.compare(self.hook, self.drops(&rules), rules.iter().map(|it| (it.handle, it.comment.clone())));
         if surplus.is_empty() && missing.is_empty() {
             return Ok(());
         }
