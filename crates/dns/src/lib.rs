@@ -7,9 +7,11 @@
 //! | `resolver` | turns a packet into its reply, from the zone or from `upstream` |
 //! | `upstream` | passes a query on to the machine's name servers |
 //! | `server`, `places`, `stream` | UDP and TCP, within limits that no one pod can use up |
+//! | `closing` | stops the server, with no query lost |
 //! | `listing` | keeps the Service `kube-dns`, by which pods reach all this |
 
 mod catalogue;
+mod closing;
 mod listing;
 mod places;
 mod resolver;
@@ -20,6 +22,7 @@ mod zone;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -29,6 +32,7 @@ use minke_client::{Change, Client, Watch};
 use tokio::sync::Notify;
 
 use crate::catalogue::{Catalogue, Entry, Service, Slice};
+pub use crate::closing::Closer;
 use crate::listing::Listing;
 use crate::resolver::Resolver;
 use crate::server::Sockets;
@@ -43,10 +47,13 @@ pub struct Config {
     pub service_range: Ipv4Net,
     /// Where to listen. The machine need not have that address yet.
     pub home: Ipv4Addr,
+    /// An earlier server's [sockets](Server::copy_sockets). Those that are at `home` are used, with what waits in them.
+    pub inherited: Vec<OwnedFd>,
     /// Names the servers that are asked of all other domains.
     pub resolv_conf: PathBuf,
     /// Anyone else gets no reply.
     pub is_pod: Box<dyn Fn(IpAddr) -> bool + Send + Sync>,
+    pub closer: Closer,
 }
 
 /// What pods have as their name server: by custom, the tenth address for Services.
@@ -67,7 +74,8 @@ impl Server {
     pub fn bind(config: Config) -> io::Result<Self> {
         let domain = zone::name_of(&config.domain).filter(|domain| !Name::is_root(domain));
         let domain = domain.ok_or_else(|| io::Error::other(format!("{:?} cannot be a DNS domain", config.domain)))?;
-        let (sockets, address) = (Sockets::bind(config.home)?, service_address(config.service_range));
+        let (sockets, address) =
+            (Sockets::bind(config.home, config.inherited, config.closer)?, service_address(config.service_range));
         let listing =
             Listing { address, endpoint: config.home, udp_port: sockets.udp_port, tcp_port: sockets.tcp_port };
         let zone = Zone { domain, ranges: [config.pod_range, config.service_range], catalogue: Catalogue::default() };
@@ -81,6 +89,11 @@ impl Server {
 
     pub fn tcp_port(&self) -> u16 {
         self.sockets.tcp_port
+    }
+
+    /// For as long as the copies are open, queries wait in them and are not refused.
+    pub fn copy_sockets(&self) -> io::Result<[OwnedFd; 2]> {
+        self.sockets.copy()
     }
 
     /// Makes the Service and its EndpointSlice now, for the sake of the first pod. A failure is left to `run`.

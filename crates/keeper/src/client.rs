@@ -77,8 +77,12 @@ impl Spawner {
     pub fn spawn(&self, sandbox: &Sandbox) -> io::Result<Channel> {
         let (ours, theirs) = Channel::pair()?;
         ours.send(sandbox, &[])?;
-        self.channel.send(&(), &[theirs.as_fd()])?;
+        self.channel.send(&spawner::Order::Keeper, &[theirs.as_fd()])?;
         Ok(ours)
+    }
+
+    pub(crate) fn spawn_holder(&self, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+        self.channel.send(&spawner::Order::Holder, fds)
     }
 }
 

@@ -9,7 +9,8 @@
 //!                                             └─ supervisor  in place of those two, has an OCI runtime do their work
 //! ```
 //!
-//! A pod with `users` of its own also takes a few `errand`s.
+//! A pod with `users` of its own also takes a few `errand`s. A `holder`, beside the keepers, keeps a daemon's sockets
+//! open while the daemon restarts.
 //!
 //! All of them are forks of the spawner, so all are single-threaded and share its pages. The runtime holds a
 //! [`Spawner`] and speaks the [`protocol`] over [`Channel`]s.
@@ -19,6 +20,7 @@ mod channel;
 mod child;
 mod client;
 mod errand;
+mod holder;
 mod init;
 mod keeper;
 mod launcher;
@@ -35,6 +37,7 @@ mod users;
 pub use cgroup::limits;
 pub use channel::{Channel, Received};
 pub use client::{Spawner, connect, find};
+pub use holder::Holder;
 pub use record::last_report;
 pub use spawner::take_over_if_spawner;
 pub use sys::{release_free_memory, share_one_heap, take_variable, unshare};

@@ -4,15 +4,23 @@ use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result};
-use minke_cgroups::{Cgroup, Hierarchies};
+use minke_cgroups::{Cgroup, Entrance, Hierarchies};
 use rustix::process::DumpableBehavior;
+use serde::{Deserialize, Serialize};
 
 use crate::protocol::Reply;
 use crate::sys::{self, Fork, Forked};
-use crate::{Channel, keeper, rootfs};
+use crate::{Channel, holder, keeper, rootfs};
 
 /// The `argv[0]` that makes the program a spawner.
 pub(crate) const PROGRAM_NAME: &str = "minke-keeper";
+
+/// What to fork, for the descriptors that come with the message.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Order {
+    Keeper,
+    Holder,
+}
 
 /// What every keeper inherits.
 pub(crate) struct Machine {
@@ -28,6 +36,11 @@ pub(crate) struct Machine {
 impl Machine {
     pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.host_namespaces.iter().map(AsFd::as_fd).chain([self.empty_mounts.as_fd()])
+    }
+
+    fn entrance(&self) -> Result<Entrance> {
+        let cgroup = &self.own_cgroup;
+        Ok(cgroup.entrance().or_else(|_| cgroup.create().and_then(|()| cgroup.entrance()))?)
     }
 }
 
@@ -48,7 +61,12 @@ fn serve(cgroup: &str) -> Result<()> {
 
     // A failure here is the answer to every request, which is where someone is listening for it.
     let prepared = prepare(cgroup);
-    while let Some(request) = runtime.receive::<()>()? {
+    while let Some(request) = runtime.receive()? {
+        if let Order::Holder = request.message {
+            // If there is none, the sockets close with their owner.
+            let _ = prepared.as_ref().map(|machine| fork_holder(machine, request.fds));
+            continue;
+        }
         for client in request.fds.into_iter().map(Channel::from) {
             let failure = match &prepared {
                 Ok(machine) => fork_keeper(machine, &client).err().map(|error| Reply::failed(&error)),
@@ -83,9 +101,16 @@ fn prepare(cgroup: &str) -> Result<Machine> {
     Ok(Machine { cgroups, own_cgroup: cgroup, empty_mounts, host_namespaces })
 }
 
+fn fork_holder(machine: &Machine, fds: Vec<OwnedFd>) -> Result<()> {
+    let entrance = machine.entrance()?;
+    match sys::fork(Fork { cgroup: entrance.clone_into(), ..Fork::default() })? {
+        Forked::Parent(_) => Ok(()),
+        Forked::Child(process) => process.run(|| drop(entrance.join().map(|()| holder::serve(fds)))),
+    }
+}
+
 fn fork_keeper(machine: &Machine, client: &Channel) -> Result<()> {
-    let cgroup = &machine.own_cgroup;
-    let entrance = cgroup.entrance().or_else(|_| cgroup.create().and_then(|()| cgroup.entrance()))?;
+    let entrance = machine.entrance()?;
     match sys::fork(Fork { cgroup: entrance.clone_into(), ..Fork::default() }).context("forking a keeper")? {
         Forked::Parent(_) => Ok(()),
         Forked::Child(process) => process.run(|| {

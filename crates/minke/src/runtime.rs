@@ -65,7 +65,7 @@ fn shun_the_oom_killer() {
 /// Takes nothing down at its end: pods go on, and the next daemon adopts them.
 async fn serve(setup: Setup<'_>, socket: &Socket) -> Result<()> {
     let termination = daemon::termination()?;
-    let runtime = setup.resume().await?;
+    let runtime = setup.resume(|_| {}).await?;
     let listener = socket.listener()?;
     tracing::info!("minke {} is serving CRI on {}", env!("CARGO_PKG_VERSION"), socket.path().display());
     daemon::notify_ready();
@@ -90,12 +90,14 @@ pub(crate) struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    /// Adopts the pods of the last such daemon, which the caller knows to have ended.
-    pub(crate) async fn resume(self) -> Result<Arc<BuiltinRuntime>> {
+    /// Adopts the pods of the last such daemon, which the caller knows to have ended. `borrow_spawner` has the first
+    /// use of the spawner.
+    pub(crate) async fn resume(self, borrow_spawner: impl FnOnce(&Spawner)) -> Result<Arc<BuiltinRuntime>> {
         let Self { abilities, state_directory, data_directory, cgroup, cgroup_driver, images, network } = self;
         let spawner = Spawner::start(Path::new("/proc/self/exe"), &format!("{cgroup}/keepers"))
             .context("starting the keepers' parent")?;
         let spawner = minke_runtime::put_in_scope(spawner).await?;
+        borrow_spawner(&spawner);
         let config = minke_runtime::Config {
             state_directory,
             data_directory,

@@ -7,7 +7,7 @@
 //! | `assembly` | starts the parts side by side, and runs them |
 //! | `services` | the rules for Services, and pods' way to the API and to DNS |
 //! | `revival` | sets the pods going again that a shutdown stopped |
-//! | `name_server` | the cluster's DNS |
+//! | `name_server` | the cluster's DNS, whose sockets outlive the process |
 //! | `manifests` | applies the files of `--filename` |
 //! | `storage` | the default StorageClass, and its volumes' folders |
 //! | `control` | the socket through which the other commands reach it |
@@ -36,6 +36,7 @@ use minke_settings::Settings;
 pub(crate) use self::assembly::stop_pods;
 use self::control::Server;
 use self::manifests::Manifests;
+use self::name_server::NameServer;
 pub(crate) use self::presets::load_settings;
 use self::tenancy::{Claim, Tenancy};
 use crate::daemon::{self, LogFormat};
@@ -143,14 +144,16 @@ async fn serve(
 ) -> Result<()> {
     let termination = daemon::termination()?;
     let server = Server::start(layout).context("opening the control socket")?;
+    let names = NameServer::default();
     let end = async {
         tokio::select! {
             () = termination => {}
             () = server.asked_to_exit() => {}
         }
+        names.hand_over().await;
     };
     tokio::select! {
-        outcome = assembly::serve(options, layout, settings, tenancy, &server, manifests) => {
+        outcome = assembly::serve(options, layout, settings, tenancy, &server, &names, manifests) => {
             outcome?;
             tracing::info!("stopped, with all pods");
             server.confirm_down().await;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{FutureExt, OptionFuture};
+use minke_keeper::Spawner;
 use minke_model::User;
 use minke_network::{Home, Network};
 use minke_runtime::{BuiltinRuntime, DriverChoice, PodNetwork};
@@ -16,9 +17,10 @@ use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
 use super::manifests::Manifests;
+use super::name_server::{self, NameServer};
 use super::storage::{self, LocalFolders};
 use super::tenancy::{self, Tenancy};
-use super::{Options, greeting, name_server, presets, revival, services};
+use super::{Options, greeting, presets, revival, services};
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
 use crate::layout::Layout;
 use crate::node::{self, Assembly, Configs, Embedding};
@@ -45,11 +47,12 @@ pub(super) async fn serve(
     settings: &Settings,
     tenancy: &Tenancy,
     server: &Server,
+    names: &NameServer,
     mut manifests: Manifests,
 ) -> Result<()> {
     let parts = Parts::new(options, layout, settings)?;
     let (listeners, why) = (parts.reach.listen()?, why::Server::start());
-    let name_server = name_server::bind(&parts.charter, settings)?;
+    let name_server = names.bind(&parts.charter, settings)?;
     services::admit_pods(&parts.network, &parts.charter, options, &name_server);
     tenancy.begin()?;
     let control_plane = async {
@@ -73,7 +76,7 @@ pub(super) async fn serve(
         Ok(plane)
     };
     let runtime = async {
-        let (runtime, network) = (parts.runtime().await?, parts.network.clone());
+        let (runtime, network) = (parts.runtime(|spawner| names.hold_sockets(spawner)).await?, parts.network.clone());
         // It closes the home address to other machines, and the first pod would have to wait for it.
         anyhow::Ok((runtime, tokio::spawn(async move { network.survey().await })))
     };
@@ -117,9 +120,10 @@ pub(super) async fn serve(
 /// Stands in for a `minke up` that is not running, for as long as it takes to stop its pods. It opens no port.
 pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: Settings) -> Result<()> {
     (settings.server.https, settings.server.healthz, settings.server.read_only) = (None, None, None);
+    name_server::release_sockets();
     let parts = Parts::new(options, layout, &settings)?;
     let plane = parts.control_plane(Files::open(layout, &parts.charter, &parts.reach).await?).await?;
-    let assembly = parts.node(&plane, parts.runtime().await?, why::Server::start())?;
+    let assembly = parts.node(&plane, parts.runtime(|_| {}).await?, why::Server::start())?;
     let outcome = assembly.run(|| {}, async { go_down(&settings) }).await;
     // This process goes on to remove the rules.
     parts.network.stop_restoring();
@@ -150,7 +154,7 @@ impl<'a> Parts<'a> {
         ControlPlane::start(files, &self.charter, &self.reach, Some(node_host)).await
     }
 
-    async fn runtime(&self) -> Result<Arc<BuiltinRuntime>> {
+    async fn runtime(&self, borrow_spawner: impl FnOnce(&Spawner)) -> Result<Arc<BuiltinRuntime>> {
         crate::machine::make_private_directory(&self.layout.up())?;
         self.network.set_home(Home { address: self.charter.home_address(), services: self.charter.service_range })?;
         // Keepers inherit it. If this fails, so does the node's own try, which warns of it.
@@ -164,7 +168,7 @@ impl<'a> Parts<'a> {
             images: minke_images::Store::open(self.layout.images())?,
             network: PodNetwork::borrowed(self.network.clone()),
         };
-        setup.resume().await
+        setup.resume(borrow_spawner).await
     }
 
     fn node(&self, plane: &ControlPlane, runtime: Arc<BuiltinRuntime>, why: why::Server) -> Result<Assembly<'a>> {

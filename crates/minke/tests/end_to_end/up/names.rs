@@ -2,9 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use minke_testbed::{MACHINE_ADDRESS, Netns, patience, shell};
+use rustix::process::Signal;
 
 use super::*;
 
@@ -13,19 +16,64 @@ const OWN_SERVICE: &str = "/api/v1/namespaces/kube-system/services/kube-dns";
 /// For the address of `kubernetes.default.svc.cluster.local`.
 const QUERY: &[u8] =
     b"\0\x07\x01\0\0\x01\0\0\0\0\0\0\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01";
+/// For that of `far.example`.
+const FAR_QUERY: &[u8] = b"\0\x07\x01\0\0\x01\0\0\0\0\0\0\x03far\x07example\0\0\x01\0\x01";
+const SERVER: &str = "10.96.0.10:53";
 
 /// Stands where systemd-resolved's stub does, and gives every name the address 192.0.2.80.
-fn start_stub() {
+fn start_stub(mut before_answering: impl FnMut() + Send + 'static) {
     fs::write("/etc/resolv.conf", "nameserver 127.0.0.53\noptions edns0\n").unwrap();
     let socket = UdpSocket::bind("127.0.0.53:53").unwrap();
     std::thread::spawn(move || {
         let mut packet = [0; 512];
         while let Ok((length, client)) = socket.recv_from(&mut packet) {
+            before_answering();
             (packet[2], packet[3], packet[7]) = (0x81, 0x80, 1);
             let answer = b"\xc0\x0c\0\x01\0\x01\0\0\0\x01\0\x04\xc0\0\x02\x50";
             socket.send_to(&[&packet[..length], answer].concat(), client).unwrap();
         }
     });
+}
+
+fn framed(message: &[u8]) -> Vec<u8> {
+    [&[0, message.len() as u8], message].concat()
+}
+
+/// A query that has been sent once. It is never sent again, so a lost one fails the test as a refused one does.
+enum Asked {
+    Udp(UdpSocket),
+    Tcp(TcpStream),
+}
+
+impl Asked {
+    fn by_udp(query: &[u8]) -> Self {
+        let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
+        socket.set_read_timeout(Some(patience())).unwrap();
+        socket.connect(SERVER).and_then(|()| socket.send(query)).unwrap();
+        Self::Udp(socket)
+    }
+
+    fn by_tcp(query: &[u8]) -> Self {
+        let mut connection = TcpStream::connect(SERVER).unwrap();
+        connection.set_read_timeout(Some(patience())).unwrap();
+        connection.write_all(&framed(query)).unwrap();
+        Self::Tcp(connection)
+    }
+
+    #[track_caller]
+    fn gives(self, address: [u8; 4]) {
+        let mut reply = [0; 512];
+        let length = match self {
+            Self::Udp(socket) => socket.recv(&mut reply),
+            Self::Tcp(mut connection) => connection.read(&mut reply),
+        };
+        let reply = &reply[..length.unwrap()];
+        assert!(reply.ends_with(&address), "{reply:?}");
+    }
+}
+
+fn holders() -> usize {
+    shell("ps -eo stat=,comm=").lines().filter(|line| line.ends_with("minke-holder") && !line.starts_with('Z')).count()
 }
 
 #[track_caller]
@@ -37,7 +85,7 @@ fn until_found(cluster: &Cluster, arguments: &str, expected: &str) {
 #[test]
 fn a_pod_finds_services_its_peers_and_the_world() {
     with_image(|| {
-        start_stub();
+        start_stub(|| {});
         let cluster = Cluster::up("");
         let service =
             |name, spec| cluster.api.call("POST", SERVICES, &json!({"metadata": {"name": name}, "spec": spec}));
@@ -86,7 +134,6 @@ fn it_answers_this_machine_alone_whoever_holds_its_usual_ports() {
         assert!(reply.ends_with(&[10, 96, 0, 1]), "{reply:?}");
 
         let (mut connection, mut replies) = (TcpStream::connect("10.96.0.10:53").unwrap(), Vec::new());
-        let framed = |message: &[u8]| [&[0, message.len() as u8], message].concat();
         connection.write_all(&[framed(QUERY), framed(QUERY), framed(b"nonsense")].concat()).unwrap();
         connection.read_to_end(&mut replies).unwrap();
         assert_eq!(replies, framed(&reply).repeat(2));
@@ -104,5 +151,60 @@ fn it_answers_this_machine_alone_whoever_holds_its_usual_ports() {
                 assert_eq!(ask(server, Duration::from_millis(300)), None, "{server}");
             }
         });
+    });
+}
+
+#[test]
+fn no_look_up_fails_while_it_is_restarted() {
+    with_image(|| {
+        start_stub(|| {});
+        let mut cluster = Cluster::up("");
+        cluster.start("a", json!({}));
+        static IS_OVER: AtomicBool = AtomicBool::new(false);
+        let client = std::thread::spawn(|| {
+            while !IS_OVER.load(Ordering::Relaxed) {
+                Asked::by_udp(QUERY).gives([10, 96, 0, 1]);
+                Asked::by_tcp(QUERY).gives([10, 96, 0, 1]);
+                Asked::by_udp(FAR_QUERY).gives([192, 0, 2, 80]);
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        });
+        for _ in 0..2 {
+            cluster.process.interrupt().assert_code(0);
+            cluster = Cluster::up("");
+        }
+        IS_OVER.store(true, Ordering::Relaxed);
+        client.join().unwrap();
+
+        drop(cluster);
+        let far = Asked::by_udp(FAR_QUERY);
+        let near = [Asked::by_udp(QUERY), Asked::by_tcp(QUERY)];
+        let _cluster = Cluster::up("");
+        far.gives([192, 0, 2, 80]);
+        near.into_iter().for_each(|asked| asked.gives([10, 96, 0, 1]));
+        wait_until("the earlier holders to end", || holders() == 1);
+    });
+}
+
+#[test]
+fn as_it_ends_it_answers_what_it_has_read_and_with_no_pod_it_leaves_no_holder() {
+    with_image(|| {
+        let ((heard, has_heard), (release, is_released)) = (mpsc::channel(), mpsc::channel());
+        start_stub(move || heard.send(()).map(|()| is_released.recv().unwrap()).unwrap());
+        let cluster = Cluster::up("");
+        let mut idle = TcpStream::connect(SERVER).unwrap();
+        idle.write_all(&framed(QUERY)).and_then(|()| idle.read(&mut [0; 512])).unwrap();
+        let asked = Asked::by_udp(FAR_QUERY);
+        has_heard.recv().unwrap();
+        wait_until("the holder", || holders() == 1);
+
+        cluster.process.signal(Signal::TERM);
+        // So it has begun to close.
+        assert_eq!(idle.read(&mut [0]).unwrap(), 0);
+        release.send(()).unwrap();
+        asked.gives([192, 0, 2, 80]);
+        cluster.process.finish().assert_code(0);
+        assert_eq!(TcpStream::connect(SERVER).unwrap_err().kind(), std::io::ErrorKind::ConnectionRefused);
+        wait_until("the holder to end", || holders() == 0);
     });
 }
