@@ -18,7 +18,7 @@ PATH=$PATH:${CARGO_HOME:-${HOME:-~}/.cargo}/bin:/usr/local/bin:/usr/sbin:/sbin
 CARGO=${CARGO:-cargo}
 has "$CARGO" || die "cargo was not found; install Rust with rustup: https://rustup.rs"
 has "${CC:-cc}" || die "no C compiler was found; install gcc or clang (on Debian or Ubuntu: build-essential)"
-((EUID == 0)) || has sudo || die "sudo was not found; install it, or run this as root"
+require_sudo() { ((EUID == 0)) || has sudo || die "sudo was not found; install it, or run this as root"; }
 
 # Runs a cargo subcommand on this workspace, from any directory.
 workspace() { "$CARGO" "$1" --manifest-path "$root/Cargo.toml" --locked "${@:2}"; }
@@ -30,6 +30,7 @@ release_binary() {
 }
 
 as_root() {
+    require_sudo
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
@@ -81,6 +82,14 @@ unpack_programs() (
     "${@:4}" install -D -t "$to" "$scratch/files$from"/*
 )
 
+# Puts it on the PATH, from conda-forge if it can: building it takes minutes.
+install_cargo_deny() {
+    local place=${XDG_CACHE_HOME:-$HOME/.cache}/minke/cargo-deny
+    PATH=$PATH:$place/bin
+    has cargo-deny || { has micromamba && micromamba create -qy -p "$place" --override-channels -c conda-forge cargo-deny; } ||
+        "$CARGO" install --locked --root "$place" cargo-deny
+}
+
 need_test_tools() {
     need nft:nftables iptables:iptables ip:iproute2 unshare:util-linux busybox:busybox-static crun:crun runc:runc ps:procps
     need dbus-daemon:dbus-daemon curl:curl
@@ -92,6 +101,7 @@ need_test_tools() {
 # Tests become root with `sudo -n`, so sudo must remember the password for as long as this script runs.
 keep_sudo() {
     ((EUID != 0)) || return 0
+    require_sudo
     sudo -n true 2>/dev/null || sudo -v
     # Asked from another process, as the tests will ask: sudo may remember a password for one process only.
     sh -c 'sudo -n true || exit 1' ||
