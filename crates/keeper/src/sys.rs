@@ -312,6 +312,23 @@ pub(crate) fn execute(program: &CStr, arguments: &CStrings, environment: &CStrin
     io::Error::last_os_error()
 }
 
+/// Has a test's executable call [`take_over_if_spawner`](crate::take_over_if_spawner), though the harness owns `main`.
+#[macro_export]
+macro_rules! take_over_before_main {
+    () => {
+        // SAFETY: the section holds C functions to call before `main`. The standard library's, which records the
+        // arguments, has an earlier priority.
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static TAKE_OVER: extern "C" fn() = {
+            extern "C" fn take_over() {
+                $crate::take_over_if_spawner();
+            }
+            take_over
+        };
+    };
+}
+
 /// Reads a variable, and removes it from the environment that children get. That is left undone once there are threads.
 pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
     let value = std::env::var_os(name)?;

@@ -100,7 +100,7 @@ impl Daemon {
             watch_pull: Box::new(|_| Arc::new(())),
             handlers: installed.into_iter().chain(ours).collect(),
         };
-        let spawner = Spawner::start(Path::new(env!("CARGO_BIN_EXE_test-spawner")), "/keepers")?;
+        let spawner = Spawner::start(Path::new("/proc/self/exe"), "/keepers")?;
         Ok(Self { cri: Arc::new(tasks.block_on(BuiltinRuntime::resume(config, spawner))?), tasks })
     }
 

@@ -17,3 +17,5 @@ mod security_modules;
 mod stats;
 mod streams;
 mod users;
+
+minke_keeper::take_over_before_main!();

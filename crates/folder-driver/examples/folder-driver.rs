@@ -1,4 +1,6 @@
 //! The driver as a program, for a privileged pod or for beside the node.
+//!
+//! It is an example because `cargo install --git` takes a repository with no package named only if one has binaries.
 
 use std::process::ExitCode;
 
