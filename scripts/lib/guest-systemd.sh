@@ -91,6 +91,19 @@ put_in_guest() {
 # Prints a file of a guest that has stopped.
 read_disk() { debugfs -R "cat $1" "$scratch/disk" 2>/dev/null; }
 
+# shut_guest_down poweroff|reboot LAST_WORDS_OF_THE_KERNEL
+# QEMU ends in either case.
+shut_guest_down() {
+    local left=$((60 * slowdown))
+    # The script may be ended before it can give a status.
+    in_guest <<<"systemctl $1" 2>/dev/null || true
+    while guest_runs; do
+        ((left-- > 0)) || die "FAILED: the machine did not $1: $(tail "$scratch/console")"
+        sleep 1
+    done
+    grep -q "reboot: $2" "$scratch/console" || die "FAILED: the machine crashed: $(tail "$scratch/console")"
+}
+
 # As pulling its plug would.
 kill_guest() {
     ! guest_runs || kill -KILL "$(<"$scratch/pid")"
