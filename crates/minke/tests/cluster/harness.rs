@@ -26,7 +26,7 @@ mod upgrade;
 pub(crate) mod worker;
 
 pub(crate) use cluster::NodeProgram;
-pub(crate) use daemon::Daemon;
+pub(crate) use daemon::{Daemon, tail};
 pub(crate) use device_plugin::{DevicePlugin, PodResourcesSocket};
 pub(crate) use driver::{Driver, claim, is_mounted};
 pub(crate) use machine::{NODE, NODE_IP};
@@ -35,5 +35,5 @@ pub(crate) use pod::{Draft, IDLE, Pod, condition, merge};
 pub(crate) use program::{Session, output_of};
 pub(crate) use runner::{Case, case, run};
 pub(crate) use scene::{Scene, wait_for, wait_until};
-pub(crate) use stack::{INSTALLED_MINKE, Stack, minke_under_test};
+pub(crate) use stack::{INSTALLED_MINKE, Stack, minke_under_test, tool};
 pub(crate) use worker::{CLUSTER_DNS, HANDLER, HANDLER_LOG, KUBECONFIG, LOG_FILES, MANIFESTS, Network, node_command};

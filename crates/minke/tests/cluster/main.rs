@@ -27,8 +27,7 @@ const SAMPLE: [&str; 7] = [
 
 fn main() -> ExitCode {
     if let Ok(measures) = env::var("MINKE_TEST_BENCH") {
-        bench::run(&measures);
-        return ExitCode::SUCCESS;
+        return bench::run(&measures);
     }
     let named = env::var("MINKE_TEST_STACKS").ok();
     // `cargo test` gives every test program the same arguments.

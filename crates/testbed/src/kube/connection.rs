@@ -52,7 +52,8 @@ impl Connection {
         std::iter::from_fn(move || {
             loop {
                 if let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
-                    return serde_json::from_slice(unread.drain(..=end).as_slice()).ok();
+                    // `parse` is compiled with serde_json, which is optimized even when its caller is not.
+                    return str::from_utf8(unread.drain(..=end).as_slice()).ok()?.parse().ok();
                 }
                 self.read_chunk(&mut unread).ok().filter(|is_open| *is_open)?;
             }

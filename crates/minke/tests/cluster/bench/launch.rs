@@ -6,37 +6,32 @@ use std::time::{Duration, Instant};
 use minke_testbed::{Image, Kube, Registry};
 use serde_json::{Value, json};
 
-use super::{Minke, percentile, poll};
+use super::figures::Sheet;
+use super::{Minke, Plan, millis, poll};
 use crate::harness::{Daemon, Network, Stack, api, condition, control_plane, machine, worker};
 
-const RUNS: usize = 9;
+const NAME: &str = "Launch on an empty data directory to a first pod Ready";
 /// Long enough for the kernel to finish with one run before the next begins.
 const PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) fn measure() {
+pub(super) fn measure(plan: &Plan, sheet: &mut Sheet) {
     machine::prepare();
     let registry = Registry::start();
     let image = registry.push("busybox:1", &Image::busybox().config("Cmd", ["sleep", "inf"]));
-    let mut times = [(); RUNS].map(|()| {
+    for _ in 0..plan.share(2) {
         std::thread::sleep(PAUSE);
         let began = Instant::now();
         let minke = Minke::launch();
         run_a_pod(&minke.client(), &image);
-        began.elapsed()
-    });
+        sheet.headline(NAME, "ms", "solo", millis(began.elapsed()));
+    }
 
     let commands = upstream_commands(&image);
     std::thread::sleep(PAUSE);
     let began = Instant::now();
     let _upstream = launch_upstream(commands);
     run_a_pod(api::client(), &image);
-    let upstream = began.elapsed().as_secs_f64() * 1e3;
-
-    let [least, median, most] = [0, 50, 100].map(|percent| percentile(&mut times, percent));
-    println!(
-        "launch to a first pod Ready: minke {median:.0} ms ({least:.0} to {most:.0}), upstream {upstream:.0} ms, {:.0} times that",
-        upstream / median,
-    );
+    sheet.headline(NAME, "ms", "upstream", millis(began.elapsed()));
 }
 
 /// Writes the files of all upstream's parts, and returns the commands of its control plane.
@@ -44,7 +39,7 @@ pub(super) fn upstream_commands(image: &str) -> [(&'static str, Command); 4] {
     let stack = Stack::named("upstream");
     let (authority, _) = control_plane::configure(stack);
     // With the pod's image as the sandbox's too, upstream has no more to pull than minke.
-    worker::configure(stack, &authority, image);
+    worker::configure(stack, &authority, image, worker::Pace::Usual);
     control_plane::upstream(&authority, "/var/lib/etcd")
 }
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use minke_testbed::{Image, Kube, Registry};
 use serde_json::{Value, json};
 
-use super::{Minke, percentile, poll};
+use super::figures::{Sheet, grouped};
+use super::{Minke, Plan, millis, poll};
 use crate::harness::{CLUSTER_DNS, condition, machine};
 
-const RUNS: usize = 51;
 const PAUSE: Duration = Duration::from_millis(200);
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const SERVICES: &str = "/api/v1/namespaces/default/services";
@@ -18,7 +18,7 @@ const GATE: &str = "example.test/open";
 /// For the address of the headless Service.
 const QUERY: &[u8] = b"\0\x07\x01\0\0\x01\0\0\0\0\0\0\x05named\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01";
 
-pub(super) fn measure() {
+pub(super) fn measure(plan: &Plan, sheet: &mut Sheet) {
     machine::prepare();
     let registry = Registry::start();
     let image = registry.push("busybox:1", &Image::busybox().config("Cmd", ["httpd", "-f"]));
@@ -30,14 +30,16 @@ pub(super) fn measure() {
     }
     add_service(&client, "named", "timed", "None");
     let (timed, mut count) = (add_service(&client, "timed", "timed", "").unwrap(), 2);
-    for wanted in [10, 1000] {
+    for wanted in [10, plan.size(1000)] {
         let others =
             Vec::from_iter((count..wanted).filter_map(|n| add_service(&client, &format!("s{n}"), "other", "")));
         others.iter().for_each(|other| poll(|| is_served(*other)));
         count = wanted;
-        let (mut traffic, mut names): (Vec<_>, Vec<_>) = (0..RUNS).map(|_| run(&client, timed)).unzip();
-        let text = |times: &mut [Duration]| format!("{:.1} ms ({:.1})", percentile(times, 50), percentile(times, 95));
-        println!("Ready, among {count} Services: traffic after {}, DNS after {}", text(&mut traffic), text(&mut names));
+        let column = format!("among {} Services", grouped(count as f64));
+        for (traffic, name) in (0..4 * plan.rounds).map(|_| run(&client, timed)) {
+            sheet.record("From a pod's turning Ready until its Service leads to it", "ms", &column, millis(traffic));
+            sheet.record("The same, until DNS has its address", "ms", &column, millis(name));
+        }
     }
 }
 

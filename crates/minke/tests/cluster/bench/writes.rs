@@ -6,24 +6,25 @@ use std::time::{Duration, Instant};
 use minke_testbed::{Connection, Kube};
 use serde_json::{Value, json};
 
-use super::{Minke, percentile};
+use super::figures::Sheet;
+use super::{Minke, Plan, millis};
 use crate::harness::{Daemon, Stack, api, control_plane, machine, wait_until};
 
 const OBJECTS: &str = "/api/v1/namespaces/default/configmaps";
 const WRITERS: usize = 16;
 const SAMPLES: usize = 500;
-const MEASURES: [&str; 8] = [
-    "creates a second, 1 writer",
-    "creates a second, 16 writers",
-    "write to watch, median ms",
-    "write to watch, 99% ms",
-    "ms an update, 1,000 objects",
-    "ms an update, 10,000 objects",
-    "ms a create, 1,000 objects",
-    "ms a create, 10,000 objects",
+const ROWS: [(&str, &str); 8] = [
+    ("Creates, by 1 writer", "a second"),
+    ("Creates, by 16 writers", "a second"),
+    ("Write to watch, median", "ms"),
+    ("Write to watch, 99th percentile", "ms"),
+    ("An update, among 1,000 objects", "ms"),
+    ("An update, among 10,000 objects", "ms"),
+    ("A create, among 1,000 objects", "ms"),
+    ("A create, among 10,000 objects", "ms"),
 ];
 
-pub(super) fn measure() {
+pub(super) fn measure(_: &Plan, sheet: &mut Sheet) {
     machine::prepare();
     let own = {
         let (_minke, client) = Minke::ready();
@@ -37,13 +38,13 @@ pub(super) fn measure() {
     });
     let upstream = figures(api::client());
 
-    println!("{:32}{:>10}{:>10}", "", "minke", "upstream");
-    for (name, (own, upstream)) in MEASURES.into_iter().zip(own.into_iter().zip(upstream)) {
-        println!("{name:32}{own:>10.2}{upstream:>10.2}");
+    for ((name, unit), (own, upstream)) in ROWS.into_iter().zip(own.into_iter().zip(upstream)) {
+        sheet.record(name, unit, "upstream", upstream);
+        sheet.record(name, unit, "solo", own);
     }
 }
 
-/// In the order of [`MEASURES`].
+/// In the order of [`ROWS`].
 fn figures(client: &Kube) -> [f64; 8] {
     // It also warms the server up.
     create_together(client, 0, 1000);
@@ -124,4 +125,10 @@ fn watch_delays(client: &Kube) -> Vec<Duration> {
     let heard = watcher.join().unwrap();
     assert_eq!(heard.len(), SAMPLES, "the watch ended early");
     heard.into_iter().zip(sent).map(|(heard, sent)| heard - sent).collect()
+}
+
+/// In milliseconds.
+fn percentile(times: &mut [Duration], percent: usize) -> f64 {
+    times.sort();
+    millis(times[(times.len() - 1) * percent / 100])
 }

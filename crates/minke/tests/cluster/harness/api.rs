@@ -68,6 +68,6 @@ pub(crate) fn delete(path: &str) {
     client().call("DELETE", path, &Value::Null);
 }
 
-pub(super) fn is_ready() -> bool {
+pub(crate) fn is_ready() -> bool {
     try_text("/readyz").is_some()
 }

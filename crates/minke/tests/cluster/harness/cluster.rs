@@ -38,7 +38,7 @@ impl Cluster {
         let (authority, admin) = control_plane::configure(stack);
         let registry = Registry::start();
         let sandbox_image = registry.push("pause:1", &Image::busybox().config("Cmd", ["sleep", "inf"]));
-        worker::configure(stack, &authority, &sandbox_image);
+        worker::configure(stack, &authority, &sandbox_image, worker::Pace::Hurried);
         let cluster = Self {
             _control_plane: control_plane::start(stack, &authority),
             image: registry.push("busybox:1", &Image::busybox()),

@@ -6,7 +6,7 @@ use super::daemon::Daemon;
 use super::stack::{minke, tool};
 use super::{Authority, Identity, NODE_IP, Stack, api};
 
-pub(super) const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+pub(crate) const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 const POD_CIDR: &str = "10.244.0.0/24";
 const SERVICE_CIDR: &str = "10.96.0.0/16";
 /// Others would only take time from the cases.

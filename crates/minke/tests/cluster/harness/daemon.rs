@@ -19,7 +19,7 @@ impl Daemon {
         Self { name, process: command.spawn().unwrap_or_else(|error| panic!("start {command:?}: {error}")) }
     }
 
-    pub(super) fn until(mut self, what: &str, mut condition: impl FnMut() -> bool) -> Self {
+    pub(crate) fn until(mut self, what: &str, mut condition: impl FnMut() -> bool) -> Self {
         wait_until(what, || {
             self.pid();
             condition()
@@ -56,7 +56,7 @@ pub(super) fn log(name: &str) -> String {
 }
 
 /// The last lines that have `word` in them.
-pub(super) fn tail(name: &str, word: &str) -> String {
+pub(crate) fn tail(name: &str, word: &str) -> String {
     let log = log(name);
     let lines: Vec<_> = log.lines().filter(|line| line.contains(word)).collect();
     lines[lines.len().saturating_sub(8)..].iter().map(|line| format!("  {name}: {line:.400}\n")).collect()

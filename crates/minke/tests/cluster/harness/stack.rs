@@ -65,7 +65,7 @@ pub(super) fn minke(part: &str) -> Command {
 }
 
 /// A program that is looked for among upstream's first, as is any that it starts.
-pub(super) fn tool(program: &str) -> Command {
+pub(crate) fn tool(program: &str) -> Command {
     let mut command = Command::new(program);
     command.envs(tools().map(|tools| ("PATH", format!("{tools}:{}", env::var("PATH").unwrap()))));
     command

@@ -22,7 +22,7 @@ pub(crate) const HANDLER: &str = "noted";
 pub(crate) const HANDLER_LOG: &str = "/var/log/handler.log";
 
 const HANDLER_PROGRAM: &str = "/var/lib/handler";
-const CONFIG: &str = "/etc/kubernetes/config.yaml";
+pub(crate) const CONFIG: &str = "/etc/kubernetes/config.yaml";
 const DROP_INS: &str = "/etc/kubernetes/config.d";
 const CNI_CONFIG: &str = "/etc/cni/net.d/10-test.conflist";
 
@@ -44,33 +44,49 @@ impl Network {
     }
 }
 
-pub(crate) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str) {
+/// How often the node and the runtime do their periodic work.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    /// As they do by default, for measuring them.
+    Usual,
+    /// So often that no case waits long.
+    Hurried,
+}
+
+pub(crate) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str, pace: Pace) {
     let identity = authority.issue(&format!("system:node:{NODE}"), "system:nodes");
     authority.write_kubeconfig(KUBECONFIG, &identity);
     fs::create_dir_all(MANIFESTS).unwrap();
-    let config = json!({
+    let mut config = json!({
         "containerRuntimeEndpoint": format!("unix://{}", socket(stack)),
         "authentication": {"x509": {"clientCAFile": authority.path}},
         "tlsCertFile": identity.certificate, "tlsPrivateKeyFile": identity.key,
         "staticPodPath": MANIFESTS, "clusterDomain": "cluster.test", "clusterDNS": [CLUSTER_DNS],
         "healthzPort": 10248, "maxPods": 200, "kubeReserved": {"cpu": "100m"}, "systemReserved": {"memory": "200Mi"},
         "allowedUnsafeSysctls": ["net.core.somaxconn"],
-        "containerLogMaxSize": "64Ki", "containerLogMaxFiles": LOG_FILES,
         // Whatever the real machine is like, the node is to start, evict nothing and change nothing there.
         "failSwapOn": false, "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100,
         "protectKernelDefaults": true, "volumePluginDir": "/var/lib/kubelet/volume-plugins",
-        // The rest only shortens waits.
-        "nodeLeaseDurationSeconds": 8, "nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "5m",
-        "syncFrequency": "3s", "fileCheckFrequency": "1s", "volumeStatsAggPeriod": "1s",
-        "containerLogMonitorInterval": "3s", "registryPullQPS": 0, "serializeImagePulls": false,
+        // No limit on calls or pulls holds it up.
+        "registryPullQPS": 0, "serializeImagePulls": false,
         "kubeAPIQPS": 500, "kubeAPIBurst": 500, "eventRecordQPS": 500, "eventBurst": 500,
-        "featureGates": {"KubeletCrashLoopBackOffMax": true}, "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
     });
+    if pace == Pace::Hurried {
+        let hurried = json!({
+            "containerLogMaxSize": "64Ki", "containerLogMaxFiles": LOG_FILES, "containerLogMonitorInterval": "3s",
+            "nodeLeaseDurationSeconds": 8, "nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "5m",
+            "syncFrequency": "3s", "fileCheckFrequency": "1s", "volumeStatsAggPeriod": "1s",
+            "featureGates": {"KubeletCrashLoopBackOffMax": true},
+            "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
+        });
+        merge(&mut config, hurried);
+    }
     write_config(CONFIG, config);
 
     let crun = tools().map_or("crun".into(), |tools| format!("{tools}/crun"));
     write(HANDLER_PROGRAM, format!("#!/bin/sh\necho \"$*\" >>{HANDLER_LOG}\nexec '{crun}' \"$@\"\n"));
     fs::set_permissions(HANDLER_PROGRAM, fs::Permissions::from_mode(0o755)).unwrap();
+    let stats_period = if pace == Pace::Hurried { 3 } else { 10 };
     let containerd = format!(
         r#"version = 2
         disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -78,7 +94,7 @@ pub(crate) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str
         sandbox_image = "{sandbox_image}"
         restrict_oom_score_adj = true
         disable_apparmor = true
-        stats_collect_period = 3
+        stats_collect_period = {stats_period}
         cni.bin_dir = "/usr/lib/cni"
         [plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
         runc = {{ runtime_type = "io.containerd.runc.v2", options = {{ BinaryName = "{crun}" }} }}
@@ -88,7 +104,7 @@ pub(crate) fn configure(stack: Stack, authority: &Authority, sandbox_image: &str
     write("/etc/containerd/config.toml", containerd);
 }
 
-pub(super) fn start_runtime(stack: Stack, network: Network) -> Daemon {
+pub(crate) fn start_runtime(stack: Stack, network: Network) -> Daemon {
     launch_runtime(stack, network).until("the runtime's socket", || UnixStream::connect(socket(stack)).is_ok())
 }
 
