@@ -81,6 +81,23 @@ async fn a_plugin_runs_once_until_its_credential_is_refused_or_expires() {
 }
 
 #[tokio::test]
+async fn a_plugin_of_a_retired_version_or_that_wants_a_terminal_is_run_with_a_warning() {
+    for (field, value, warning) in [
+        ("apiVersion", json!("client.authentication.k8s.io/v1alpha1"), "credential plugin sh should be"),
+        ("apiVersion", Value::Null, "credential plugin sh should be"),
+        ("interactiveMode", json!("Always"), "sh gets no terminal"),
+    ] {
+        let mut rig = Rig::new().await;
+        rig.api.accept_tokens(&["first"]);
+        answer(&rig, json!({"token": "first"}));
+        let mut user = plugin(&rig, "cat answer");
+        user["exec"][field] = value;
+        assert_eq!(start_as(&mut rig, user).await.user().await, "first");
+        assert!(log::text().contains(warning), "{}", log::text());
+    }
+}
+
+#[tokio::test]
 async fn a_plugin_that_fails_is_named_with_the_cause_and_its_output_is_not_quoted() {
     let reply = |rest| format!(r#"echo '{{"apiVersion": "{VERSION}", "status": {{"token": "hush"{rest}}}}}'"#);
     for (script, cause) in [

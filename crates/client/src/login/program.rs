@@ -14,6 +14,8 @@ use super::{Credential, authorization, text};
 use crate::kubeconfig::{Fault, fault};
 
 const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
+/// Kubernetes' own client refuses it, but kubeconfigs that have it are in use with minke.
+const RETIRED_VERSION: &str = "client.authentication.k8s.io/v1alpha1";
 /// Less than a call is given, so that the call fails with the plugin's name.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_COMPLAINT_CHARS: usize = 500;
@@ -28,8 +30,8 @@ pub(super) struct Program {
 
 /// Of its output.
 enum Form {
-    /// With its `apiVersion`.
-    ExecCredential(&'static str),
+    /// With its `apiVersion`, if only one will do.
+    ExecCredential(Option<&'static str>),
     Provider(Places),
 }
 
@@ -47,17 +49,22 @@ impl fmt::Display for Program {
 impl Program {
     pub(super) fn new(exec: &Value, cluster: Value) -> Result<Self, Fault> {
         let wrong = |field, cause: &str| fault(&format!("users[].user.exec.{field}"), cause);
-        let command = text(exec, "command").ok_or_else(|| wrong("command", "is not set"))?.into();
-        let version = VERSIONS.into_iter().find(|version| exec["apiVersion"] == *version);
-        let version = version.ok_or_else(|| wrong("apiVersion", &format!("must be {}", VERSIONS.join(" or "))))?;
+        let command: String = text(exec, "command").ok_or_else(|| wrong("command", "is not set"))?.into();
+        let (asked, advice) = (text(exec, "apiVersion").unwrap_or(RETIRED_VERSION), VERSIONS.join(" or "));
+        let version = VERSIONS.into_iter().find(|version| asked == *version);
+        if asked == RETIRED_VERSION {
+            tracing::warn!("the apiVersion of the credential plugin {command} should be {advice}");
+        } else if version.is_none() {
+            return Err(wrong("apiVersion", &format!("must be {advice}")));
+        }
         if exec["interactiveMode"] == "Always" {
-            return Err(wrong("interactiveMode", "cannot be Always, since a daemon has no terminal"));
+            tracing::warn!("the credential plugin {command} gets no terminal, though its interactiveMode is Always");
         }
         let spec = match exec["provideClusterInfo"] == true {
             true => json!({"interactive": false, "cluster": cluster}),
             false => json!({"interactive": false}),
         };
-        let request = json!({"apiVersion": version, "kind": "ExecCredential", "spec": spec});
+        let request = json!({"apiVersion": asked, "kind": "ExecCredential", "spec": spec});
         let list = |field| exec[field].as_array().into_iter().flatten();
         let variable = |entry| Some((text(entry, "name")?.into(), text(entry, "value").unwrap_or_default().into()));
         let environment: Option<Vec<_>> = list("env").map(variable).collect();
@@ -91,16 +98,17 @@ impl Program {
             return Err(format!("failed ({status}): {}", &errors[start..]));
         }
         let grant = match &self.form {
-            Form::ExecCredential(version) => Self::grant(version, &output),
+            Form::ExecCredential(version) => Self::grant(*version, &output),
             Form::Provider(places) => places.grant(&output),
         };
         grant.map_err(|cause| format!("gave no credential: {cause}"))
     }
 
-    fn grant(version: &str, output: &[u8]) -> Result<Grant, String> {
+    fn grant(version: Option<&str>, output: &[u8]) -> Result<Grant, String> {
         let answer: Value = serde_json::from_slice(output).map_err(|_| "its output is not JSON")?;
-        if answer["apiVersion"] != version || text(&answer, "kind").is_some_and(|kind| kind != "ExecCredential") {
-            return Err(format!("its output is not an ExecCredential of {version}"));
+        let is_of_another_version = version.is_some_and(|version| answer["apiVersion"] != version);
+        if is_of_another_version || text(&answer, "kind").is_some_and(|kind| kind != "ExecCredential") {
+            return Err(format!("its output is not an ExecCredential of {}", version.unwrap_or("any version")));
         }
         let status = &answer["status"];
         let certificate = match (text(status, "clientCertificateData"), text(status, "clientKeyData")) {
