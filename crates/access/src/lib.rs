@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules |
 //! |---|---|
-//! | who they are | `authentication`, by `certificates` or `tokens`; then `impersonation` |
+//! | who they are | `authentication`, by `certificates` or `tokens`, which are `remembered`; then `impersonation` |
 //! | whether they may ask | `authorization`, by `node` or `rbac` |
 //! | whether they may write this very object | `rbac::escalation`, `node::restriction`, `signers` |
 //!

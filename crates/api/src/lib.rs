@@ -8,8 +8,8 @@
 //!                                                   └─► proxy         logs, exec, and proxies ─► the node, pods
 //! ```
 //!
-//! `request` reads what a client sent, `reply` shapes what it gets, `catalog` knows which kinds are served now, and
-//! `seeds` are the objects that every cluster has.
+//! `request` reads what a client sent, and a `call` is one that is authorized. `reply` shapes what the client gets,
+//! `catalog` knows which kinds are served now, and `seeds` are the objects that every cluster has.
 
 mod call;
 mod catalog;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use minke_client::{Access, Client, Kubeconfig};
+use minke_readiness::wall_clock;
 use minke_throttle::Rate;
 use tokio::sync::watch;
 
@@ -156,7 +157,7 @@ impl ClientCertificate {
                 let is_wanting = self.store.has_pending_key() || !held.names(&self.subject);
                 let due = if rotates { pace.due(held, is_wanting).min(held.end) } else { held.end };
                 if now() < due {
-                    return minke_pki::wait_for_time(due).await;
+                    return wall_clock::until(due).await;
                 }
             }
             None if survey.bootstrap.is_none() && survey.usable().is_none() => {
@@ -168,7 +169,7 @@ impl ClientCertificate {
         }
         let expiry = async {
             match survey.current() {
-                Some(held) => minke_pki::wait_for_time(held.end).await,
+                Some(held) => wall_clock::until(held.end).await,
                 None => std::future::pending().await,
             }
         };

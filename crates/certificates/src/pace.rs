@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use minke_client::Backoff;
+use minke_throttle::doubled;
 use tokio::time::{Instant, sleep};
 
 use crate::held::Held;
@@ -64,7 +65,7 @@ impl Pace {
                 self.backoff.pause().max(FIRST_REST)
             }
             Failure::Spent(cause) => {
-                let rest = FIRST_REST.saturating_mul(2u32.saturating_pow(self.spent)).min(LONGEST_REST);
+                let rest = doubled([FIRST_REST, LONGEST_REST], self.spent);
                 self.spent = self.spent.saturating_add(1);
                 tracing::warn!("cannot get a {noun}: {cause}; the node asks again in {rest:?}");
                 rest

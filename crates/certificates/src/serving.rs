@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use minke_client::{Change, Client, Watch};
+use minke_readiness::wall_clock;
 use rustls::pki_types::ServerName;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -40,7 +41,7 @@ pub async fn keep_serving_certificate(client: Client, node_name: &str, directory
 async fn turn(client: &Client, subject: &Subject, store: &Store, pace: &mut Pace) {
     let due = store.current().map_or(0, |held| pace.due(&held, !held.names(subject)));
     if now() < due {
-        return minke_pki::wait_for_time(due).await;
+        return wall_clock::until(due).await;
     }
     let renewal = async {
         let held = subject.request(client, store).await?;

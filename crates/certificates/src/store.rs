@@ -6,7 +6,7 @@
 //! | `kubelet-<role>-current.pem` | a link to the newest of those |
 //! | `kubelet-<role>.key.tmp` | the key of a request that is under way |
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
@@ -64,7 +64,7 @@ impl Store {
             let _ = fs::remove_file(&draft);
             let linked = symlink(&file, &draft).and_then(|()| fs::rename(draft, link));
             linked.inspect_err(|_| drop(fs::remove_file(file)))?;
-            File::open(directory)?.sync_all()
+            minke_files::flush(&directory)
         })
         .await
     }
@@ -94,7 +94,7 @@ pub(crate) async fn write(path: &Path, contents: String) -> Result<(), String> {
     let file = path.to_owned();
     aside(path, move || {
         file.parent().map_or(Ok(()), |parent| DirBuilder::new().recursive(true).mode(0o755).create(parent))?;
-        minke_pki::write_durably(&file, &contents)
+        minke_files::write_secret(&file, contents.as_bytes())
     })
     .await
 }

@@ -3,6 +3,15 @@
 //! A [`Cgroup`] is one path, the same in every mounted hierarchy. Paths start at the root of the mount, so they work
 //! inside a cgroup namespace too. Everything here is synchronous, and makes few system calls: it runs each time a
 //! container starts.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `hierarchies` | which are mounted |
+//! | `cgroup`, `file` | one path in all of them, and its control files |
+//! | `create`, `teardown` | making one; killing what is in it, and removing it |
+//! | `entrance` | putting a new process in one, without a wait |
+//! | `limits`, `devices` | what its processes may use |
+//! | `usage` | what they do use |
 
 mod cgroup;
 mod create;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use minke_throttle::doubled;
+
 use crate::Error;
 
 /// An authorizer learns of a new pod a moment after the node does, so the first tries come quickly.
@@ -18,7 +20,7 @@ pub struct Backoff {
 impl Backoff {
     /// Counts a failure. The wait is spread, so that a cluster's nodes do not all come back at once.
     pub fn pause(&mut self) -> Duration {
-        let wait = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
+        let wait = doubled([FIRST, LONGEST], self.failures);
         self.failures = self.failures.saturating_add(1);
         wait.mul_f32(0.75 + fastrand::f32() / 4.0)
     }

@@ -8,6 +8,7 @@
 //! | `session` | the transport of a kubeconfig, whose connections end with their certificate |
 //! | `watch` | a set of objects, followed through every break |
 //! | `backoff` | the wait before a failed call is made again |
+//! | `mock` | a scripted server, for tests |
 
 mod backoff;
 mod client;

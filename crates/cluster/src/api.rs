@@ -26,7 +26,7 @@ pub(crate) fn is_older(version: &str, than: &str) -> bool {
 }
 
 pub(crate) fn is_final(status: Option<&PodStatus>) -> bool {
-    matches!(status.and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
+    status.and_then(|status| status.phase.as_deref()).is_some_and(minke_model::pod::is_final)
 }
 
 /// The present, as the API writes a time.

@@ -8,7 +8,8 @@
 //! runtime ─► health ─► membership: the Node object, its status and its lease ◄─► API
 //! ```
 //!
-//! Each of these is a task that waits for news. A node with no API has only `static_pods` and `health`.
+//! Each of these is a task that waits for news. `member` puts them together, and `api` has what their calls share.
+//! A node with no API has only `static_pods` and `health`.
 //! One that restarts while its API is away takes `pods` and `objects` from the `checkpoint`.
 
 mod api;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
+use minke_model::pod::MIRROR;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
@@ -14,7 +15,6 @@ use crate::membership::NodeObject;
 use crate::reports::Reports;
 use crate::static_pods::HASH_ANNOTATION;
 
-pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Before a chore is done again, if the watch has not shown its effect by then. It doubles up to the second.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
@@ -51,8 +51,7 @@ fn annotation<'a>(pod: &'a Pod, key: &str) -> &'a str {
 }
 
 fn reflects(mirror: &Pod, original: &Pod) -> bool {
-    annotation(mirror, MIRROR_ANNOTATION) == annotation(original, HASH_ANNOTATION)
-        && mirror.metadata.deletion_timestamp.is_none()
+    annotation(mirror, MIRROR) == annotation(original, HASH_ANNOTATION) && mirror.metadata.deletion_timestamp.is_none()
 }
 
 impl Mirrors {
@@ -138,7 +137,7 @@ impl Mirrors {
                 owner["controller"] = true.into();
                 let Some(original) = self.state.borrow().originals.get(name).cloned() else { return Ok(()) };
                 let mut annotations = original.metadata.annotations.clone().unwrap_or_default();
-                annotations.insert(MIRROR_ANNOTATION.into(), hash.clone());
+                annotations.insert(MIRROR.into(), hash.clone());
                 let labels = &original.metadata.labels;
                 let metadata =
                     json!({"name": name.1, "labels": labels, "annotations": annotations, "ownerReferences": [owner]});

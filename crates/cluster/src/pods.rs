@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use minke_node::{Node, SEEN_ANNOTATION, SOURCE_ANNOTATION};
+use minke_model::pod::is_mirror;
+use minke_node::{Node, SEEN_ANNOTATION, SOURCE_ANNOTATION, UNSUPPORTED_FIELD};
 use minke_schema::unknown_pod_fields;
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +15,7 @@ use tokio::sync::watch;
 use crate::api::{Change, Client, Watch, is_final, meta};
 use crate::checkpoint::{Inherited, mark_force_deleted};
 use crate::membership::NodeObject;
-use crate::mirrors::{MIRROR_ANNOTATION, Mirrors, name_of};
+use crate::mirrors::{Mirrors, name_of};
 use crate::reports::Reports;
 
 pub(crate) struct Source<'a> {
@@ -130,7 +131,7 @@ impl<'a> Source<'a> {
         } else {
             // It is not kept: a copy would lack those fields, and so be run.
             let detail = format!("{}: not known to this node, which is of an older version", unknown_fields.join(", "));
-            self.node.refuse(pod.clone(), "UnsupportedField", detail)
+            self.node.refuse(pod.clone(), UNSUPPORTED_FIELD, detail)
         };
         if let Err(error) = added {
             let (namespace, name) = name_of(&pod);
@@ -159,10 +160,6 @@ fn stamped(mut pod: Pod, seen: &str) -> Arc<Pod> {
 /// Only a node sets the start time.
 fn is_new(pod: &Pod) -> bool {
     pod.status.as_ref().is_none_or(|status| status.start_time.is_none())
-}
-
-fn is_mirror(pod: &Value) -> bool {
-    pod["metadata"]["annotations"].get(MIRROR_ANNOTATION).is_some()
 }
 
 fn typed(pod: &Value) -> Option<Pod> {

@@ -3,10 +3,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use minke_files::if_present;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{Error, Result, Step, unless_missing};
+use crate::error::{Error, Result, Step};
 use crate::is_name;
 
 pub(crate) type Object = Map<String, Value>;
@@ -105,7 +106,7 @@ fn newest_common_version(top: &Object) -> Result<&'static str, String> {
 
 /// Sorted. A directory that is not there has none.
 fn files(directory: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
-    let entries = unless_missing(std::fs::read_dir(directory)).step("list", directory)?.into_iter().flatten();
+    let entries = if_present(std::fs::read_dir(directory)).step("list", directory)?.into_iter().flatten();
     let is_wanted = |file: &PathBuf| file.extension().is_some_and(|it| extensions.iter().any(|wanted| it == *wanted));
     let mut files: Vec<_> = entries.flatten().map(|it| it.path()).filter(|it| is_wanted(it) && it.is_file()).collect();
     files.sort();

@@ -33,7 +33,3 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
         self.map_err(|cause| Error::System { step, path: path.to_owned(), cause: cause.into() })
     }
 }
-
-pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    result.map(Some).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(None) } else { Err(error) })
-}

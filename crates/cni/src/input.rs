@@ -9,11 +9,12 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use minke_files::if_present;
 use rustix::fs::{MemfdFlags, memfd_create};
 use tokio::time::{sleep, timeout};
 
 use crate::Config;
-use crate::error::{Result, Step, unless_missing};
+use crate::error::{Result, Step};
 
 const PAUSE: Duration = Duration::from_millis(20);
 
@@ -28,7 +29,7 @@ pub(crate) fn unnamed(text: &str) -> io::Result<File> {
 }
 
 pub(crate) fn locked(path: &Path, text: &str) -> io::Result<File> {
-    unless_missing(fs::remove_file(path))?;
+    if_present(fs::remove_file(path))?;
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     file.try_lock()?;
     file.write_all_at(text.as_bytes(), 0).map(|()| file)
@@ -37,7 +38,7 @@ pub(crate) fn locked(path: &Path, text: &str) -> io::Result<File> {
 /// Gives a plugin that is still adding the sandbox as long as any plugin has.
 pub(crate) async fn await_release(config: &Config, id: &str) -> Result<()> {
     let path = path(config, id);
-    let Some(file) = unless_missing(File::open(&path)).step("open", &path)? else { return Ok(()) };
+    let Some(file) = if_present(File::open(&path)).step("open", &path)? else { return Ok(()) };
     let released = async {
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
             sleep(PAUSE).await;
@@ -51,5 +52,5 @@ pub(crate) async fn await_release(config: &Config, id: &str) -> Result<()> {
 
 pub(crate) fn remove(config: &Config, id: &str) -> Result<()> {
     let path = path(config, id);
-    unless_missing(fs::remove_file(&path)).map(drop).step("remove", &path)
+    if_present(fs::remove_file(&path)).map(drop).step("remove", &path)
 }

@@ -4,6 +4,7 @@
 //! is told of the `pod` and the path of its `netns`, and the last one's `result` has the addresses. A `record`, written
 //! before the first plugin runs, holds all that it takes to undo their work, also after a crash or a reboot.
 //! A lock on its `input` shows that a plugin has outlived its runtime.
+//! `cni` calls them in order, and sees that every ADD is followed by a DEL.
 
 mod chain;
 mod cni;

@@ -5,10 +5,11 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use minke_files::if_present;
 use rustix::io::Errno;
 use rustix::mount::{MountPropagationFlags, UnmountFlags, mount_bind, mount_bind_recursive, mount_change, unmount};
 
-use crate::error::{Result, Step, unless_missing};
+use crate::error::{Result, Step};
 
 const DIRECTORY: &str = "/var/run/netns";
 const NSFS_MAGIC: u32 = u32::from_be_bytes(*b"nsfs");
@@ -38,7 +39,7 @@ pub(crate) async fn unpin(id: &str) -> Result<()> {
             Ok(()) | Err(Errno::INVAL | Errno::NOENT) => {}
             failed => failed.step("unmount", &path)?,
         }
-        unless_missing(fs::remove_file(&path)).map(drop).step("remove", &path)
+        if_present(fs::remove_file(&path)).map(drop).step("remove", &path)
     });
     unpin.await.step("finish an unmount in", Path::new(DIRECTORY))?
 }

@@ -3,18 +3,16 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::{ExitStatus, Output};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use minke_program::{Chatter, Running};
 use serde_json::Value;
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use crate::error::{Error, Result, Step};
 use crate::{Config, INTERFACE, input};
 
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// How much of a complaint is kept.
 const MAX_COMPLAINT_BYTES: usize = 2048;
 /// An installer may be writing the program just now.
@@ -63,10 +61,15 @@ pub(crate) async fn run(config: &Config, plugin: &str, call: Call<'_>, input: &V
         }
         _ => input::unnamed(&input.to_string()).map_err(|error| failure(error.to_string()))?,
     };
-    command.stdin(input);
-    let conversation = tokio::time::timeout(limit, async { Running::start(command).await?.converse().await });
-    let ended = conversation.await.map_err(|_| failure(format!("it did not finish in {limit:?}")))?;
-    let (status, output, errors) = ended.map_err(|error| failure(error.to_string()))?;
+    // With a group of its own, it is killed with the plugins that it has delegated to.
+    command.stdin(input).process_group(0);
+    let conversation = async {
+        let running = start(command).await.map_err(|error| error.to_string())?;
+        running.finish(b"", Chatter::Ignored).await.map_err(|error| format!("it {error}"))
+    };
+    let ended = tokio::time::timeout(limit, conversation).await;
+    let ended = ended.map_err(|_| failure(format!("it did not finish in {limit:?}")))?;
+    let Output { status, stdout: output, stderr: errors } = ended.map_err(failure)?;
     let answer = serde_json::from_slice(&output).ok().filter(Value::is_object);
     match (status.success(), answer) {
         (true, Some(result)) => Ok(result),
@@ -85,43 +88,11 @@ fn complaint(status: ExitStatus, answer: &Value, errors: &[u8]) -> String {
     text.trim_end_matches("; ").to_owned()
 }
 
-/// Dropped before it has ended, it is killed with the plugins that it has delegated to.
-struct Running(Child);
-
-impl Running {
-    async fn start(mut command: Command) -> io::Result<Self> {
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        loop {
-            match command.spawn() {
-                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => tokio::time::sleep(BUSY_PAUSE).await,
-                spawned => return spawned.map(Self),
-            }
-        }
-    }
-
-    async fn converse(mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-        let (Some(stdout), Some(mut stderr)) = (self.0.stdout.take(), self.0.stderr.take()) else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let (mut output, mut errors) = (Vec::new(), Vec::new());
-        let read_output = async {
-            let length = stdout.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut output).await?;
-            if length > MAX_OUTPUT_BYTES { Err(io::Error::other("it wrote more than 1 MiB")) } else { Ok(()) }
-        };
-        let read_errors = async {
-            (&mut stderr).take(MAX_COMPLAINT_BYTES as u64).read_to_end(&mut errors).await?;
-            tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
-        };
-        tokio::try_join!(read_output, read_errors)?;
-        Ok((self.0.wait().await?, output, errors))
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // There is an id only until the process is reaped, so the group is still its own.
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(group, Signal::KILL);
+async fn start(mut command: Command) -> io::Result<Running> {
+    loop {
+        match Running::start(&mut command) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => tokio::time::sleep(BUSY_PAUSE).await,
+            started => return started,
         }
     }
 }

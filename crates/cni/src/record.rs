@@ -1,15 +1,15 @@
 //! What a pod's plugins were given, kept on disk: its deletion must use the same, whatever the configuration is by then.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use minke_files::{Flush, PUBLIC, if_present, make_private_directory, replace_by_way_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chain::{Chain, Object};
-use crate::error::{Result, Step, unless_missing};
+use crate::error::{Result, Step};
 use crate::is_name;
 
 const SUFFIX: &str = ".json";
@@ -38,9 +38,9 @@ impl Records {
     pub(crate) fn write(&self, id: &str, record: &Record) -> Result<()> {
         let (file, draft) = (self.file(id), self.draft(id));
         let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-            fs::write(&draft, serde_json::to_vec(&Versioned { format: FORMAT, record })?)?;
-            fs::rename(&draft, &file)
+            make_private_directory(&self.0)?;
+            let bytes = serde_json::to_vec(&Versioned { format: FORMAT, record })?;
+            replace_by_way_of(&draft, &file, &bytes, PUBLIC, Flush::Nothing)
         };
         write().step("write", &file)
     }
@@ -52,7 +52,7 @@ impl Records {
         let warn = |error: &serde_json::Error| {
             tracing::warn!("{} is damaged, so its pod's address may stay in use: {error}", file.display());
         };
-        let bytes = unless_missing(fs::read(&file)).step("read", &file)?;
+        let bytes = if_present(fs::read(&file)).step("read", &file)?;
         let stored: Option<Value> = bytes.and_then(|bytes| serde_json::from_slice(&bytes).inspect_err(warn).ok());
         if let Some(other) = stored.as_ref().and_then(|it| it.get("format")).filter(|format| **format != FORMAT) {
             let cause = format!("it has format {other}, and this minke reads {FORMAT}");
@@ -62,12 +62,12 @@ impl Records {
     }
 
     pub(crate) fn remove(&self, id: &str) -> Result<()> {
-        let remove = |file: PathBuf| unless_missing(fs::remove_file(&file)).map(drop).step("remove", &file);
+        let remove = |file: PathBuf| if_present(fs::remove_file(&file)).map(drop).step("remove", &file);
         [self.draft(id), self.file(id)].into_iter().try_for_each(remove)
     }
 
     pub(crate) fn ids(&self) -> Result<Vec<String>> {
-        let entries = unless_missing(fs::read_dir(&self.0)).step("list", &self.0)?.into_iter().flatten().flatten();
+        let entries = if_present(fs::read_dir(&self.0)).step("list", &self.0)?.into_iter().flatten().flatten();
         let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(SUFFIX)?.to_owned());
         Ok(entries.filter_map(id).filter(|id| is_name(id)).collect())
     }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
+pub(crate) use minke_model::pod::is_finished;
 use serde_json::{Value, json};
 
 use crate::framework::conditions::Condition;
@@ -11,10 +12,6 @@ use crate::framework::{Cache, Object, found};
 /// Empty if it is not bound.
 pub(crate) fn node_of(pod: &Value) -> &str {
     pod["spec"]["nodeName"].text()
-}
-
-pub(crate) fn is_finished(pod: &Value) -> bool {
-    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
 /// Whether the `status.reason` of a pod says that its node's shutdown ended it or turned it away.

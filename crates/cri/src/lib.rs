@@ -1,4 +1,6 @@
 //! The Container Runtime Interface: all that a node knows of its runtime.
+//!
+//! `runtime` is the trait, `messages` are what its calls take and give, and `log` reads containers' logs.
 
 mod error;
 mod log;

@@ -15,14 +15,14 @@
 //! A record is written before the call that it is about, and removed once that is known to be undone. So whatever has a
 //! record may be mounted, and nothing else is.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use minke_files::{Flush, PUBLIC, if_present, replace_by_way_of};
+use minke_model::VolumeId;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 const PLUGIN: &str = "plugins/kubernetes.io/csi";
 const DEVICES: &str = "plugins/kubernetes.io/csi/volumeDevices";
@@ -30,14 +30,6 @@ const POD_MOUNTS: &str = "volumes/kubernetes.io~csi";
 const POD_DEVICES: &str = "volumeDevices/kubernetes.io~csi";
 const RECORD: &str = "vol_data.json";
 const DRAFT: &str = "vol_data.tmp";
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct VolumeId {
-    #[serde(rename = "driverName")]
-    pub driver: String,
-    #[serde(rename = "volumeHandle")]
-    pub handle: String,
-}
 
 /// A volume's place on the node, which its pods share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,26 +51,10 @@ pub struct Publication {
     is_block: bool,
 }
 
-impl VolumeId {
-    pub fn inline(driver: &str, pod_uid: &str, volume: &str) -> Self {
-        Self { driver: driver.into(), handle: format!("csi-{}", digest(&[pod_uid, volume])) }
-    }
-
-    /// As a Node's status has it.
-    pub fn unique_name(&self) -> String {
-        format!("kubernetes.io/csi/{}^{}", self.driver, self.handle)
-    }
-
-    /// The name of its VolumeAttachment.
-    pub fn attachment(&self, node: &str) -> String {
-        format!("csi-{}", digest(&[&self.handle, &self.driver, node]))
-    }
-}
-
 impl Stage {
     /// The driver must be one that has registered, whose name is fit for a path.
     pub fn of_filesystem(root: &Path, id: &VolumeId) -> Self {
-        Self::in_home(root.join(PLUGIN).join(&id.driver).join(digest(&[&id.handle])))
+        Self::in_home(root.join(PLUGIN).join(&id.driver).join(id.handle_digest()))
     }
 
     fn in_home(home: PathBuf) -> Self {
@@ -198,10 +174,6 @@ impl Publication {
     }
 }
 
-fn digest(parts: &[&str]) -> String {
-    hex::encode(Sha256::digest(parts.concat()))
-}
-
 fn names(directory: &Path) -> impl Iterator<Item = String> + use<> {
     directory.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
 }
@@ -222,10 +194,8 @@ fn make(directory: &Path) -> io::Result<()> {
 
 fn read(home: &Path) -> io::Result<Option<VolumeId>> {
     let path = home.join(RECORD);
-    match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(|error| failed("read", &path, &error)),
-    }
+    let read = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    if_present(read).map_err(|error| failed("read", &path, &error))
 }
 
 /// It outlasts a power cut, as an attachment does.
@@ -235,9 +205,7 @@ fn write(home: &Path, record: &Value) -> io::Result<()> {
         return Ok(());
     }
     make(home)?;
-    File::create(&draft)
-        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
-        .and_then(|()| fs::rename(&draft, &path))
+    replace_by_way_of(&draft, &path, text.as_bytes(), PUBLIC, Flush::Contents)
         .map_err(|error| failed("write", &path, &error))
 }
 

@@ -3,19 +3,20 @@
 mod checksum;
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use minke_files::{Flush, PRIVATE, replace_by_way_of};
+use minke_model::formats::is_extended_resource;
 use prost::Message;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::inventory::{Grant, Inventory, Presence};
-use crate::is_extended_resource;
 use crate::protocol::Equipment;
 
 pub(crate) const FILE: &str = "kubelet_internal_checkpoint";
@@ -102,11 +103,7 @@ impl Checkpoint {
     fn write(&self, data: Data) -> io::Result<()> {
         let json = serde_json::to_vec(&Stored { checksum: checksum::of(&data), data })?;
         DirBuilder::new().recursive(true).mode(0o750).create(&self.directory)?;
-        let draft = self.directory.join(DRAFT);
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(&json)?;
-        file.sync_all()?;
-        fs::rename(draft, self.directory.join(FILE))
+        replace_by_way_of(&self.directory.join(DRAFT), &self.directory.join(FILE), &json, PRIVATE, Flush::Contents)
     }
 }
 

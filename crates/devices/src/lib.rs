@@ -168,13 +168,6 @@ impl fmt::Debug for Devices {
     }
 }
 
-/// Whether the name is one that a plugin or an operator may give to a resource.
-pub fn is_extended_resource(name: &str) -> bool {
-    // A quota's name for it has this before it, and must be a name too.
-    let in_a_quota = || minke_model::formats::qualified_name(&format!("requests.{name}")).is_ok();
-    name.contains('/') && !name.contains("kubernetes.io/") && !name.starts_with("requests.") && in_a_quota()
-}
-
 /// The start of what a plugin has said, which may be of any length.
 fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(500)]

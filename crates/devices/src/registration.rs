@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use minke_grpc::{Router, Status};
+use minke_model::formats::is_extended_resource;
 use minke_plugins::{Handler, Plugin};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::protocol::{REGISTER, Registration, VERSION};
-use crate::{Devices, checkpoint, excerpt, is_extended_resource, plugin};
+use crate::{Devices, checkpoint, excerpt, plugin};
 
 pub(crate) const SOCKET: &str = "kubelet.sock";
 

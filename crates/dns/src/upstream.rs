@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use hickory_proto::op::{Header, MessageType, ResponseCode};
 use hickory_proto::serialize::binary::BinDecodable;
+use minke_resolv::ResolvConf;
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -91,16 +92,15 @@ impl Upstream {
 
 /// As for the C library, a file that names none means this machine.
 fn named_in(resolv_conf: &str) -> Vec<SocketAddr> {
-    let server = |line: &str| {
-        let mut words = line.split(['#', ';']).next()?.split_whitespace();
-        let address = words.next().filter(|word| *word == "nameserver").and(words.next())?;
+    let server = |address: &String| {
         let Some((address, link)) = address.split_once('%') else {
             return Some((address.parse::<IpAddr>().ok()?, PORT).into());
         };
         let index = link.parse().ok().or_else(|| index_of(link))?;
         Some(SocketAddrV6::new(address.parse().ok()?, PORT, 0, index).into())
     };
-    let servers: Vec<SocketAddr> = resolv_conf.lines().filter_map(server).take(MAX_SERVERS).collect();
+    let servers: Vec<SocketAddr> =
+        ResolvConf::parse(resolv_conf).servers.iter().filter_map(server).take(MAX_SERVERS).collect();
     if servers.is_empty() { vec![(Ipv4Addr::LOCALHOST, PORT).into()] } else { servers }
 }
 

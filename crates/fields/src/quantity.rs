@@ -41,6 +41,11 @@ impl Quantity {
     /// Nothing.
     pub const ZERO: Self = Self { nanos: 0, notation: Notation::Decimal };
 
+    /// It is written in the largest binary unit that is exact.
+    pub fn of_bytes(bytes: impl Into<i128>) -> Self {
+        Self { nanos: bytes.into().saturating_mul(UNIT).clamp(-MAX_NANOS, MAX_NANOS), notation: Notation::Binary }
+    }
+
     /// The amount in whole units (bytes, cores), rounded away from zero.
     pub fn value(self) -> i64 {
         self.count(UNIT)

@@ -13,10 +13,11 @@ mod transaction;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use minke_files::if_present;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
@@ -142,7 +143,7 @@ impl Store {
     pub fn lease(&self, image: &Image) -> Result<Lease> {
         let gone = || Error::NotFound(format!("image {} is no longer in the store", image.id));
         let path = self.record_path(&Digest::try_from(image.id.clone()).map_err(|_| gone())?);
-        let record = files::if_present(File::open(&path)).doing("open", &path)?.ok_or_else(gone)?;
+        let record = if_present(File::open(&path)).doing("open", &path)?.ok_or_else(gone)?;
         record.lock_shared().doing("lock", &path)?;
         // A collection unlinks a record while it holds the lock.
         if record.metadata().doing("inspect", &path)?.nlink() == 0 {
@@ -190,7 +191,7 @@ impl Store {
         fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
         [LAYERS, RECORDS, STAGING, CLAIMS]
             .iter()
-            .try_for_each(|name| fs::DirBuilder::new().recursive(true).mode(0o700).create(self.root.join(name)))
+            .try_for_each(|name| minke_files::make_private_directory(&self.root.join(name)))
     }
 }
 

@@ -14,6 +14,14 @@
 //!
 //! All of them are forks of the spawner, so all are single-threaded and share its pages. The runtime holds a
 //! [`Spawner`] and speaks the [`protocol`] over [`Channel`]s.
+//!
+//! | Module | Also has |
+//! |---|---|
+//! | `client`, `channel` | the runtime's side, and whole messages with their descriptors |
+//! | `rootfs`, `cgroup` | a container's filesystem, and its cgroup |
+//! | `child` | a process that is known by its pidfd |
+//! | `record` | a keeper's last word on a container, for a runtime that was away |
+//! | `sys` | the system calls that have no safe wrapper, and so all of minke's `unsafe` |
 
 mod cgroup;
 mod channel;

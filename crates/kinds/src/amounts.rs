@@ -1,5 +1,6 @@
 //! The names of resources, and amounts of them.
 
+use minke_model::formats::{is_extended_resource, is_native_resource};
 use minke_model::{At, formats};
 use serde_json::Value;
 
@@ -25,18 +26,9 @@ pub(crate) fn is_compute(name: &str) -> bool {
     COMPUTE.contains(&name.strip_prefix("requests.").or(name.strip_prefix("limits.")).unwrap_or(name))
 }
 
-/// Whether Kubernetes itself defines it.
-fn is_native(name: &str) -> bool {
-    !name.contains('/') || name.contains("kubernetes.io/")
-}
-
-fn is_extended(name: &str) -> bool {
-    !is_native(name) && !name.starts_with("requests.") && formats::qualified_name(&format!("requests.{name}")).is_ok()
-}
-
 /// Whether a request for it may be less than the limit.
 pub(crate) fn can_be_overcommitted(name: &str) -> bool {
-    is_native(name) && !name.starts_with("hugepages-")
+    is_native_resource(name) && !name.starts_with("hugepages-")
 }
 
 pub(crate) fn is_standard_in_quota(name: &str) -> bool {
@@ -56,13 +48,14 @@ pub(crate) fn quota_resource(name: &str) -> Result<(), &'static str> {
 pub(crate) fn container_resource(name: &str) -> Result<(), &'static str> {
     formats::qualified_name(name)?;
     let is_standard = COMPUTE.contains(&name) || name.starts_with("hugepages-");
-    let is_known = if name.contains('/') { is_native(name) || is_extended(name) } else { is_standard };
+    let is_known =
+        if name.contains('/') { is_native_resource(name) || is_extended_resource(name) } else { is_standard };
     rule(is_known, "must be a standard resource for containers, or an extended one")
 }
 
 pub(crate) fn amount(name: &str, amount: &At) {
     amount.not_negative();
-    if COUNTED.contains(&name) || is_extended(name) {
+    if COUNTED.contains(&name) || is_extended_resource(name) {
         amount.check(quantity(amount).milli_value() % 1000 == 0, "must be an integer");
     }
 }

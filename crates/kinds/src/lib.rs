@@ -8,7 +8,10 @@
 //! | `edits`, `cells` | what their defaults and their tables share |
 //! | `services` | Services, and the addresses and ports that they hold |
 //! | `pods`, `workloads`, `data` | pods, the kinds that make them, and ConfigMaps and Secrets; files share their rules, so most are in `schema` |
-//! | the rest | each the rules of the kinds that it is named for |
+//! | `namespaces`, `nodes`, `events`, `leases`, `limits`, `accounts`, `unstored` | the other kinds that every cluster uses |
+//! | `endpoints`, `networking`, `storage`, `devices`, `classes` | those of the network, of storage, of devices and of scheduling |
+//! | `rbac`, `certificates`, `admission`, `flow_control`, `api_services` | those that govern the API |
+//! | `autoscaling`, `budgets`, `metrics` | those that watch over workloads |
 
 mod accounts;
 mod addresses;

@@ -7,6 +7,7 @@ pub(crate) mod template;
 mod update;
 mod warnings;
 
+use minke_model::pod::is_finished;
 use minke_model::{At, Json, Write, time};
 use minke_schema::{QosClass, defaults, validation};
 use serde_json::{Value, json};
@@ -117,10 +118,6 @@ fn grace(pod: &Value, asked: Option<i64>) -> Option<i64> {
         ..0 => 1,
         _ => seconds,
     })
-}
-
-fn is_finished(pod: &Value) -> bool {
-    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
 fn selected(pod: &Value, field: &str) -> Option<String> {

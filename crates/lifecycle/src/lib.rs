@@ -9,6 +9,14 @@
 //! Inside, no state starts or cancels anything. At each decision every part of the pod says what work it *wants* and
 //! which moments it waits for (`agenda`), and `work` compares that with what is in flight. So work that has lost its
 //! purpose is cancelled because nobody asks for it any more, and a timer cannot be forgotten.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `pod`, `container` | the state of the whole, and of each container through all its runs |
+//! | `protocol` | what a lifecycle and its owner say to each other |
+//! | `status` | the pod's status, derived from that state |
+//! | `marks` | what a later process needs, and neither the runtime nor a status can tell it |
+//! | `settings`, `time` | the timings that are not in the spec, and time as a value |
 
 mod agenda;
 mod container;

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::watch;
@@ -42,9 +42,7 @@ struct Watch {
 impl Watcher {
     pub(crate) fn start() -> Self {
         let start = || {
-            #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
-            let fd = AsyncFd::new(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?)?;
-            let instance = Arc::new(Instance { fd, watches: Mutex::default() });
+            let instance = Arc::new(Instance { fd: minke_readiness::inotify()?, watches: Mutex::default() });
             Ok((instance.clone(), AbortOnDropHandle::new(tokio::spawn(instance.dispatch()))))
         };
         Self { instance: start(), warned: Once::new() }

@@ -78,7 +78,7 @@ fn check_config(writer: &Writer, live: &Value, config: &Value) -> Result<(), Sta
             // The fault is the client's, but this is upstream's answer, and tools match its first words.
             let (namespace, name) = (config.namespace(), config.name());
             let object = format!("{namespace}/{name}; {api_version}, Kind={kind}");
-            Status::new(500, "", format_args!("failed to create typed patch object ({object}): {fault}"))
+            Status::new(500, "", format_args!("{} ({object}): {fault}", Status::PATCH_DOES_NOT_FIT))
         },
     )
 }

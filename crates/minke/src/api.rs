@@ -9,6 +9,7 @@ use clap::Args;
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
 use crate::daemon;
 use crate::layout::Layout;
+use crate::logging::{LogFormat, start_logging};
 use crate::machine::{Directories, allow_many_open_files};
 
 const AFTER_HELP: &str = "\
@@ -30,7 +31,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(Options { cluster: options }: &Options, directories: &Directories) -> Result<ExitCode> {
-    daemon::start_logging(options.verbosity.unwrap_or(0), options.log_format.unwrap_or(daemon::LogFormat::Text));
+    start_logging(options.verbosity.unwrap_or(0), options.log_format.unwrap_or(LogFormat::Text));
     allow_many_open_files();
     let layout = directories.layout()?;
     let _lock = layout.lock()?;

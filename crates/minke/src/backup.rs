@@ -71,7 +71,7 @@ fn write_archive(layout: &Layout, path: &Path) -> Result<()> {
     }
     archive.into_inner()?.sync_all()?;
     fs::rename(draft, path)?;
-    Ok(File::open(directory)?.sync_all()?)
+    Ok(minke_files::flush(directory)?)
 }
 
 pub(crate) fn restore(RestoreOptions { file, yes }: &RestoreOptions, directories: &Directories) -> Result<ExitCode> {
@@ -95,7 +95,7 @@ pub(crate) fn restore(RestoreOptions { file, yes }: &RestoreOptions, directories
     minke_store::restore(&scratch.path().join(STORE), &layout.store())?;
     make_private_directory(&layout.pki())?;
     fs::rename(scratch.path().join(CA_KEY), layout.root.join(CA_KEY))?;
-    File::open(layout.pki())?.sync_all()?;
+    minke_files::flush(&layout.pki())?;
     charter.save(&layout.charter())?;
     // The next start makes these anew.
     let issued = [minke_pki::CA_CERTIFICATE, minke_pki::ADMIN_KUBECONFIG, minke_pki::NODE_KUBECONFIG];

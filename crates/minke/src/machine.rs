@@ -1,13 +1,14 @@
 //! What every command needs of the machine: root, and a place for its files.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use minke_cgroups::Hierarchies;
+use minke_files::lock_within;
 use minke_images::Store;
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::CapabilitySet;
@@ -23,8 +24,7 @@ pub(crate) const DATA_VARIABLE: &str = "MINKE_DATA_DIR";
 /// The first with `mount_setattr`.
 pub(crate) const OLDEST_KERNEL: (u32, u32) = (5, 12);
 /// A process that was killed as it started a program leaves its locks with the child, until that has executed.
-const LOCK_TRIES: u32 = 100;
-const LOCK_PAUSE: Duration = Duration::from_millis(10);
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(crate) struct Directories {
@@ -103,22 +103,21 @@ pub(crate) fn allow_many_open_files() {
 
 /// Makes a directory for root alone if there is none, and locks it. `None` if another process has it.
 pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
-    for _ in 0..LOCK_TRIES {
+    loop {
         make_private_directory(path)?;
         let directory = File::open(path).with_context(|| format!("opening {}", path.display()))?;
-        match directory.try_lock() {
-            // Its last holder has removed it.
-            Ok(()) if directory.metadata().is_ok_and(|found| found.nlink() == 0) => {}
-            Ok(()) => return Ok(Some(directory)),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-            Err(error) => return Err(error).with_context(|| format!("locking {}", path.display())),
+        if !lock_within(&directory, LOCK_PATIENCE).with_context(|| format!("locking {}", path.display()))? {
+            return Ok(None);
+        }
+        // Its last holder may have removed it.
+        if !directory.metadata().is_ok_and(|found| found.nlink() == 0) {
+            return Ok(Some(directory));
         }
     }
-    Ok(None)
 }
 
 pub(crate) fn make_private_directory(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| format!("making {}", path.display()))
+    minke_files::make_private_directory(path).with_context(|| format!("making {}", path.display()))
 }
 
 pub(crate) fn host_name() -> String {

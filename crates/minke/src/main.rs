@@ -1,16 +1,27 @@
 //! The command line. It wires the other crates together, and is the only one that prints.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `up`, `down`, `status`, `reset`, `backup`, `kubeconfig` | `minke up`, and the commands around its cluster |
+//! | `api`, `node`, `runtime` | one part each, as a daemon |
+//! | `run`, `why`, `image`, `doctor` | the other commands |
+//! | `manual`, `completions` | the man pages and shells' completions, made from the flags |
+//! | `control_plane` | the API and its controllers, as `up` and `api` start them |
+//! | `machine`, `layout` | what the commands need of the machine, and where their files are |
+//! | `terminal`, `logging` | a command's voice, and a daemon's |
+//! | `interrupts`, `pod_range` | the signals, and the type of flag, that several commands share |
 
 mod api;
 mod backup;
 mod completions;
 mod control_plane;
-mod daemon;
 mod doctor;
 mod down;
 mod image;
 mod interrupts;
 mod kubeconfig;
 mod layout;
+mod logging;
 mod machine;
 mod manual;
 mod node;
@@ -28,6 +39,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use minke_daemon as daemon;
 
 use crate::machine::Directories;
 

@@ -27,9 +27,10 @@ pub(crate) use self::assembly::Assembly;
 pub(crate) use self::configs::{Configs, Embedding, LOG_LINKS, pods_cgroup};
 pub(crate) use self::help::described;
 pub(crate) use self::host::{is_own_address, prepare, refuse_machine};
-use crate::daemon::{self, LogFormat};
+use crate::daemon;
+use crate::logging::{LogFormat, start_logging};
 use crate::machine::{host_name, require_root};
-use crate::{BAD_INPUT, terminal, why};
+use crate::{BAD_INPUT, terminal};
 
 /// The Kubernetes that minke stands in for, as tools that compare versions expect it.
 pub(crate) const VERSION: &str = concat!("v1.34.0+minke.", env!("CARGO_PKG_VERSION"));
@@ -76,7 +77,7 @@ pub(crate) fn user_agent() -> String {
 
 fn start(settings: &Settings) -> Result<ExitCode> {
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
-    daemon::start_logging(settings.process.verbosity, format);
+    start_logging(settings.process.verbosity, format);
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // A second thread, so that a client that reads logs as fast as it can does not hold up pods.
     let threads = daemon::frugal_runtime(tokio::runtime::Builder::new_multi_thread().worker_threads(2))?;
@@ -144,7 +145,7 @@ async fn take_over(settings: &Settings, name: String, certificate: Option<Client
 
 /// It returns only if the node cannot start.
 async fn assemble(settings: &Settings, name: String, client: Option<Client>) -> Result<()> {
-    let why = why::Server::start();
+    let why = minke_why::Server::start();
     let addresses = host::addresses(settings, &name).await?;
     let configs = Configs::new(settings, name, addresses, None)?;
     let runtime = remote::connect(settings).await?;

@@ -16,6 +16,7 @@ use minke_runtime::{BuiltinRuntime, CniNetwork, DriverChoice, OwnNetwork, PodNet
 use self::options::NetworkKind;
 pub(crate) use self::options::{Abilities, Options};
 use crate::daemon::{self, Socket};
+use crate::logging::start_logging;
 use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, own_cgroup, require_root};
 use crate::{BAD_INPUT, terminal};
 
@@ -29,7 +30,7 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
         return Ok(BAD_INPUT.into());
     }
     require_root("make namespaces, mounts and cgroups")?;
-    daemon::start_logging(options.verbosity, options.log_format);
+    start_logging(options.verbosity, options.log_format);
     allow_many_open_files();
     shun_the_oom_killer();
     let (state, data) = (Path::new(STATE_DIRECTORY).join(INSTANCE), directories.data()?);

@@ -3,15 +3,12 @@
 mod colour;
 mod progress;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use console::{StyledObject, style};
-use tracing::field::{Field, Visit};
-use tracing::span::{Attributes, Id, Record};
-use tracing::{Event, Level, Metadata, Subscriber};
 
 pub(crate) use self::colour::{for_output, settle_colours};
 pub(crate) use self::progress::{Transfers, without_bars};
@@ -95,41 +92,5 @@ pub(crate) fn printable(text: &str) -> String {
 
 /// Prints the warnings of minke's other crates.
 pub(crate) fn show_warnings() {
-    // It fails only if it is called twice.
-    let _ = tracing::subscriber::set_global_default(Warnings);
-}
-
-struct Warnings;
-
-impl Subscriber for Warnings {
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && *metadata.level() <= Level::WARN && metadata.target().starts_with("minke")
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        let mut text = Text(String::new());
-        event.record(&mut text);
-        warning(text.0);
-    }
-
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(1)
-    }
-
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
-}
-
-/// The message, then any other fields.
-struct Text(String);
-
-impl Visit for Text {
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        match field.name() {
-            "message" => self.0.insert_str(0, &format!("{value:?}")),
-            name => self.0.push_str(&format!(" {name}={value:?}")),
-        }
-    }
+    minke_journal::listen(tracing::Level::WARN, warning);
 }

@@ -8,7 +8,6 @@
 //! | `services` | the rules for Services, and pods' way to the API and to DNS |
 //! | `revival` | sets the pods going again that a shutdown stopped |
 //! | `name_server` | the cluster's DNS, whose sockets outlive the process |
-//! | `manifests` | applies the files of `--filename` |
 //! | `storage` | the default StorageClass, and its volumes' folders |
 //! | `control` | the socket through which the other commands reach it |
 //! | `detach`, `greeting` | how it goes to the background, and what it says when it is ready |
@@ -17,7 +16,6 @@ mod assembly;
 pub(crate) mod control;
 mod detach;
 mod greeting;
-mod manifests;
 mod name_server;
 mod presets;
 mod revival;
@@ -26,21 +24,22 @@ pub(crate) mod storage;
 pub(crate) mod tenancy;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use minke_apply::Manifests;
 use minke_settings::Settings;
 
 pub(crate) use self::assembly::stop_pods;
 use self::control::Server;
-use self::manifests::Manifests;
 use self::name_server::NameServer;
 pub(crate) use self::presets::load_settings;
 use self::tenancy::{Claim, Tenancy};
-use crate::daemon::{self, LogFormat};
+use crate::daemon;
 use crate::layout::Layout;
+use crate::logging::{LogFormat, start_logging};
 use crate::machine::{DATA_VARIABLE, Directories, allow_many_open_files, require_root};
 use crate::runtime::Abilities;
 use crate::{control_plane, node};
@@ -93,7 +92,7 @@ fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
     }
     let tenancy = Tenancy::of_this_process(&layout, &settings)?;
     if options.detach && !detach::is_detached() {
-        return detach::run(&layout, manifests::reads_standard_input(&options.manifests));
+        return detach::run(&layout, reads_standard_input(&options.manifests));
     }
     let manifests = Manifests::read(&options.manifests)?;
     if options.detach {
@@ -101,7 +100,7 @@ fn start(options: &Options, directories: &Directories) -> Result<ExitCode> {
     }
     let format = if settings.process.json_log { LogFormat::Json } else { LogFormat::Text };
     let (verbosity, format) = (options.cluster.verbosity, options.cluster.log_format.unwrap_or(format));
-    daemon::start_logging(verbosity.unwrap_or(settings.process.verbosity), format);
+    start_logging(verbosity.unwrap_or(settings.process.verbosity), format);
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     allow_many_open_files();
 
@@ -161,4 +160,8 @@ async fn serve(
         () = end => tracing::info!("stopped; pods go on running until `minke down`"),
     }
     Ok(())
+}
+
+fn reads_standard_input(paths: &[PathBuf]) -> bool {
+    paths.iter().any(|path| [Path::new("-"), Path::new("/dev/stdin")].contains(&path.as_path()))
 }

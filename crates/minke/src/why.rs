@@ -1,23 +1,15 @@
 //! `minke why`: what a pod waits for, and what has happened to it.
-//!
-//! A node runs the `server`, which makes the `choice` of pod. The command is the `client`, and makes the `drawing`.
 
-mod choice;
-mod client;
 mod drawing;
-mod protocol;
-mod server;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use minke_why::{Question, SOCKET, SOCKET_VARIABLE};
 
 use self::drawing::Look;
-pub(crate) use self::protocol::SOCKET;
-use self::protocol::{Question, SOCKET_VARIABLE};
-pub(crate) use self::server::Server;
 use crate::machine::require_root_user;
 use crate::{BAD_INPUT, terminal};
 
@@ -52,7 +44,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     };
     require_root_user("ask the node about its pods")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let explanation = runtime.block_on(client::ask(&options.socket, &question))?;
+    let explanation = runtime.block_on(minke_why::ask(&options.socket, &question))?;
     let text = match options.json {
         true => serde_json::to_string_pretty(&explanation)? + "\n",
         false => drawing::draw(&explanation, Look::of_stdout()),

@@ -58,6 +58,17 @@ pub fn qualified_name(text: &str) -> Result<(), &'static str> {
     label_value(name)
 }
 
+/// Whether a resource of this name is Kubernetes' own to define.
+pub fn is_native_resource(name: &str) -> bool {
+    !name.contains('/') || name.contains("kubernetes.io/")
+}
+
+/// Whether the name is one that a plugin or an operator may give to a resource.
+pub fn is_extended_resource(name: &str) -> bool {
+    // A quota's name for it has this before it, and must be a name too.
+    !is_native_resource(name) && !name.starts_with("requests.") && qualified_name(&format!("requests.{name}")).is_ok()
+}
+
 pub fn annotation_key(text: &str) -> Result<(), &'static str> {
     qualified_name(&text.to_ascii_lowercase())
 }

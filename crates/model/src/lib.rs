@@ -1,4 +1,4 @@
-//! The words that the API's parts share. It does no I/O.
+//! The words that the API's parts and the node share. It does no I/O, and only `time` reads the clock.
 //!
 //! | Module | Has |
 //! |---|---|
@@ -11,8 +11,11 @@
 //! | `placement` | whether a pod belongs on a node |
 //! | `classes` | the classes of storage and of Ingresses, and their defaults |
 //! | `pod` | a pod's containers, and the objects that it names |
+//! | `volume` | the names of a CSI volume |
+//! | `checksum` | the kubelet's checksum of what it stores |
 
 mod attempt;
+mod checksum;
 pub mod classes;
 mod findings;
 pub mod formats;
@@ -24,11 +27,14 @@ mod schema;
 mod selector;
 mod status;
 pub mod time;
+mod volume;
 
 pub use attempt::{Attempt, Operation, User};
+pub use checksum::go_checksum;
 pub use findings::{At, Fault, FaultKind, Findings};
 pub use json::{Json, generated_name, uid};
 pub use kind::{Column, Kind, Rules, Scale, Verb, Write};
 pub use schema::Schema;
 pub use selector::{FieldSelector, LabelSelector};
 pub use status::Status;
+pub use volume::VolumeId;

@@ -11,6 +11,15 @@ pub fn is_mirror(pod: &Value) -> bool {
     !pod["metadata"]["annotations"][MIRROR].is_null()
 }
 
+/// Whether a pod in this phase has ended for good.
+pub fn is_final(phase: &str) -> bool {
+    matches!(phase, "Succeeded" | "Failed")
+}
+
+pub fn is_finished(pod: &Value) -> bool {
+    is_final(pod["status"]["phase"].text())
+}
+
 /// Init, app and ephemeral containers, in that order.
 pub fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
     ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|list| spec[list].items())

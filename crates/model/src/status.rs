@@ -19,6 +19,13 @@ pub struct Status {
 }
 
 impl Status {
+    // These causes share the code 500, and only the start of the message tells them apart.
+    pub const PATCH_DOES_NOT_FIT: &str = "failed to create typed patch object";
+    pub const WEBHOOK_FAILED: &str = "failed calling webhook";
+    pub const CONVERSION_FAILED: &str = "conversion webhook";
+    /// What [`Self::internal`] puts before its cause.
+    pub const INTERNAL: &str = "Internal error occurred: ";
+
     pub fn new(code: u16, reason: &str, message: impl Display) -> Self {
         Self { code, reason: reason.into(), message: message.to_string(), details: Box::default(), continuation: None }
     }
@@ -32,7 +39,7 @@ impl Status {
     }
 
     pub fn internal(cause: impl Display) -> Self {
-        let status = Self::new(500, "InternalError", format_args!("Internal error occurred: {cause}"));
+        let status = Self::new(500, "InternalError", format_args!("{}{cause}", Self::INTERNAL));
         status.with("causes", json!([{"message": cause.to_string()}]))
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use minke_resolv::ResolvConf;
 use netlink_packet_route::AddressFamily;
 use netlink_packet_route::address::{AddressHeader, AddressMessage, AddressScope};
 use netlink_packet_route::route::{RouteAddress, RouteAttribute, RouteHeader, RouteMessage, RouteType};
@@ -24,7 +25,6 @@ const RTA_PREFSRC: u16 = 7;
 
 /// Stands for the internet when asking for a route. It is reserved for documentation, and nothing is sent to it.
 const FAR_AWAY: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 73);
-const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"];
 const DEFAULT_MTU: u32 = 1500;
 const VETH_MAX_MTU: u32 = 65535;
 /// A shorter prefix is a default route, or the half of one that a VPN sets.
@@ -104,9 +104,8 @@ pub fn is_local(address: Ipv4Addr) -> bool {
 
 /// The name servers that pods may be given, and that are on the machine itself.
 pub(crate) fn own_name_servers() -> BTreeSet<Ipv4Addr> {
-    let texts = RESOLVER_FILES.map(|file| std::fs::read_to_string(file).unwrap_or_default());
-    let lines = texts.iter().flat_map(|text| text.lines()).filter_map(|line| line.strip_prefix("nameserver"));
-    let servers = lines.filter_map(|rest| rest.split_whitespace().next()?.parse::<Ipv4Addr>().ok());
+    let files = [minke_resolv::USUAL_FILE, minke_resolv::BEHIND_THE_STUB].map(ResolvConf::read);
+    let servers = files.iter().flat_map(|file| &file.servers).filter_map(|server| server.parse::<Ipv4Addr>().ok());
     servers.filter(|server| !server.is_loopback() && is_local(*server)).collect()
 }
 

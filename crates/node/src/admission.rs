@@ -20,6 +20,8 @@ pub use unsupported::{Finding, Treatment, findings, unsupported};
 
 /// The kubelet's reason for rejecting a pod whose devices it cannot allocate.
 pub(crate) const NO_DEVICES: &str = "UnexpectedAdmissionError";
+/// The reason for rejecting, or warning of, a field that this node cannot honour.
+pub const UNSUPPORTED_FIELD: &str = "UnsupportedField";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Rejection {
@@ -57,7 +59,7 @@ pub(crate) fn check_fields(config: &Config, pod: &Pod) -> Result<Vec<Finding>, R
         Some(first) if first.cause == unsupported::NO_APP_ARMOR => {
             reject("AppArmor", format!("Cannot enforce AppArmor: {}", first.cause))
         }
-        Some(_) => reject("UnsupportedField", listed(&refused)),
+        Some(_) => reject(UNSUPPORTED_FIELD, listed(&refused)),
         None => match sysctls::check(pod, &config.allowed_unsafe_sysctls) {
             Ok(()) => Ok(warnings),
             Err(detail) => reject("SysctlForbidden", detail),

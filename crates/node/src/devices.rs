@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
 use minke_cri::{CdiDevice, ContainerConfig, ContainerState, Device, Mount};
-use minke_devices::{Demand, Devices, Equipment, Failure, PodOutline, Want, is_extended_resource};
+use minke_devices::{Demand, Devices, Equipment, Failure, PodOutline, Want};
 use minke_lifecycle::Ending;
+use minke_model::formats::is_extended_resource;
 use minke_schema::Resources;
 
 use crate::Node;

@@ -3,10 +3,20 @@
 //! A [`Node`] is given pods, reads what they refer to from [`Objects`], and tells a [`Sink`] what becomes of them. It
 //! knows neither which runtime it drives nor whether a cluster or a terminal is at the other end.
 //!
-//! The `roster` decides between pods. Each has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back. The
-//! actions turn the spec into `requests` to the runtime, with the `environment`, `volumes`, `devices` and `network` names that a
-//! container finds around it. Each pod's `timeline` is what its [`explanation`] is made from. `kubelet` has what
-//! it takes to swap places with upstream's node.
+//! Each pod has one `owner` task, which feeds news to the lifecycle and starts the `actions` that come back.
+//!
+//! | Modules | Have |
+//! |---|---|
+//! | `node`, `objects`, `sink`, `view` | the ways in and out |
+//! | `roster`, `admission`, `shutdown` | what is decided between pods |
+//! | `context`, `pod`, `references`, `clock` | what work on a pod has at hand |
+//! | `requests`, `resources`, `calls`, `runtime_watch` | what the runtime is asked, within what time, and what it reports |
+//! | `environment`, `volumes`, `devices`, `network` | what a container finds around it |
+//! | `cgroups`, `huge_pages`, `user_namespaces` | a pod's share of the machine |
+//! | `layout`, `logs`, `termination_message` | its files |
+//! | `timeline`, [`explanation`] | what has happened to it, and what it waits for |
+//! | `record`, `formats`, `orphans` | what one process of the node leaves for the next |
+//! | `kubelet` | what it takes to swap places with upstream's node |
 
 mod actions;
 mod admission;
@@ -43,13 +53,13 @@ mod user_namespaces;
 mod view;
 mod volumes;
 
-pub use admission::{Finding, Placement, Treatment, findings, unsupported};
+pub use admission::{Finding, Placement, Treatment, UNSUPPORTED_FIELD, findings, unsupported};
 pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
 pub use huge_pages::HugePages;
 pub use kubelet::files::take_over_from_kubelet;
 pub use layout::{forget, forget_all, mounts_of, sweep, sweep_logs, sweep_volumes};
-pub use minke_devices::{Offer as DeviceOffer, Offers, is_extended_resource};
+pub use minke_devices::{Offer as DeviceOffer, Offers};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,
 };

@@ -71,7 +71,7 @@ impl PodExt for Pod {
 }
 
 pub(crate) fn is_finished(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).is_some_and(minke_model::pod::is_final)
 }
 
 pub(crate) fn is_sidecar(init: &Container) -> bool {

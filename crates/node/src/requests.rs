@@ -7,9 +7,9 @@ mod security;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
+use minke_model::go_checksum;
 use serde_json::Value;
 
-use crate::kubelet::go_checksum;
 use crate::pod::PodExt;
 
 pub(crate) const POD_NAME_LABEL: &str = "io.kubernetes.pod.name";

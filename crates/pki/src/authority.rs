@@ -16,7 +16,7 @@ use ring::signature::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, TrustAnchor};
 
-use crate::{Error, files, identity};
+use crate::{Error, identity};
 
 /// The first line ends in the version. The CA's key, its certificate and the token key follow, in PEM.
 const HEADER: &str = "minke authority, format ";
@@ -40,7 +40,7 @@ impl Authority {
         let text = match fs::read_to_string(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 let text = generate()?;
-                files::write_durably(path, &text).map_err(fault)?;
+                minke_files::write_secret(path, text.as_bytes()).map_err(fault)?;
                 text
             }
             other => other.map_err(fault)?,

@@ -1,17 +1,15 @@
 //! Files that hold an identity: kubeconfigs, and plain PEM.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
+use minke_files::{Flush, PRIVATE, replace};
 
 use crate::Error;
 use crate::authority::Authority;
 use crate::identity::{Identity, Profile};
-
-const PRIVATE: u32 = 0o600;
 
 pub(crate) struct KeptFile {
     pub path: PathBuf,
@@ -84,21 +82,5 @@ pub(crate) fn write_if_changed(path: &Path, mode: u32, contents: &str) -> Result
     if !is_too_open && fs::read(path).is_ok_and(|found| found == contents.as_bytes()) {
         return Ok(());
     }
-    replace(path, mode, contents, |_| Ok(())).map_err(|error| Error::file(path, error))
-}
-
-/// For its owner alone. It also syncs the names of the two directories above it, which may be just as new.
-pub fn write_durably(path: &Path, contents: &str) -> io::Result<()> {
-    replace(path, PRIVATE, contents, File::sync_all)?;
-    std::path::absolute(path)?.ancestors().skip(1).take(3).try_for_each(|directory| File::open(directory)?.sync_all())
-}
-
-fn replace(path: &Path, mode: u32, contents: &str, finish: fn(&File) -> io::Result<()>) -> io::Result<()> {
-    let draft = path.with_added_extension("tmp");
-    // One that a crash left would keep its mode.
-    let _ = fs::remove_file(&draft);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
-    file.write_all(contents.as_bytes())?;
-    finish(&file)?;
-    fs::rename(draft, path)
+    replace(path, contents.as_bytes(), mode, Flush::Nothing).map_err(|error| Error::file(path, error))
 }

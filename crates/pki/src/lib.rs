@@ -2,9 +2,8 @@
 //!
 //! Only the `authority` is precious, and only it is synced to disk. All else follows from it, and is made again
 //! whenever it is missing, damaged, old or for other names: `identity` issues certificates, and `files` and `handshake`
-//! keep them current on disk and in memory. The `alarm` says when to look.
+//! keep them current on disk and in memory.
 
-mod alarm;
 mod authority;
 mod error;
 mod files;
@@ -16,15 +15,14 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use minke_readiness::wall_clock;
 use rustls::pki_types::{TrustAnchor, UnixTime};
 use rustls::{ClientConfig, ServerConfig};
 
-pub use crate::alarm::at as wait_for_time;
 use crate::authority::Authority;
 pub use crate::authority::TokenKey;
 pub use crate::error::Error;
 use crate::files::KeptFile;
-pub use crate::files::write_durably;
 use crate::identity::{Profile, YEAR};
 
 // Under the data directory.
@@ -102,7 +100,7 @@ impl Pki {
     /// Renews the files as they grow old, also when the clock jumps. It never returns.
     pub async fn keep_fresh(&self) {
         loop {
-            alarm::at(self.refresh(now())).await;
+            wall_clock::until(self.refresh(now())).await;
         }
     }
 

@@ -186,12 +186,6 @@ fn a_handshake_renews_the_certificate_in_memory() {
     assert_eq!(verify(&pki, &shown, now().max(EARLIEST) + 2 * YEAR), None);
 }
 
-#[tokio::test]
-async fn the_alarm_rings_for_a_time_that_has_come_and_not_before() {
-    alarm::at(now() - 1).await;
-    assert!(tokio::time::timeout(Duration::from_millis(20), alarm::at(now() + DAY)).await.is_err());
-}
-
 /// Its keys were made for this test, and guard nothing.
 const SAMPLE: &str = include_str!("sample-authority.pem");
 

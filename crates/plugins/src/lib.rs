@@ -1,6 +1,6 @@
 //! Finds the plugins that announce themselves by a socket in one directory, and registers them.
 //!
-//! The [`Registry`] follows the `sockets` there. Each has a task of its own for its `registration`, so a plugin that
+//! The `registry` follows the `sockets` there. Each has a task of its own for its `registration`, so a plugin that
 //! hangs holds up no other. That asks the plugin what it is, by the `protocol`, and gives it to its kind's [`Handler`].
 
 pub mod protocol;

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::inotify::{self, WatchFlags};
 use tokio::io::unix::AsyncFd;
 
 const MAX_DEPTH: usize = 8;
@@ -28,9 +28,7 @@ pub(crate) struct Sockets {
 
 impl Sockets {
     pub(crate) fn watch(directory: &Path) -> io::Result<Self> {
-        #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
-        let inotify = AsyncFd::new(inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)?)?;
-        Ok(Self { directory: directory.into(), inotify })
+        Ok(Self { directory: directory.into(), inotify: minke_readiness::inotify()? })
     }
 
     /// It makes the directory if that is missing.
@@ -66,7 +64,7 @@ impl Sockets {
     /// Waits until the last list may be out of date.
     pub(crate) async fn changed(&self) -> io::Result<()> {
         self.inotify.readable().await?.clear_ready();
-        while rustix::io::read(&self.inotify, &mut [0; 4096]).is_ok() {}
+        minke_readiness::discard_events(&self.inotify);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! `ports` opens them. A client comes in through `tls`. Its request's `target` is read once, into a
 //! `route`, which the `access` checks and the handlers in `routes` both go by. All that the handlers know of the node
-//! comes through the [`Backend`].
+//! comes through the `backend`, and `reply` words their answers.
 
 mod access;
 mod backend;

@@ -1,4 +1,5 @@
-//! The network checks behind probes and hooks: a TCP connect, an HTTP GET and a gRPC health check.
+//! The network checks behind probes and hooks: a TCP `connection`, an `http_get` with or without `tls`, and a `grpc`
+//! health check.
 //!
 //! Each uses one fresh connection and no proxy. None has a time limit of its own: dropping its future hangs up.
 

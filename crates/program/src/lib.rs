@@ -28,18 +28,53 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-/// On an error, or if this future is dropped, the program is killed with all that it has started.
-pub async fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Error> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let mut group = Group(command.spawn().map_err(Error::NotStarted)?);
-    timeout(limit, converse(&mut group.0, input)).await.map_err(|_| Error::Late(limit))?
+/// What becomes of a program that writes too much to its standard error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chatter {
+    Fatal,
+    /// It runs on, and the rest is dropped.
+    Ignored,
 }
 
-async fn converse(child: &mut Child, input: &[u8]) -> Result<Output, Error> {
+/// On an error, or if this future is dropped, the program is killed with all that it has started.
+pub async fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Error> {
+    run_in_foreground(command.process_group(0), input, limit).await
+}
+
+/// The same for one that may ask the user something at the terminal. What it has started is left alone.
+pub async fn run_in_foreground(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, Error> {
+    let running = Running::start(command.stdin(Stdio::piped())).map_err(Error::NotStarted)?;
+    timeout(limit, running.finish(input, Chatter::Fatal)).await.map_err(|_| Error::Late(limit))?
+}
+
+/// Dropped before it has ended, it is killed, and so is its process group if it has one of its own.
+pub struct Running(Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn().map(Self)
+    }
+
+    /// `input` is for one whose standard input is a pipe. The time limit is the caller's.
+    pub async fn finish(mut self, input: &[u8], chatter: Chatter) -> Result<Output, Error> {
+        converse(&mut self.0, input, chatter).await
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // It has an id only until it is reaped, so a group of that id can only be its own.
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn converse(child: &mut Child, input: &[u8], chatter: Chatter) -> Result<Output, Error> {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let status = {
         let (inlet, outlet) = (child.stdin.take(), child.stdout.take());
-        let mut complaints = pin!(read(child.stderr.take(), &mut stderr));
+        let mut complaints = pin!(read(child.stderr.take(), &mut stderr, chatter));
         let write = async {
             if let Some(mut inlet) = inlet {
                 // It need not read its input.
@@ -48,7 +83,7 @@ async fn converse(child: &mut Child, input: &[u8]) -> Result<Output, Error> {
             Ok(())
         };
         let mut end = pin!(async {
-            tokio::try_join!(write, read(outlet, &mut stdout))?;
+            tokio::try_join!(write, read(outlet, &mut stdout, Chatter::Fatal))?;
             Ok::<_, Error>(child.wait().await?)
         });
         tokio::select! {
@@ -66,21 +101,14 @@ async fn converse(child: &mut Child, input: &[u8]) -> Result<Output, Error> {
     Ok(Output { status, stdout, stderr })
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> Result<(), Error> {
-    if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(bytes).await?;
+async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>, excess: Chatter) -> Result<(), Error> {
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    if (&mut pipe).take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(bytes).await? <= MAX_OUTPUT_BYTES {
+        return Ok(());
     }
-    if bytes.len() > MAX_OUTPUT_BYTES { Err(Error::TooMuchOutput) } else { Ok(()) }
-}
-
-struct Group(Child);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // It has an id only until it is reaped, so that is still its own.
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
+    match excess {
+        Chatter::Fatal => Err(Error::TooMuchOutput),
+        Chatter::Ignored => Ok(tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await.map(drop)?),
     }
 }
 
@@ -104,6 +132,13 @@ mod tests {
         for script in ["yes", "yes >&2"] {
             assert!(matches!(shell(script).await, Err(Error::TooMuchOutput)), "{script}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_program_may_be_allowed_to_chatter() {
+        let running = Running::start(Command::new("sh").args(["-c", "head -c 3000000 /dev/zero >&2; echo done"]));
+        let output = running.unwrap().finish(b"", Chatter::Ignored).await.unwrap();
+        assert_eq!((&output.stdout[..], output.stderr.len()), (&b"done\n"[..], MAX_OUTPUT_BYTES + 1));
     }
 
     #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use minke_keeper::protocol::{self, Reply, Request};
 use minke_keeper::{Channel, Received, Spawner};
+use minke_readiness::watch;
 use rustix::process::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -16,7 +17,6 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::error::silent_keeper;
-use crate::readiness::watch;
 
 /// For an answer that takes a keeper milliseconds, unless the machine or a filesystem is stuck.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(100);

@@ -6,6 +6,14 @@
 //! `streams` connects clients to processes and ports, a `handler` is another OCI runtime that a sandbox may choose, and
 //! `resume` takes over from an earlier process by each `record` that it left.
 //!
+//! | Module | Also has |
+//! |---|---|
+//! | `shared` | what every sandbox and container has access to |
+//! | `network` | a sandbox's addresses, from minke itself or from CNI plugins |
+//! | `exec`, `pipe` | a command in a container, and the runtime's end of its streams |
+//! | `selinux`, `stats` | labels, and what containers use |
+//! | `unsupported` | the requests that are refused |
+//!
 //! ```text
 //! <state>/<sandbox>/              record.json, hostname, resolv.conf, shm/, handler/, the keeper's socket and userns
 //! <state>/<sandbox>/<container>/  record.json, config.json, the keeper's last report, a handler's rootfs/ and image-N/
@@ -22,7 +30,6 @@ mod keeper;
 mod network;
 mod oci;
 mod pipe;
-mod readiness;
 mod record;
 mod resume;
 mod sandbox;

@@ -3,11 +3,10 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use minke_readiness::watch;
 use rustix::buffer::spare_capacity;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-
-use crate::readiness::watch;
 
 pub(crate) const CHUNK_BYTES: usize = 32 << 10;
 

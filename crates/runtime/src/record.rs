@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use minke_files::{Flush, PUBLIC, if_present};
 use minke_keeper::protocol;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -69,15 +70,12 @@ pub(crate) fn amend<T: Serialize + DeserializeOwned>(directory: &Path, change: i
 }
 
 pub(crate) fn remove(directory: &Path) -> Result<()> {
-    match fs::remove_file(directory.join(FILE)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        result => result.with_context(|| format!("removing the record in {}", directory.display())),
-    }
+    let removed = if_present(fs::remove_file(directory.join(FILE)));
+    removed.map(drop).with_context(|| format!("removing the record in {}", directory.display()))
 }
 
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = path.with_extension("new");
-    let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
+    let written = minke_files::replace(path, bytes, PUBLIC, Flush::Nothing);
     written.with_context(|| format!("writing {}", path.display()))
 }
 

@@ -1,8 +1,6 @@
 //! What every sandbox and container of one runtime has access to.
 
-use std::fs::DirBuilder;
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -68,12 +66,11 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
 
 /// With its parents, and for root alone.
 pub(crate) fn make_private_directory(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| format!("making {}", path.display()))
+    minke_files::make_private_directory(path).with_context(|| format!("making {}", path.display()))
 }
 
 pub(crate) fn remove_directory(path: &Path) -> Result<()> {
-    match std::fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        result => result.with_context(|| format!("removing {}", path.display())),
-    }
+    minke_files::if_present(std::fs::remove_dir_all(path))
+        .map(drop)
+        .with_context(|| format!("removing {}", path.display()))
 }

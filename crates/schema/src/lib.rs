@@ -8,7 +8,8 @@
 //! | `fields` | field names and types, against a generated table | field paths, not files |
 //! | `defaults`, `gated`, `validation` | what is done to a new pod, ConfigMap or Secret, here and in the API | field paths, not files |
 //!
-//! `manifests` drives them, and turns field paths into files and lines.
+//! `manifests` drives them, and turns each `field_path` into a file and a line. `spelling` finds what a wrong name
+//! meant, and `resources` sums what a pod requests.
 
 pub mod defaults;
 mod field_path;

@@ -9,6 +9,8 @@
 //!
 //! Beyond that: when conditional rules overlap, the strictest wins; and a call newer than the tables fails with
 //! `ENOSYS` if the default is an error, or if the profile restricts a name that the tables lack.
+//!
+//! A profile, such as the `default_profile`, becomes a `policy` for each `abi`. `compile` has the `assembler` write it out.
 
 mod abi;
 mod assembler;

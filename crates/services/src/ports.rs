@@ -94,7 +94,7 @@ fn may_run_here(pod: &Value) -> bool {
     let (phase, policy) = (pod["status"]["phase"].text(), pod["spec"]["restartPolicy"].text());
     let is_cut_short = matches!(pod["status"]["reason"].text(), "Terminated" | "NodeShutdown")
         && matches!((policy, phase), ("Always", _) | ("OnFailure", "Failed"));
-    !pod["spec"]["nodeName"].is_null() && (is_cut_short || !matches!(phase, "Succeeded" | "Failed"))
+    !pod["spec"]["nodeName"].is_null() && (is_cut_short || !minke_model::pod::is_final(phase))
 }
 
 fn in_use(frontend: Frontend) -> String {

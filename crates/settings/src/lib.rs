@@ -5,6 +5,7 @@
 //! | `table` | every setting: its field, flag, type and default, and what minke does with it |
 //! | `sources` | the file, the drop-ins and the flags, each laid over the one before |
 //! | `values` | the result, in which each value remembers where it was written |
+//! | `duration` | lengths of time, as Go writes them |
 //! | `review` | refuses, or warns of, what minke does not do |
 //! | `settings` | checks the rest against each other, and gives it types |
 //! | `manual` | the table as a list of flags, and as a page of the docs |

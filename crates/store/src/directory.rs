@@ -1,11 +1,12 @@
 //! The store's directory: its lock, a new store, backup and restore. A database takes its name only when it is whole,
 //! so a crash leaves either the old one or the new.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
+
+use minke_files::{flush, if_present, lock_within, make_private_directory};
 
 use crate::OpenError;
 use crate::database::{Contents, Database, Reading, Versions, beside, log_of};
@@ -25,14 +26,9 @@ pub(crate) struct Directory {
 impl Directory {
     pub(crate) fn lock(path: &Path) -> Result<Self, OpenError> {
         let lock = make_directory(path).and_then(|()| File::open(path)).map_err(|error| OpenError::io(path, error))?;
-        let start = Instant::now();
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
-                Err(TryLockError::Error(error)) => return Err(OpenError::io(path, error)),
-                Err(_) if start.elapsed() > LOCK_PATIENCE => return Err(OpenError::InUse(path.into())),
-                Err(_) => std::thread::sleep(Duration::from_millis(10)),
-            }
+        match lock_within(&lock, LOCK_PATIENCE).map_err(|error| OpenError::io(path, error))? {
+            true => Ok(Self { path: path.into(), _lock: lock }),
+            false => Err(OpenError::InUse(path.into())),
         }
     }
 
@@ -117,7 +113,7 @@ fn install(path: &Path, contents: &Contents, has_log: bool) -> Result<(), OpenEr
 }
 
 fn make_directory(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    make_private_directory(path)
 }
 
 fn is_there(path: &Path) -> Result<bool, OpenError> {
@@ -129,14 +125,10 @@ fn parent(path: &Path) -> &Path {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    if_present(fs::remove_file(path)).map(drop)
 }
 
 fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)?;
     flush(parent(to))
-}
-
-fn flush(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

@@ -1,5 +1,5 @@
 //! The server's side of Kubernetes' exec, attach and port-forward, over SPDY/3.1 and WebSocket. It knows neither CRI
-//! nor pods: a [`Backend`] does the work.
+//! nor pods: a `backend` does the work of each `request`, within `limits`.
 //!
 //! ```text
 //! server      hands out URLs, and agrees on a protocol with whoever comes to one

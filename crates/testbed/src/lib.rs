@@ -12,6 +12,15 @@
 //!     before.assert_unchanged();
 //! });
 //! ```
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `isolation`, `netns`, `snapshot` | a throwaway machine, its neighbours, and what a run has left on it |
+//! | `images` | small images, and a registry |
+//! | `kube`, `upstream` | a client of any API server, and upstream's to compare with |
+//! | `systemd`, `logind` | stand-ins for those two |
+//! | `samples` | checks of stored formats |
+//! | `tools`, `waiting` | the programs that tests need, and time limits |
 
 #![allow(clippy::expect_used, clippy::panic, reason = "only tests use this crate, and a panic is how they fail")]
 

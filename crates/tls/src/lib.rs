@@ -12,7 +12,7 @@ mod key_holder;
 mod trusting;
 mod version_1;
 
-pub use bundle::bundle_client;
+pub use bundle::{bundle_client, registry_client};
 pub use encoding::validity;
 pub use holder::{CREDENTIAL_ID, Holder, credential_id};
 pub use identity::{Unusable, certificates, certified_key};

@@ -11,6 +11,7 @@
 //! | `faults` | nothing, and only tells | a disk takes no writes, or the clock is set |
 //!
 //! Each decides in pure functions, which are given the measurements and the time.
+//! `threshold` has the levels at which they act, and `evictions` the pods that are on their way out.
 
 mod config;
 mod context;

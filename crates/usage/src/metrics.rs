@@ -16,8 +16,6 @@ pub(crate) use self::text::{Histogram, Labels, Text};
 use crate::usage::ask;
 use crate::{Error, Usage};
 
-pub const METRICS_CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Page {
     /// `/metrics` itself.

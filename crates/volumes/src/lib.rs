@@ -2,6 +2,15 @@
 //!
 //! A container can write to its volumes, so a path inside one is never trusted: it is resolved by the kernel, beneath
 //! a descriptor.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `directory`, `files` | a volume's own directory, and files in it that change all at once |
+//! | `host_path`, `provisioned` | the host's folders: those that a pod names, and those made for claims |
+//! | `binding`, `sub_path`, `device` | mounts of a directory, of a part of a volume, and of a block device |
+//! | `mount_point`, `sharing` | unmounting without a wait for a server; mounts that pass to containers |
+//! | `ownership` | `fsGroup` |
+//! | `removal` | removing a tree, and nothing of the host with it |
 
 mod binding;
 mod device;

@@ -1,10 +1,8 @@
 //! Places where something may be mounted whose server has stopped answering. Nothing here looks into one.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2};
 use rustix::io::Errno;
@@ -50,9 +48,8 @@ pub fn remove_mount_point(path: &Path, how: Unmounting) -> io::Result<()> {
 /// Unmounts all that is within `directory`, and deletes nothing.
 pub fn detach_all_below(directory: &Path) -> io::Result<()> {
     let Ok(directory) = directory.canonicalize() else { return Ok(()) };
-    let table = fs::read("/proc/self/mountinfo")?;
-    let points = table.split(|byte| *byte == b'\n').filter_map(|row| row.split(|byte| *byte == b' ').nth(4));
-    let mut points = Vec::from_iter(points.map(unescaped).filter(|it| it.starts_with(&directory) && *it != directory));
+    let points = minke_mounts::all()?.into_iter().map(|mount| mount.point);
+    let mut points = Vec::from_iter(points.filter(|it| it.starts_with(&directory) && *it != directory));
     // The outermost first, which takes the rest with it.
     points.sort();
     for point in points.iter().filter(|point| is_mount(point)) {
@@ -62,15 +59,4 @@ pub fn detach_all_below(directory: &Path) -> io::Result<()> {
             .map_err(failed("unmount", point))?;
     }
     Ok(())
-}
-
-/// The kernel's table has a space, a tab, a newline or a backslash as a backslash and three octal digits.
-fn unescaped(field: &[u8]) -> PathBuf {
-    let mut pieces = field.split(|byte| *byte == b'\\');
-    let mut path = pieces.next().unwrap_or_default().to_vec();
-    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(3)) {
-        path.extend(str::from_utf8(digits).ok().and_then(|digits| u8::from_str_radix(digits, 8).ok()));
-        path.extend(rest);
-    }
-    OsStr::from_bytes(&path).into()
 }

@@ -19,7 +19,7 @@ pub(super) fn column_definitions(kind: &Kind) -> Value {
 pub(super) fn row(kind: &Kind, mut object: Value, included: Included, api_version: &str) -> Value {
     let mut row = json!({"cells": kind.rules.cells(&object)});
     // kubectl leaves out or marks the rows of finished pods by this.
-    if kind.resource == "pods" && matches!(object["status"]["phase"].text(), "Succeeded" | "Failed") {
+    if kind.resource == "pods" && minke_model::pod::is_finished(&object) {
         let phase = object["status"]["phase"].text();
         let message = if phase == "Failed" { "The pod failed." } else { "The pod has completed successfully." };
         row["conditions"] = json!([{"type": "Completed", "status": "True", "reason": phase, "message": message}]);

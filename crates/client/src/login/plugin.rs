@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use minke_throttle::doubled;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -100,7 +101,7 @@ impl Plugin {
     async fn run(self: Arc<Self>) {
         let outcome = self.program.run().await.map_err(|cause| format!("{} {cause}", self.program));
         self.state.send_modify(|state| {
-            let rest = SHORTEST_REST.saturating_mul(2u32.saturating_pow(state.runs)).min(LONGEST_REST);
+            let rest = doubled([SHORTEST_REST, LONGEST_REST], state.runs);
             (state.is_running, state.rests_until) = (false, Some(Instant::now() + rest));
             state.runs = state.runs.saturating_add(1);
             match outcome {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use minke_node::{Node, Offers, is_extended_resource};
+use minke_model::formats::is_extended_resource;
+use minke_node::{Node, Offers};
+use minke_schema::Quantity;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
@@ -37,7 +39,8 @@ impl FurtherResources {
             }
         }
         for (name, bytes) in &self.huge_pages {
-            own(name, binary(*bytes), binary(*bytes));
+            let amount = Value::from(Quantity::of_bytes(*bytes).to_string());
+            own(name, amount.clone(), amount);
         }
         for (name, offer) in self.offers.borrow().iter() {
             own(name, offer.all.to_string().into(), offer.healthy.to_string().into());
@@ -46,12 +49,6 @@ impl FurtherResources {
             allocatable.entry(name).or_insert_with(|| stored["capacity"][name].clone());
         }
     }
-}
-
-fn binary(bytes: i64) -> Value {
-    let unit =
-        [(30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter().find(|(shift, _)| bytes != 0 && bytes % (1 << shift) == 0);
-    unit.map_or_else(|| bytes.to_string(), |(shift, unit)| format!("{}{unit}", bytes >> shift)).into()
 }
 
 #[cfg(test)]

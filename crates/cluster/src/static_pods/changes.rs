@@ -1,11 +1,10 @@
 //! Says when the folder may have changed.
 
-use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::inotify::{self, WatchFlags};
 use tokio::io::unix::AsyncFd;
 use tokio::time::{sleep, timeout};
 
@@ -22,10 +21,7 @@ pub(super) struct Changes {
 
 impl Changes {
     pub(super) fn of(config: &StaticPods) -> Self {
-        #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
-        let opened =
-            inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).map_err(io::Error::from).and_then(AsyncFd::new);
-        let period = config.rescan_period;
+        let (opened, period) = (minke_readiness::inotify(), config.rescan_period);
         let inotify = opened.inspect_err(|error| tracing::warn!("static pods are only read every {period:?}: {error}"));
         Self { path: config.path.clone(), period, inotify: inotify.ok() }
     }
@@ -44,7 +40,7 @@ impl Changes {
         if let Ok(Ok(mut ready)) = timeout(self.period, inotify.readable()).await {
             sleep(SETTLING).await;
             ready.clear_ready();
-            while rustix::io::read(inotify, &mut [0; 4096]).is_ok() {}
+            minke_readiness::discard_events(inotify);
         }
     }
 }

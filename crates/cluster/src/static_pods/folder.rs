@@ -1,12 +1,12 @@
 //! The manifests in the folder, each at its last good version. All of this blocks.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Pod;
+use minke_files::{Flush, PUBLIC, make_private_directory, replace_by_way_of};
 use rustix::fs::{Mode, OFlags};
 
 use super::identity;
@@ -183,10 +183,8 @@ fn keep_copy(copy: &Path, bytes: &[u8]) -> io::Result<()> {
     if contents(copy).is_ok_and(|kept| kept == bytes) {
         return Ok(());
     }
-    let unfinished = copy.with_file_name(".unfinished");
-    DirBuilder::new().recursive(true).mode(0o700).create(copy.parent().unwrap_or(copy))?;
-    fs::write(&unfinished, bytes)?;
-    fs::rename(unfinished, copy)
+    make_private_directory(copy.parent().unwrap_or(copy))?;
+    replace_by_way_of(&copy.with_file_name(".unfinished"), copy, bytes, PUBLIC, Flush::Nothing)
 }
 
 #[cfg(test)]

@@ -88,7 +88,7 @@ fn a_failed_add_is_explained_and_undone() {
             ("echo oops >&2; exit 3", "exit status: 3; oops"),
             ("head -c 9000000 /dev/zero | tr '\\0' e >&2; exit 1", "eeee"),
             ("echo fine", "its result is not a JSON object"),
-            ("yes", "it wrote more than 1 MiB"),
+            ("yes", "it wrote over 1 MiB"),
             ("echo {}", r#"the CNI network "n" gave the pod no address"#),
         ] {
             plugin("b", script, ":");

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
 use minke_client::Error;
+use minke_throttle::doubled;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -146,7 +147,7 @@ impl Queue {
             if failures == FAILURES_BEFORE_TELLING {
                 tracing::warn!("cannot {}, and will go on trying: {error}", format!("{} {key}", self.purpose).trim());
             }
-            let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
+            let wait = doubled([FIRST_RETRY, LONGEST_RETRY], failures);
             Next::After(wait.max(error.retry_after()))
         });
         if std::mem::take(&mut entry.is_wanted) {

@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use minke_client::Error;
-use minke_csi::VolumeId;
-use minke_model::Json;
+use minke_model::{Json, VolumeId};
 use serde_json::{Value, json};
 
 use super::claims_of;

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use minke_throttle::doubled;
 use tokio::time::Instant;
 
 /// What a refused pod lacks, such as its ServiceAccount, is often a moment away.
@@ -119,10 +120,6 @@ impl Brake {
         let ends = self.tried.into_iter().flat_map(|tried| [tried + TRIAL, tried + INFANCY]);
         ends.chain(self.until).filter(|time| *time > since).min()
     }
-}
-
-fn doubled([first, longest]: [Duration; 2], times: u32) -> Duration {
-    first.saturating_mul(2u32.saturating_pow(times)).min(longest)
 }
 
 #[cfg(test)]

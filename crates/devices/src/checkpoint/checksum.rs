@@ -8,7 +8,7 @@ pub(super) fn of(data: &Data) -> u64 {
         format!("{name}:{}", texts(ids.as_ref()))
     });
     let printed = format!("(checkpoint.checkpointData){{PodDeviceEntries:{entries} RegisteredDevices:{resources}}}");
-    printed.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)).into()
+    minke_model::go_checksum(&printed).into()
 }
 
 fn entry(Entry { pod, container_name, resource_name, ids, equipment }: &Entry) -> String {

@@ -40,7 +40,9 @@ impl Converter {
         };
         let from = objects.first().map(|it| format!("{}, Kind={}", it["apiVersion"].text(), it["kind"].text()));
         let from = from.unwrap_or_default();
-        let fail = |cause: String| Status::new(500, "", format_args!("conversion webhook for {from} failed: {cause}"));
+        let fail = |cause: String| {
+            Status::new(500, "", format_args!("{} for {from} failed: {cause}", Status::CONVERSION_FAILED))
+        };
 
         let request = json!({"uid": minke_model::uid(), "desiredAPIVersion": api_version, "objects": objects});
         let exchange = Exchange {

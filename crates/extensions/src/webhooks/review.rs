@@ -90,7 +90,7 @@ impl<'a> Review<'a> {
                 tracing::warn!("going on without webhook {name:?}: {cause}");
                 return Ok(Value::Null);
             }
-            Err(cause) => return Err(Status::internal(format_args!("failed calling webhook {name:?}: {cause}"))),
+            Err(cause) => return Err(Status::internal(format_args!("{} {name:?}: {cause}", Status::WEBHOOK_FAILED))),
         };
         response["warnings"].texts().filter(|text| !text.is_empty()).for_each(|text| self.findings.warn(text));
         if response["allowed"] == true { Ok(patch) } else { Err(refusal(name, &response["status"])) }

@@ -1,11 +1,9 @@
 //! Asks a `docker-credential-*` program for a registry's credentials.
 
-use std::io;
-use std::process::Stdio;
+use std::process::Output;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::user::User;
@@ -13,7 +11,6 @@ use crate::Credentials;
 
 /// Long enough for a helper that calls a cloud's API, or asks for a passphrase.
 const TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -29,21 +26,12 @@ pub(super) async fn get(helper: &str, server: &str, user: Option<&User>) -> Resu
         return Err(format!("{program:?} is not the name of a program"));
     }
     let mut command = Command::new(&program);
-    command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.arg("get");
     if let Some(user) = user {
         user.impersonate(&mut command);
     }
-    let run = async {
-        let mut child = command.spawn()?;
-        if let Some(mut input) = child.stdin.take() {
-            // A helper that has no use for the name may be gone already.
-            let _ = input.write_all(server.as_bytes()).await;
-        }
-        let (output, errors) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
-        io::Result::Ok((child.wait().await?, output, errors))
-    };
-    let ran = tokio::time::timeout(TIMEOUT, run).await.map_err(|_| format!("{program} took over {TIMEOUT:?}"))?;
-    let (status, output, errors) = ran.map_err(|error| format!("cannot run {program}: {error}"))?;
+    let ran = minke_program::run_in_foreground(&mut command, server.as_bytes(), TIMEOUT).await;
+    let Output { status, stdout: output, stderr: errors } = ran.map_err(|error| format!("{program} {error}"))?;
     if !status.success() {
         let said = format!("{} {}", String::from_utf8_lossy(&output), String::from_utf8_lossy(&errors));
         // The protocol has no other way to say so.
@@ -57,12 +45,4 @@ pub(super) async fn get(helper: &str, server: &str, user: Option<&User>) -> Resu
         Answer { username, secret } if username == "<token>" => Ok(Some(Credentials::IdentityToken(secret))),
         Answer { username, secret } => Ok(Some(Credentials::Basic { username, password: secret })),
     }
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
-    }
-    Ok(bytes)
 }

@@ -2,15 +2,10 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::hosts_file;
 use crate::{Error, Result};
@@ -34,16 +29,8 @@ pub(super) fn configuration(registry: &str, authorities: &[PathBuf]) -> Result<C
             _ => {}
         }
     }
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trusted.iter().cloned());
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let verifier = Verifier { roots, trusted, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Error::Registry(format!("cannot set up TLS: {error}")))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+    let builder =
+        minke_tls::registry_client(trusted).map_err(|error| Error::Registry(format!("cannot set up TLS: {error}")))?;
     match identity {
         Some((chain, key, path)) => builder.with_client_auth_cert(chain, key).map_err(|error| unusable(&path, error)),
         None => Ok(builder.with_no_client_auth()),
@@ -70,73 +57,10 @@ fn private_files(registry: &str) -> Vec<PathBuf> {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(certificates) if certificates.is_empty() => Err(unusable(path, "it holds no PEM certificate")),
-        result => result.map_err(|error| unusable(path, error)),
-    }
+    let text = std::fs::read(path).map_err(|error| unusable(path, error))?;
+    minke_tls::certificates(&text).map_err(|cause| unusable(path, cause))
 }
 
 fn unusable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Registry(format!("cannot use {}: {cause}", path.display()))
-}
-
-/// The usual checks, except that a server may present a trusted certificate itself, even one that is marked as a CA.
-/// That is what `openssl req -x509` makes, and what most guides to a private registry lead to.
-#[derive(Debug)]
-struct Verifier {
-    roots: RootCertStore,
-    trusted: Vec<CertificateDer<'static>>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let parsed = ParsedCertificate::try_from(leaf)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all) {
-            Err(rustls::Error::InvalidCertificate(error)) if is_about_issuer(&error) => {
-                if !self.trusted.contains(leaf) {
-                    return Err(CertificateError::UnknownIssuer.into());
-                }
-            }
-            result => result?,
-        }
-        verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
-}
-
-/// These come up only once the certificate's dates have passed their check.
-fn is_about_issuer(error: &CertificateError) -> bool {
-    match error {
-        CertificateError::Other(other) => matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)),
-        error => *error == CertificateError::UnknownIssuer,
-    }
 }

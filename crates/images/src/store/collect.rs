@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use minke_files::if_present;
+
 use super::staging::{Staging, USES, acquired};
 use super::{CLAIMS, LAYERS, Lock, RECORDS, Record, STAGING, Store, files};
 use crate::Result;
@@ -36,7 +38,7 @@ impl Store {
         let bin = if garbage.is_empty() { None } else { self.set_aside(&garbage, &lock)? };
         for claim in files::entries(&self.root.join(CLAIMS))? {
             if !Staging::is_live(&claim)? {
-                files::if_present(fs::remove_file(&claim)).doing("remove", &claim)?;
+                if_present(fs::remove_file(&claim)).doing("remove", &claim)?;
             }
         }
         drop(lock);
@@ -87,10 +89,10 @@ impl Store {
 }
 
 fn lock_unless_leased(record: &Path) -> Result<Option<Lock>> {
-    let Some(file) = files::if_present(File::open(record)).doing("open", record)? else { return Ok(None) };
+    let Some(file) = if_present(File::open(record)).doing("open", record)? else { return Ok(None) };
     Ok(acquired(file.try_lock()).doing("lock", record)?.then(|| Lock(file)))
 }
 
 fn delete(directory: &Path) -> Result<()> {
-    files::if_present(fs::remove_dir_all(directory)).map(drop).doing("delete", directory)
+    if_present(fs::remove_dir_all(directory)).map(drop).doing("delete", directory)
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use minke_files::if_present;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +52,7 @@ pub(super) fn write_through(draft: &Path, path: &Path, content: &impl Serialize)
         file.set_len(bytes.len() as u64)?;
         file.sync_all()?;
         fs::rename(draft, path)?;
-        File::open(path.parent().unwrap_or(path))?.sync_all()
+        minke_files::flush(path.parent().unwrap_or(path))
     };
     replace().doing("write", path)
 }
@@ -60,11 +61,4 @@ pub(super) fn write_through(draft: &Path, path: &Path, content: &impl Serialize)
 pub(super) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
     let entries = if_present(fs::read_dir(directory)).doing("list", directory)?;
     entries.into_iter().flatten().map(|entry| Ok(entry.doing("list", directory)?.path())).collect()
-}
-
-pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }

@@ -4,7 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Lock, STAGING, Store, files};
+use minke_files::if_present;
+
+use super::{Lock, STAGING, Store};
 use crate::Result;
 use crate::error::Doing;
 
@@ -27,7 +29,7 @@ impl Staging {
 
     /// Whether the staging directory at `path` exists and its owner still works in it.
     pub(super) fn is_live(path: &Path) -> Result<bool> {
-        let Some(directory) = files::if_present(File::open(path)).doing("open", path)? else { return Ok(false) };
+        let Some(directory) = if_present(File::open(path)).doing("open", path)? else { return Ok(false) };
         // Shared, so that two who ask at once do not take each other for the owner.
         Ok(!acquired(directory.try_lock_shared()).doing("lock", path)?)
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use minke_model::pod::is_finished;
 use minke_model::{Json, time};
 use minke_schema::is_sidecar;
 use serde_json::Value;
 
-use super::is_finished;
 use crate::cells::{self, NONE};
 use crate::declared::{AGE, NAME, Shown, column};
 

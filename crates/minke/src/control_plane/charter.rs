@@ -1,13 +1,14 @@
 //! What is settled when a cluster is made, so that a new host name or a new route strands nothing.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs;
 use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use minke_files::{Flush, PUBLIC, if_present, replace};
 use minke_model::Json;
 use minke_network::{DEFAULT_RANGE, Ipv4Net, clash_with};
+use minke_resolv::ResolvConf;
 use serde_json::{Value, json};
 
 use super::Options;
@@ -58,8 +59,8 @@ impl Charter {
 
     fn draw_up(options: &Options) -> Self {
         // Inside another cluster's pod, the name server is the one sign of that cluster's Service range.
-        let resolver = fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
-        let servers = resolver.lines().filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok());
+        let resolver = ResolvConf::read(minke_resolv::USUAL_FILE);
+        let servers = resolver.servers.iter().filter_map(|server| server.parse().ok());
         let given = [options.pod_cidr, options.service_cidr].into_iter().flatten();
         let taken: Vec<_> = servers.map(<Ipv4Net as From<Ipv4Addr>>::from).chain(given).collect();
         let choose = |ranges: [Ipv4Net; 5]| {
@@ -91,10 +92,8 @@ impl Charter {
 
     /// `None` if there is no such file.
     pub(crate) fn read(path: &Path) -> Result<Option<Self>> {
-        let bytes = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.with_context(|| format!("reading {}", path.display()))?,
-        };
+        let bytes = if_present(fs::read(path)).with_context(|| format!("reading {}", path.display()))?;
+        let Some(bytes) = bytes else { return Ok(None) };
         let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if let Some(format) = stored["format"].as_u64().filter(|format| *format != FORMAT) {
             bail!("{} has format {format}, and this minke reads {FORMAT}: use the minke that wrote it", path.display());
@@ -117,15 +116,8 @@ impl Charter {
         }
         let [pods, services] = [self.pod_range, self.service_range].map(|range| range.to_string());
         let stored = json!({"format": FORMAT, "nodeName": self.node_name, "podRange": pods, "serviceRange": services});
-        let write = || {
-            let draft = path.with_added_extension("tmp");
-            let mut file = File::create(&draft)?;
-            file.write_all(format!("{stored:#}\n").as_bytes())?;
-            file.sync_all()?;
-            fs::rename(draft, path)?;
-            File::open(path.parent().unwrap_or(path))?.sync_all()
-        };
-        write().with_context(|| format!("writing {}", path.display()))
+        replace(path, format!("{stored:#}\n").as_bytes(), PUBLIC, Flush::ContentsAndName)
+            .with_context(|| format!("writing {}", path.display()))
     }
 
     /// No pod has the first address of its range, so the machine can.

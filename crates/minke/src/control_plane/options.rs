@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use clap::Args;
 use minke_network::Ipv4Net;
 
-use crate::daemon::LogFormat;
+use crate::logging::LogFormat;
 
 #[derive(Args)]
 #[group(skip)]

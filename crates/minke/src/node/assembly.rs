@@ -25,7 +25,7 @@ use super::configs::Configs;
 use super::remote::patiently;
 use super::shutdown::Stoppable;
 use super::{VERSION, devices};
-use crate::{daemon, why};
+use crate::daemon;
 
 /// How long the port's clients wait for the node to learn of its pods, which it would otherwise deny having.
 const ROLL_CALL: Duration = Duration::from_secs(1);
@@ -37,7 +37,7 @@ pub(crate) struct Assembly<'a> {
     pub configs: Configs<'a>,
     pub runtime: Arc<dyn Runtime>,
     pub client: Option<Client>,
-    pub why: why::Server,
+    pub why: minke_why::Server,
     pub logind: Option<Logind>,
 }
 
@@ -53,8 +53,6 @@ impl Assembly<'_> {
         let usage_config = configs.usage(Hierarchies::discover()?)?;
         bound_pods(&configs, &usage_config.pods_cgroup)?;
         let (counter, membership) = (tallies.clone(), configs.cluster());
-        // A node that has no API in its process stands where a kubelet could.
-        let stands_for_kubelet = membership.checkpoint.is_some();
         if let Some(checkpoint) = &membership.checkpoint {
             minke_node::take_over_from_kubelet(&settings.root_dir, checkpoint)
                 .context("taking over from the kubelet")?;
@@ -129,7 +127,7 @@ impl Assembly<'_> {
         let tidy = async {
             member.all_pods_are_known().await;
             upkeep.all_pods_are_known();
-            if stands_for_kubelet {
+            if configs.stands_for_kubelet() {
                 node.keep_sizes_for_kubelet().await;
             }
         };

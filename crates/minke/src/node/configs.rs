@@ -172,9 +172,13 @@ impl<'a> Configs<'a> {
         }
     }
 
-    /// A node that shares its process with the API is a guest on the machine, which may have a kubelet of its own.
+    /// A node that shares its process with the API does not: it is a guest on a machine that may have a kubelet.
+    pub(super) fn stands_for_kubelet(&self) -> bool {
+        self.embedding.is_none()
+    }
+
     pub(super) fn devices(&self) -> minke_devices::Config {
-        let (plugin_directory, yields) = (PathBuf::from(minke_devices::PLUGIN_DIRECTORY), self.embedding.is_some());
+        let (plugin_directory, yields) = (PathBuf::from(minke_devices::PLUGIN_DIRECTORY), !self.stands_for_kubelet());
         let checkpoint_directory =
             if yields { self.settings.root_dir.join("device-plugins") } else { plugin_directory.clone() };
         minke_devices::Config { plugin_directory, checkpoint_directory, yields }
@@ -205,7 +209,7 @@ impl<'a> Configs<'a> {
                 given_addresses: node.addresses.iter().copied().filter(|address| !address.is_unspecified()).collect(),
                 controller_attach_detach: node.controller_attach_detach,
             },
-            checkpoint: self.embedding.is_none().then(|| root_dir.join("minke-checkpoint")),
+            checkpoint: self.stands_for_kubelet().then(|| root_dir.join("minke-checkpoint")),
             pod_cidrs: node.pod_cidrs.iter().map(ToString::to_string).collect(),
             status_update_period: node.status_update_period,
             status_report_period: node.status_report_period,

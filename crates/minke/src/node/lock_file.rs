@@ -5,9 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Context, Result};
 use minke_settings::LockFile;
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use rustix::fs::inotify::{self, WatchFlags};
 
 /// Waits for the lock, which lasts as long as the file is open.
 pub(super) async fn take(LockFile { path, .. }: &LockFile) -> Result<File> {
@@ -23,10 +21,9 @@ pub(super) async fn take(LockFile { path, .. }: &LockFile) -> Result<File> {
 /// Watches from now on. If the node is to make way, the future ends when another process opens the file.
 pub(super) fn contention(lock: Option<&LockFile>) -> Result<impl Future<Output = ()> + use<>> {
     let watch = |lock: &LockFile| {
-        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        let events = minke_readiness::inotify()?;
         inotify::add_watch(&events, &lock.path, WatchFlags::OPEN | WatchFlags::DELETE_SELF)?;
-        #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
-        AsyncFd::with_interest(events, Interest::READABLE)
+        anyhow::Ok(events)
     };
     let events = lock.filter(|lock| lock.exit_on_contention).map(watch).transpose().context("watching --lock-file")?;
     Ok(async move {

@@ -10,7 +10,6 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use minke_node::{LocalObjects, Treatment};
 use minke_schema::Manifest;
-use rustix::rand::GetRandomFlags;
 
 use crate::terminal;
 
@@ -55,9 +54,7 @@ fn count_refusals(pod: &Manifest<Pod>) -> usize {
 
 /// Adds what an API server and a scheduler would.
 fn bind(mut pod: Pod, node_name: &str) -> Result<Arc<Pod>> {
-    let mut random = [0; 16];
-    rustix::rand::getrandom(&mut random, GetRandomFlags::empty())?;
-    pod.metadata.uid = Some(uuid::Builder::from_random_bytes(random).into_uuid().to_string());
+    pod.metadata.uid = Some(minke_model::uid());
     pod.metadata.creation_timestamp = Some(Time(jiff::Timestamp::now()));
     pod.spec.get_or_insert_default().node_name = Some(node_name.to_owned());
     Ok(Arc::new(pod))

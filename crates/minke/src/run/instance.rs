@@ -3,8 +3,8 @@
 //! Everything is named after the instance: two directories, a cgroup, and its links and firewall table. A live
 //! instance holds a lock on each directory, so one whose lock can be taken is dead.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -152,7 +152,7 @@ fn lock_for_helpers(state: &Path) -> Result<File> {
 
 fn make_and_lock(path: &Path) -> Result<File> {
     let attempt = || -> std::io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        minke_files::make_private_directory(path)?;
         let directory = File::open(path)?;
         directory.lock()?;
         match directory.metadata()?.nlink() {

@@ -111,7 +111,7 @@ impl Narrator {
         if is_new(&mut story.phase, phase) {
             let tone = if phase == "Failed" { Tone::Bad } else { Tone::Plain };
             self.screen.say(&story.label, tone, wording::phase(phase, status));
-            if matches!(phase, "Succeeded" | "Failed") {
+            if minke_model::pod::is_final(phase) {
                 let _ = self
                     .milestones
                     .try_send(Milestone::Ended { uid: uid(pod).to_owned(), code: exit_code(pod, status) });

@@ -15,7 +15,7 @@ use minke_network::Network;
 use minke_node::Node;
 use minke_runtime::{BuiltinRuntime, DriverChoice, PodNetwork};
 use rustix::process::Signal;
-use tokio::io::unix::AsyncFd;
+use tokio::io::Interest;
 use tokio::sync::mpsc;
 
 use super::Options;
@@ -157,8 +157,10 @@ impl Session<'_> {
 
     /// A run can end before the spawner has made its cgroup, which would then be made after the clean-up.
     async fn end_spawner(&mut self) {
-        #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and its replacement is unsafe")]
-        let Some(Ok(process)) = self.spawner.take().map(AsyncFd::new) else { return };
+        let Some(Ok(process)) = self.spawner.take().map(|pidfd| minke_readiness::watch(pidfd, Interest::READABLE))
+        else {
+            return;
+        };
         if rustix::process::pidfd_send_signal(process.get_ref(), Signal::KILL).is_ok() {
             let _ = tokio::time::timeout(TIDYING_LIMIT, process.readable()).await;
         }

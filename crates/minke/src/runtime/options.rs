@@ -9,7 +9,7 @@ use minke_network::Ipv4Net;
 use minke_runtime::DriverChoice;
 
 use super::handlers::Handler;
-use crate::daemon::LogFormat;
+use crate::logging::LogFormat;
 
 const AFTER_HELP: &str = "\
 Pods outlive it: after SIGTERM or a crash, the next `minke runtime` takes them over.

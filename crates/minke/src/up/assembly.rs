@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{FutureExt, OptionFuture};
+use minke_apply::Manifests;
 use minke_keeper::Spawner;
 use minke_model::User;
 use minke_network::{Home, Network};
@@ -16,7 +17,6 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
-use super::manifests::Manifests;
 use super::name_server::{self, NameServer};
 use super::storage::{self, LocalFolders};
 use super::tenancy::{self, Tenancy};
@@ -24,7 +24,7 @@ use super::{Options, greeting, presets, revival, services};
 use crate::control_plane::{self, Charter, ControlPlane, Files, Reach};
 use crate::layout::Layout;
 use crate::node::{self, Assembly, Configs, Embedding};
-use crate::{daemon, runtime, why};
+use crate::{daemon, runtime};
 
 /// By then the first pods have started, or the old ones have been taken up.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -51,7 +51,7 @@ pub(super) async fn serve(
     mut manifests: Manifests,
 ) -> Result<()> {
     let parts = Parts::new(options, layout, settings)?;
-    let (listeners, why) = (parts.reach.listen()?, why::Server::start());
+    let (listeners, why) = (parts.reach.listen()?, minke_why::Server::start());
     let name_server = names.bind(&parts.charter, settings)?;
     services::admit_pods(&parts.network, &parts.charter, options, &name_server);
     tenancy.begin()?;
@@ -123,7 +123,7 @@ pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: 
     name_server::release_sockets();
     let parts = Parts::new(options, layout, &settings)?;
     let plane = parts.control_plane(Files::open(layout, &parts.charter, &parts.reach).await?).await?;
-    let assembly = parts.node(&plane, parts.runtime(|_| {}).await?, why::Server::start())?;
+    let assembly = parts.node(&plane, parts.runtime(|_| {}).await?, minke_why::Server::start())?;
     let outcome = assembly.run(|| {}, async { go_down(&settings) }).await;
     // This process goes on to remove the rules.
     parts.network.stop_restoring();
@@ -171,7 +171,7 @@ impl<'a> Parts<'a> {
         setup.resume(borrow_spawner).await
     }
 
-    fn node(&self, plane: &ControlPlane, runtime: Arc<BuiltinRuntime>, why: why::Server) -> Result<Assembly<'a>> {
+    fn node(&self, plane: &ControlPlane, runtime: Arc<BuiltinRuntime>, why: minke_why::Server) -> Result<Assembly<'a>> {
         // The data directory's lock covers the node's.
         node::prepare(self.settings)?;
         let (name, address) = (&self.charter.node_name, self.reach.node_ip);

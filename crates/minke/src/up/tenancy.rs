@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use minke_cgroups::Hierarchies;
+use minke_files::{Flush, PUBLIC, replace};
 use minke_network::{DEFAULT_RANGE, Ipv4Net, Network};
 use minke_settings::Settings;
 use minke_volumes::remove_tree;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;
 use crate::machine::{STATE_DIRECTORY, lock_directory, own_cgroup, remove_own_cgroup};
-use crate::{daemon, node, why};
+use crate::{daemon, node};
 
 /// Of its state directory, links and firewall table.
 const INSTANCE: &str = "up";
@@ -127,8 +128,7 @@ impl Tenancy {
     /// Call it under the [`Claim`], before anything on the machine is changed.
     pub(super) fn begin(&self) -> Result<()> {
         let path = state_directory().join(RECORD);
-        let draft = path.with_added_extension("tmp");
-        let written = fs::write(&draft, serde_json::to_vec(self)?).and_then(|()| fs::rename(draft, &path));
+        let written = replace(&path, &serde_json::to_vec(self)?, PUBLIC, Flush::Nothing);
         written.with_context(|| format!("writing {}", path.display()))?;
         Ok(remove_tree(&state_directory().join(ENDING))?)
     }
@@ -172,7 +172,7 @@ impl Claim {
             remove_tree(&path)?;
         }
         // If it answers, it is another node's.
-        let _ = daemon::remove_if_stale(why::SOCKET.as_ref());
+        let _ = daemon::remove_if_stale(minke_why::SOCKET.as_ref());
         self.release()
     }
 

@@ -5,12 +5,13 @@
 //! and guards them in its table. An interface is switched off when the last file that lists it goes.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use minke_files::{if_present, lock_within};
 use rustix::net::netdevice::{index_to_name, name_to_index};
 
 use crate::error::{Result, Step};
@@ -74,7 +75,7 @@ impl Forwarding {
             if !forwards("all") {
                 switch(own.difference(&self.claimed_by(|file| file != self.claim)?), false)?;
             }
-            ignore_missing(fs::remove_file(&self.claim))
+            if_present(fs::remove_file(&self.claim)).map(drop)
         };
         release().step("switch off forwarding")
     }
@@ -95,15 +96,8 @@ impl Forwarding {
 
     /// Locks the directory itself, so that no lock file stays behind. It is held only for a few file operations.
     fn lock(&self) -> io::Result<File> {
-        let (dir, deadline) = (File::open(&self.dir)?, Instant::now() + LOCK_TIMEOUT);
-        loop {
-            match dir.try_lock() {
-                Ok(()) => return Ok(dir),
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(_) if Instant::now() > deadline => return Err(io::Error::other("another minke keeps it locked")),
-                Err(_) => std::thread::sleep(Duration::from_micros(200)),
-            }
-        }
+        let dir = File::open(&self.dir)?;
+        if lock_within(&dir, LOCK_TIMEOUT)? { Ok(dir) } else { Err(io::Error::other("another minke keeps it locked")) }
     }
 }
 
@@ -115,11 +109,7 @@ fn forwards(interface: &str) -> bool {
 fn switch<'a>(interfaces: impl IntoIterator<Item = &'a u32>, on: bool) -> io::Result<()> {
     let socket = UnixDatagram::unbound()?;
     let mut names = interfaces.into_iter().filter_map(|index| index_to_name(&socket, *index).ok());
-    names.try_for_each(|name| ignore_missing(set_sysctl("ipv4", &name, "forwarding", on)))
-}
-
-fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    names.try_for_each(|name| if_present(set_sysctl("ipv4", &name, "forwarding", on)).map(drop))
 }
 
 #[cfg(test)]

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
 use minke_cri::PortMapping;
-use minke_devices::{Devices, Supply, is_extended_resource};
+use minke_devices::{Devices, Supply};
 use minke_lifecycle::PendingResize;
+use minke_model::formats::is_extended_resource;
 use minke_schema::{QosClass, pod_requests};
 
 use super::{NO_DEVICES, Rejection, preemption, reject};

@@ -4,16 +4,16 @@
 //! container for resized, and restart those whose `resizePolicy` says so.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus, ResourceRequirements};
+use minke_files::{Flush, PUBLIC, replace};
+use minke_model::go_checksum;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::go_checksum;
 use crate::Node;
 use crate::pod::PodExt;
 
@@ -77,21 +77,13 @@ fn encode(sizes: &Sizes) -> String {
 fn write_both(root_dir: &Path, texts: &[String; 2]) {
     for (name, text) in FILES.into_iter().zip(texts) {
         let path = root_dir.join(name);
-        if let Err(error) = replace(&path, text) {
+        // It is flushed, since the kubelet does not start beside a damaged one.
+        if let Err(error) = replace(&path, text.as_bytes(), PUBLIC, Flush::Contents) {
             // The kubelet does better with none than with one that is out of date.
             let _ = fs::remove_file(&path);
             tracing::warn!("cannot write {}, which only the kubelet would read: {error}", path.display());
         }
     }
-}
-
-/// It is synced, since the kubelet does not start beside a damaged one.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_data()?;
-    fs::rename(draft, path)
 }
 
 #[cfg(test)]

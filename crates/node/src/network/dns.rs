@@ -7,12 +7,11 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Pod, PodDNSConfig};
 use minke_cri::DnsConfig;
+use minke_resolv::{BEHIND_THE_STUB, ResolvConf};
 
 use crate::Config;
 use crate::pod::{PodExt, given};
 
-/// Where systemd-resolved lists the servers behind its stub.
-const BEHIND_THE_STUB: &str = "/run/systemd/resolve/resolv.conf";
 const MAX_SERVERS: usize = 3;
 const MAX_SEARCHES: usize = 32;
 const MAX_SEARCH_LINE_BYTES: usize = 2048;
@@ -68,19 +67,9 @@ pub(crate) fn wants_cluster_dns(pod: &Pod) -> bool {
 }
 
 fn parse(text: &str) -> DnsConfig {
-    let mut dns = DnsConfig::default();
-    for line in text.lines() {
-        let mut words = line.split_whitespace().take_while(|word| !word.starts_with(['#', ';']));
-        match words.next() {
-            Some("nameserver") => dns.servers.extend(words.next().map(String::from)),
-            Some("search") => {
-                dns.searches =
-                    words.filter(|word| *word != ".").map(|word| word.trim_end_matches('.').into()).collect();
-            }
-            Some("options") => words.for_each(|option| set_option(&mut dns.options, option.into())),
-            _ => {}
-        }
-    }
+    let ResolvConf { servers, searches, options } = ResolvConf::parse(text);
+    let mut dns = DnsConfig { servers, searches, options: Vec::new() };
+    options.into_iter().for_each(|option| set_option(&mut dns.options, option));
     dns
 }
 

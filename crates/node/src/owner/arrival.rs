@@ -5,7 +5,7 @@ use std::time::Duration;
 use minke_lifecycle::{Ending, Input, Lifecycle};
 
 use crate::actions::{self, Listed, Live};
-use crate::admission::Rejection;
+use crate::admission::{Rejection, UNSUPPORTED_FIELD};
 use crate::context::PodContext;
 use crate::explanation::Kind;
 use crate::{Finding, clock, record, volumes};
@@ -46,9 +46,9 @@ impl Arrival {
         if lifecycle.has_volumes() {
             volumes::adopt(context).await;
         }
-        self.warnings.iter().for_each(|warning| context.warn(None, "UnsupportedField", warning.to_string()));
+        self.warnings.iter().for_each(|warning| context.warn(None, UNSUPPORTED_FIELD, warning.to_string()));
         // The kubelet has given a running container what this node could not, so it need not stop for that.
-        let deferred = self.rejection.take_if(|it| it.reason == "UnsupportedField" && live.has_runs());
+        let deferred = self.rejection.take_if(|it| it.reason == UNSUPPORTED_FIELD && live.has_runs());
         if let Some(Rejection { reason, detail }) = &deferred {
             context.warn(
                 None,

@@ -3,11 +3,12 @@
 //! A pod has a range for as long as its directory has the kubelet's `userns` file. The nodes of one machine find each
 //! other's files by the links in a directory that they share, so a range goes with its pod, however that is removed.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use minke_files::{Flush, PUBLIC, make_private_directory, replace};
 use serde::{Deserialize, Serialize};
 
 use super::Pool;
@@ -82,7 +83,7 @@ impl Ranges {
     }
 
     fn lock(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.links)?;
+        make_private_directory(&self.links)?;
         let directory = File::open(&self.links)?;
         directory.lock()?;
         Ok(directory)
@@ -137,11 +138,7 @@ fn read(file: &Path) -> io::Result<Option<Range>> {
 /// Synced, since the kubelet does not start beside one that is torn.
 fn write(file: &Path, Range { first, length }: Range) -> io::Result<()> {
     let ids = [Mapping { host_id: first, container_id: 0, length }];
-    let path = file.with_extension("new");
-    let mut draft = File::create(&path)?;
-    draft.write_all(&serde_json::to_vec(&Stored { uid_mappings: ids, gid_mappings: ids })?)?;
-    draft.sync_data()?;
-    fs::rename(path, file)
+    replace(file, &serde_json::to_vec(&Stored { uid_mappings: ids, gid_mappings: ids })?, PUBLIC, Flush::Contents)
 }
 
 #[cfg(test)]

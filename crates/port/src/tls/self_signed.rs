@@ -1,11 +1,11 @@
 //! The certificate of a node that was given none.
 
-use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, Write};
+use std::fs::DirBuilder;
 use std::net::IpAddr;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use minke_files::{Flush, PRIVATE, PUBLIC, replace};
 use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, KeyPair};
 
 use crate::Error;
@@ -19,8 +19,8 @@ pub(super) fn ensure(directory: &Path, node_name: &str, addresses: &[IpAddr]) ->
             generate(node_name, addresses).map_err(|error| Error::file(certificate_path, error))?;
         DirBuilder::new().recursive(true).mode(0o755).create(directory).map_err(|it| Error::file(directory, it))?;
         // In this order, so that no crash leaves a certificate without its key.
-        for (path, mode, contents) in [(key_path, 0o600, key), (certificate_path, 0o644, certificate)] {
-            write_whole(path, mode, &contents).map_err(|error| Error::file(path, error))?;
+        for (path, mode, contents) in [(key_path, PRIVATE, key), (certificate_path, PUBLIC, certificate)] {
+            replace(path, contents.as_bytes(), mode, Flush::Contents).map_err(|error| Error::file(path, error))?;
         }
     }
     Ok(paths)
@@ -35,14 +35,4 @@ fn generate(node_name: &str, addresses: &[IpAddr]) -> Result<(String, String), r
     parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     let key = KeyPair::generate()?;
     Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
-}
-
-fn write_whole(path: &Path, mode: u32, contents: &str) -> io::Result<()> {
-    let draft = path.with_added_extension("tmp");
-    // One that a crash left would keep its mode.
-    let _ = fs::remove_file(&draft);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
-    file.write_all(contents.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
 }

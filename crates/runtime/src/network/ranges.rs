@@ -84,11 +84,10 @@ fn read(file: &Path) -> Result<String> {
 
 fn save(directory: &Path, text: &str) -> Result<()> {
     make_private_directory(directory)?;
-    let (file, draft) = (directory.join(FILE), directory.join(FILE).with_extension("new"));
+    let file = directory.join(FILE);
     // One of a newer format is left as it is.
     read(&file)?;
-    std::fs::write(&draft, format!("{HEADING}{FORMAT}\n{text}\n"))?;
-    Ok(std::fs::rename(draft, file)?)
+    crate::record::replace(&file, format!("{HEADING}{FORMAT}\n{text}\n").as_bytes())
 }
 
 #[cfg(test)]

@@ -77,9 +77,9 @@ fn volume(asked: &cri::Mount) -> Result<Mount> {
     let propagation = match asked.propagation() {
         MountPropagation::Private => "rprivate",
         MountPropagation::HostToContainer => {
-            require_propagation(on_host, &["shared:", "master:"]).map(|()| "rslave")?
+            require_propagation(on_host, |mount| mount.is_shared || mount.is_slave).map(|()| "rslave")?
         }
-        MountPropagation::Bidirectional => require_propagation(on_host, &["shared:"]).map(|()| "rshared")?,
+        MountPropagation::Bidirectional => require_propagation(on_host, |mount| mount.is_shared).map(|()| "rshared")?,
     };
     let access = match (asked.readonly, asked.recursive_read_only) {
         (false, false) => "rw",
@@ -100,17 +100,13 @@ fn with_ids(mut mount: Mount, users: Option<Users>) -> Result<Mount> {
     Ok(mount)
 }
 
-/// Mounts propagate only if the host's mount has one of these tags. Otherwise the request would do nothing.
-fn require_propagation(path: &Path, tags: &[&str]) -> Result<()> {
-    let id = rustix::fs::statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::MNT_ID)?.stx_mnt_id;
-    let table = std::fs::read("/proc/self/mountinfo")?;
-    let table = String::from_utf8_lossy(&table);
-    let line = table.lines().find(|line| line.starts_with(&format!("{id} "))).unwrap_or_default();
-    let mut found = line.split(' ').skip(6).take_while(|field| *field != "-");
-    if found.any(|field| tags.iter().any(|tag| field.starts_with(tag))) {
+/// Mounts propagate only if the host's mount lets them. Otherwise the request would do nothing.
+fn require_propagation(path: &Path, suffices: fn(&minke_mounts::Mount) -> bool) -> Result<()> {
+    let mount = minke_mounts::of(path)?;
+    if mount.as_ref().is_some_and(suffices) {
         return Ok(());
     }
-    let point = line.split(' ').nth(4).unwrap_or("/");
+    let point = mount.as_ref().map_or(Path::new("/"), |mount| &mount.point).display();
     Err(invalid(format!("mounts under {} cannot propagate: run `mount --make-shared {point}`", path.display())))
 }
 

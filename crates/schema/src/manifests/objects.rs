@@ -6,10 +6,11 @@ use std::sync::Arc;
 use minke_model::Json;
 use serde_json::Value;
 
+use super::document::parse_file;
 use super::reader::take_items;
-use super::{Manifest, Origin, Problem, Problems, exported, input};
+use super::{Manifest, Origin, Problems, exported, input};
 use crate::field_path::collect;
-use crate::syntax::{self, Node};
+use crate::syntax::Node;
 use crate::validation::Checks;
 
 /// Takes the same paths as [`read`](super::read). Each object has an `apiVersion`, a `kind` and a name.
@@ -27,16 +28,8 @@ struct Found {
 
 impl Found {
     fn add_file(&mut self, name: &str, bytes: Result<Vec<u8>, String>) {
-        let problem = |position, field, cause| Problem { file: name.into(), position, field, cause };
-        let parsed = match bytes {
-            Ok(bytes) => syntax::parse(&bytes),
-            Err(cause) => return self.problems.push(problem(None, String::new(), cause)),
-        };
-        for error in parsed.errors {
-            self.problems.push(problem(Some(error.position), error.path, error.cause));
-        }
-        let file = name.into();
-        parsed.documents.into_iter().for_each(|document| self.add_object(&file, document));
+        let (file, bytes) = (name.into(), bytes.as_deref().map_err(String::as_str));
+        parse_file(name, bytes, &mut self.problems).into_iter().for_each(|document| self.add_object(&file, document));
     }
 
     fn add_object(&mut self, file: &Arc<str>, mut node: Node) {

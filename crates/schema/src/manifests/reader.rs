@@ -8,11 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::admit::admit;
+use super::document::parse_file;
 use super::kinds::{self, Kind, Treatment};
 use super::{Manifest, Manifests, Origin, Problem, Problems, exported, workload};
 use crate::field_path::{FieldError, collect};
 use crate::fields::{self, Struct, describe};
-use crate::syntax::{self, Node};
+use crate::syntax::Node;
 use crate::validation::Checks;
 
 #[derive(Default)]
@@ -40,16 +41,8 @@ impl Reader {
     /// Takes a file's bytes, or why there are none.
     pub(super) fn add_file(&mut self, name: &str, bytes: Result<&[u8], &str>) {
         self.files.push(name.into());
-        let problem = |position, field, cause| Problem { file: name.into(), position, field, cause };
-        let parsed = match bytes {
-            Ok(bytes) => syntax::parse(bytes),
-            Err(cause) => return self.problems.push(problem(None, String::new(), cause.into())),
-        };
-        for error in parsed.errors {
-            self.problems.push(problem(Some(error.position), error.path, error.cause));
-        }
         let file = name.into();
-        parsed.documents.into_iter().for_each(|document| self.add_object(&file, document));
+        parse_file(name, bytes, &mut self.problems).into_iter().for_each(|document| self.add_object(&file, document));
     }
 
     pub(super) fn finish(mut self) -> Result<Manifests, Problems> {

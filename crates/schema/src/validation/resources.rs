@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use minke_model::formats::{dns_label, dns_subdomain, qualified_name};
+use minke_model::formats::{is_extended_resource, is_native_resource};
 use minke_model::{At, FaultKind, Json};
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ pub(super) fn requirements(resources: &At, is_pods_own: bool) {
         let at = entry(resources, "requests", name);
         amount(&at, name, request, is_pods_own);
         let (as_request, is_strict) =
-            (at.reported_at(&resources.field("requests")), is_huge_pages(name) || is_extended(name));
+            (at.reported_at(&resources.field("requests")), is_huge_pages(name) || !is_native_resource(name));
         let same = "needs a limit of the same amount, since this resource cannot be overcommitted";
         match limits.get(name) {
             None if is_strict => at.reported_at(&resources.field("limits")).required(same),
@@ -46,22 +47,15 @@ fn entry<'a>(resources: &At<'a>, side: &str, name: &str) -> At<'a> {
     resources.field(side).entry(name, &resources.value[side][name])
 }
 
-/// A resource that a device plugin or an operator provides.
-fn is_extended(name: &str) -> bool {
-    name.contains('/') && !name.contains("kubernetes.io/")
-}
-
 fn amount(at: &At, name: &str, amount: Quantity, is_pods_own: bool) {
     if amount < Quantity::ZERO {
         at.wrong(format_args!("{amount} must not be negative"));
     }
     if name.contains('/') {
         at.has_text(name, qualified_name);
-        // A quota's name for it has this before it, and must be a name too.
-        if is_extended(name) && (name.starts_with("requests.") || qualified_name(&format!("requests.{name}")).is_err())
-        {
+        if !is_native_resource(name) && !is_extended_resource(name) {
             at.wrong("is not the name of an extended resource");
-        } else if is_extended(name) && amount != amount.value().into() {
+        } else if is_extended_resource(name) && amount != amount.value().into() {
             at.wrong(format_args!("{amount} must be a whole number"));
         }
     } else if let Some(size) = name.strip_prefix("hugepages-") {

@@ -1,11 +1,11 @@
 //! Finds the filesystems that take no writes. Nothing is written to one that has room. Every call blocks.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use minke_node::DiskFault;
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatVfsMountFlags, StatxFlags, open, statvfs, statx};
+use rustix::fs::{Mode, OFlags, StatVfsMountFlags, open, statvfs};
 
 /// With less than this available, a write is tried. The figures alone do not tell, as root may use reserved blocks.
 const DOUBTFUL_BYTES: u64 = 1 << 20;
@@ -44,7 +44,9 @@ pub(super) fn examine(places: Vec<Place>) -> Vec<Finding> {
 fn fault_of(Place { path, is_own, .. }: &Place) -> Option<(&'static str, &'static str)> {
     let sizes = statvfs(path).ok()?;
     // A node in a container may be given a read-only view of what the runtime can write to.
-    if sizes.f_flag.contains(StatVfsMountFlags::RDONLY) && (*is_own || is_read_only_for_all(path)?) {
+    if sizes.f_flag.contains(StatVfsMountFlags::RDONLY)
+        && (*is_own || minke_mounts::of(path).ok()??.is_read_only_for_all)
+    {
         return Some(("DiskReadOnly", "is read-only"));
     }
     let lacks_inodes = sizes.f_files > 0 && sizes.f_ffree == 0;
@@ -58,13 +60,4 @@ fn may_have_room(directory: &Path) -> bool {
     let file = open(directory, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR);
     let trial = file.map_err(Into::into).and_then(|file| File::from(file).write_all(&vec![1; TRIAL_BYTES]));
     !trial.is_err_and(|error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
-}
-
-/// Whether the filesystem itself is read-only, and not only this mount of it.
-fn is_read_only_for_all(path: &Path) -> Option<bool> {
-    let id = statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok()?.stx_mnt_id;
-    let table = fs::read("/proc/self/mountinfo").ok()?;
-    let (table, start) = (String::from_utf8_lossy(&table), format!("{id} "));
-    let options = table.lines().find(|row| row.starts_with(&start))?.rsplit(' ').next()?;
-    Some(options.split(',').next() == Some("ro"))
 }

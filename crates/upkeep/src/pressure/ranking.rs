@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use k8s_openapi::api::core::v1::PodSpec;
-use minke_schema::{Resources, pod_requests};
+use minke_schema::{Quantity, Resources, pod_requests};
 
 use super::monitor::Level;
 use crate::limits::containers;
@@ -39,10 +39,10 @@ pub(super) fn message(threshold: &Threshold, level: Level, spec: &PodSpec, used:
     let resource = threshold.signal.resource();
     let amount = match threshold.amount {
         Amount::Quantity(given) => given.to_string(),
-        share => binary(share.of(level.capacity)),
+        share => Quantity::of_bytes(share.of(level.capacity)).to_string(),
     };
     let available = match resource {
-        Resource::Memory | Resource::Storage => binary(level.available),
+        Resource::Memory | Resource::Storage => Quantity::of_bytes(level.available).to_string(),
         Resource::Inodes | Resource::Pids => level.available.to_string(),
     };
     let resource = resource.name();
@@ -52,19 +52,12 @@ pub(super) fn message(threshold: &Threshold, level: Level, spec: &PodSpec, used:
         let resources = containers(spec).find(|container| container.name == *name).and_then(|it| it.resources.as_ref());
         let request = Resources::requests(resources).get(resource).unwrap_or_default();
         if *used > units(request) {
-            let used = binary(*used);
+            let used = Quantity::of_bytes(*used);
             message += &format!("Container {name} was using {used}, request is {request}, ");
             message += &format!("has larger consumption of {resource}. ");
         }
     }
     message
-}
-
-/// A quantity in the largest binary unit that is exact.
-fn binary(bytes: u64) -> String {
-    let mut units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter();
-    let (shift, suffix) = units.find(|(shift, _)| bytes != 0 && bytes.trailing_zeros() >= *shift).unwrap_or((0, ""));
-    format!("{}{suffix}", bytes >> shift)
 }
 
 #[cfg(test)]
@@ -150,6 +143,7 @@ mod tests {
             told(Signal::ImageBytes, "10%", 1_000_000),
             "The node was low on resource: ephemeral-storage. Threshold quantity: 2Gi, available: 1500Ki. "
         );
-        assert_eq!([0, 1000, 1025, 2048].map(binary), ["0", "1000", "1025", "2Ki"]);
+        let written = [0, 999, 1025, 2048].map(|bytes| Quantity::of_bytes(bytes).to_string());
+        assert_eq!(written, ["0", "999", "1025", "2Ki"]);
     }
 }

@@ -20,11 +20,10 @@ impl Process {
     /// The number may have been given to another process since, or be from another PID namespace. Runtimes name a
     /// container's cgroup by its id, which tells. If the number changes hands after the pidfd is open, the pidfd
     /// fires at once, and that only leads to a question.
-    #[expect(deprecated, reason = "its successor is unsafe, because a bare AsRawFd may not own its descriptor")]
     pub(super) fn find(pid: i32, container_id: &str) -> Option<Self> {
         let pidfd = pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?;
         std::fs::read_to_string(format!("/proc/{pid}/cgroup")).ok().filter(|cgroups| cgroups.contains(container_id))?;
-        AsyncFd::with_interest(pidfd, Interest::READABLE).ok().map(Self)
+        minke_readiness::watch(pidfd, Interest::READABLE).ok().map(Self)
     }
 
     pub(super) async fn exit(self) {

@@ -1,11 +1,12 @@
 //! What is said of each change. Reasons are Kubernetes' own, so that they can be looked up.
 
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStateWaiting, PodStatus};
+use minke_node::UNSUPPORTED_FIELD;
 use minke_node::{Event, Reason};
 
 /// Events that say nothing which a status, the next event or an earlier warning does not.
 const REDUNDANT_EVENTS: [&str; 7] =
-    ["BackOff", "Created", "ErrImageNeverPull", "Failed", "InspectFailed", "Pulled", "UnsupportedField"];
+    ["BackOff", "Created", "ErrImageNeverPull", "Failed", "InspectFailed", "Pulled", UNSUPPORTED_FIELD];
 /// Waiting reasons that mean that all is well so far, or whose trouble is told by an event or an exit.
 const UNTOLD_WAITS: [&str; 4] = ["ContainerCreating", "PodInitializing", "PostStartHookError", "RunContainerError"];
 /// Waiting reasons that mean that the image is not there.

@@ -13,19 +13,19 @@ const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
 const LULL: Duration = Duration::from_secs(12);
 
 /// Call it before starting any thread.
-pub(crate) fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
+pub fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
     minke_keeper::share_one_heap();
     builder.thread_keep_alive(IDLE_THREAD_LIFE).enable_all().build()
 }
 
 /// For a daemon with the API in it, whose clients can keep several CPUs busy.
-pub(crate) fn serving_runtime() -> io::Result<Runtime> {
+pub fn serving_runtime() -> io::Result<Runtime> {
     let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count());
     frugal_runtime(Builder::new_multi_thread().worker_threads(cpus.clamp(2, 4) as usize))
 }
 
 /// Releases free memory whenever pods have gone, and then none for a while. It never returns.
-pub(crate) async fn give_memory_back<Departure: Future<Output = ()>>(departure: impl Fn() -> Departure) {
+pub async fn give_memory_back<Departure: Future<Output = ()>>(departure: impl Fn() -> Departure) {
     loop {
         departure().await;
         while timeout(LULL, departure()).await.is_ok() {}

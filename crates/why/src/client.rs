@@ -9,10 +9,10 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use super::protocol::{Answer, MAX_ANSWER_BYTES, Question, TIME_LIMIT};
+use crate::protocol::{Answer, MAX_ANSWER_BYTES, Question, TIME_LIMIT};
 
 /// All text in the explanation is safe to print.
-pub(super) async fn ask(socket: &Path, question: &Question) -> Result<Explanation> {
+pub async fn ask(socket: &Path, question: &Question) -> Result<Explanation> {
     let place = socket.display();
     // Twice the node's own, which is how long others may keep it busy.
     let limit = TIME_LIMIT * 2;

@@ -5,19 +5,19 @@ use std::time::Duration;
 use minke_node::explanation::{Explanation, VERSION};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const SOCKET: &str = "/run/minke/why.sock";
+pub const SOCKET: &str = "/run/minke/why.sock";
 /// Names another, for a machine with several nodes. Both ends read it.
-pub(super) const SOCKET_VARIABLE: &str = "MINKE_WHY_SOCKET";
+pub const SOCKET_VARIABLE: &str = "MINKE_WHY_SOCKET";
 
 /// For a whole exchange, at either end.
-pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
-pub(super) const MAX_QUESTION_BYTES: u64 = 4 << 10;
-pub(super) const MAX_ANSWER_BYTES: u64 = 16 << 20;
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(5);
+pub(crate) const MAX_QUESTION_BYTES: u64 = 4 << 10;
+pub(crate) const MAX_ANSWER_BYTES: u64 = 16 << 20;
 /// That of a pod.
 const MAX_NAME_BYTES: usize = 253;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Question {
+pub struct Question {
     pub version: u32,
     /// A name or a uid.
     pub pod: String,
@@ -27,14 +27,14 @@ pub(super) struct Question {
 /// Every version has this `error`, so that each can refuse another.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Explanation(Box<Explanation>),
     Error(String),
 }
 
 impl Question {
     /// Also takes `pod/NAME`, as kubectl prints it.
-    pub(super) fn parse(pod: &str, flag: Option<&str>) -> Result<Self, String> {
+    pub fn parse(pod: &str, flag: Option<&str>) -> Result<Self, String> {
         let (namespace, name) = match (pod.split_once('/'), flag) {
             (None, _) => (flag, pod),
             (Some(("pod" | "pods", name)), _) => (flag, name),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use minke_daemon::Socket;
 use minke_node::Node;
 use minke_node::explanation::{Explanation, VERSION};
 use serde_json::Value;
@@ -12,9 +13,8 @@ use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
-use super::choice::choose;
-use super::protocol::{Answer, MAX_QUESTION_BYTES, Question, SOCKET, SOCKET_VARIABLE, TIME_LIMIT};
-use crate::daemon::Socket;
+use crate::choice::choose;
+use crate::protocol::{Answer, MAX_QUESTION_BYTES, Question, SOCKET, SOCKET_VARIABLE, TIME_LIMIT};
 
 /// Further clients wait their turn.
 const MAX_CLIENTS: usize = 8;
@@ -23,7 +23,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
 /// Dropping it removes the socket.
 #[derive(Default)]
-pub(crate) struct Server {
+pub struct Server {
     node: Arc<OnceLock<Arc<Node>>>,
     _serving: Option<(JoinSet<()>, Socket)>,
 }
@@ -31,7 +31,7 @@ pub(crate) struct Server {
 impl Server {
     /// Call it before there is a node, since one that is slow to start is just when somebody asks. Pods can do without
     /// it, so a failure is only a warning.
-    pub(crate) fn start() -> Self {
+    pub fn start() -> Self {
         let path = std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty());
         Self::at(&path.map_or(SOCKET.into(), PathBuf::from)).unwrap_or_else(|error| {
             tracing::warn!("`minke why` will not work: {error:#}; {SOCKET_VARIABLE} can name another place");
@@ -46,7 +46,7 @@ impl Server {
     }
 
     /// The first node stands.
-    pub(crate) fn answer_for(&self, node: Arc<Node>) {
+    pub fn answer_for(&self, node: Arc<Node>) {
         self.node.get_or_init(|| node);
     }
 }

@@ -23,7 +23,7 @@ struct Supervisor {
 }
 
 /// Takes systemd's variables out of the environment, so that no plugin can speak for minke. Call it before any thread.
-pub(crate) fn meet_supervisor() {
+pub fn meet_supervisor() {
     let names = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
     let [socket, microseconds, pid] = names.map(minke_keeper::take_variable);
     let Some(socket) = socket.filter(|socket| !socket.is_empty()) else { return };
@@ -33,30 +33,30 @@ pub(crate) fn meet_supervisor() {
     let _ = SUPERVISOR.set(Supervisor { socket, watchdog, health: OnceLock::new() });
 }
 
-pub(crate) fn notify_ready() {
+pub fn notify_ready() {
     if let Some(Err(error)) = SUPERVISOR.get().map(|supervisor| supervisor.send("READY=1", Some(SEND_LIMIT))) {
         tracing::warn!("cannot report readiness to NOTIFY_SOCKET: {error}");
     }
 }
 
 /// The line that `systemctl status` shows.
-pub(crate) fn notify_status(status: &str) {
+pub fn notify_status(status: &str) {
     notify(&format!("STATUS={}", status.replace(char::is_control, " ")));
 }
 
-pub(super) fn notify_stopping() {
+pub(crate) fn notify_stopping() {
     notify("STOPPING=1");
 }
 
 /// From now on the watchdog is pinged only while this passes. It must not block.
-pub(crate) fn vouch_by(check: impl Fn() -> Result<(), String> + Send + Sync + 'static) {
+pub fn vouch_by(check: impl Fn() -> Result<(), String> + Send + Sync + 'static) {
     if let Some(supervisor) = SUPERVISOR.get() {
         let _ = supervisor.health.set(Box::new(check));
     }
 }
 
 /// It never returns. Poll it in the daemon's main task, so that the pings stop when that is stuck.
-pub(super) async fn ping_watchdog() {
+pub(crate) async fn ping_watchdog() {
     let Some(Supervisor { watchdog: Some(limit), health, .. }) = SUPERVISOR.get() else {
         return std::future::pending().await;
     };

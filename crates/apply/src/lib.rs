@@ -1,13 +1,14 @@
-//! `--filename`: applies objects at the start, as `kubectl apply --server-side --force-conflicts` would.
+//! Applies manifests through the API, as `kubectl apply --server-side --force-conflicts` would.
+//!
+//! One that fails is tried again while others succeed, so they may come in any order.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use minke_client::{Backoff, Client, Error, escaped};
-use minke_model::Json;
-use minke_schema::{Manifest, Problem};
+use minke_model::{Json, Status};
+use minke_schema::{Manifest, Problem, Problems};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -21,26 +22,22 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Those that have yet to be applied.
 #[derive(Default)]
-pub(super) struct Manifests(Vec<Pending>);
+pub struct Manifests(Vec<Pending>);
 
 struct Pending {
     manifest: Manifest<Value>,
     failure: Option<Error>,
 }
 
-pub(super) fn reads_standard_input(paths: &[PathBuf]) -> bool {
-    paths.iter().any(|path| [Path::new("-"), Path::new("/dev/stdin")].contains(&path.as_path()))
-}
-
 impl Manifests {
-    pub(super) fn read(paths: &[PathBuf]) -> Result<Self> {
+    pub fn read(paths: &[PathBuf]) -> Result<Self, Problems> {
         let mut all = minke_schema::read_objects(paths)?;
         all.sort_by_key(|manifest| !FIRST.contains(&manifest.object["kind"].text()));
         Ok(Self(all.into_iter().map(|manifest| Pending { manifest, failure: None }).collect()))
     }
 
     /// Goes on for as long as it gets anywhere. Returns how many were refused, not counting those that wait for a webhook.
-    pub(super) async fn apply(&mut self, client: &Client) -> usize {
+    pub async fn apply(&mut self, client: &Client) -> usize {
         self.persist(client, SETTLING).await;
         let refused = self.0.iter().filter(|pending| !pending.is_waiting()).count();
         self.0.retain(|pending| {
@@ -53,7 +50,7 @@ impl Manifests {
         refused
     }
 
-    pub(super) async fn apply_the_rest(mut self, client: &Client) {
+    pub async fn apply_the_rest(mut self, client: &Client) {
         self.persist(client, PATIENCE).await;
         self.0.iter().for_each(|pending| tracing::error!("{}", pending.problem("was given up")));
     }
@@ -80,20 +77,20 @@ impl Manifests {
 }
 
 impl Pending {
-    /// Many causes share the code 500, and only the start of the message tells them apart. The rest may quote the object.
+    /// Only the start of the message counts, since the rest may quote the object.
     fn failed_with(&self, starts: &[&str]) -> bool {
         let Some(Error::Refused { code: 500, message, .. }) = &self.failure else { return false };
-        let message = message.trim_start_matches("Internal error occurred: ");
+        let message = message.trim_start_matches(Status::INTERNAL);
         starts.iter().any(|start| message.starts_with(start))
     }
 
     fn is_hopeless(&self) -> bool {
-        let is_misspelt = self.failed_with(&["failed to create typed patch object"]);
+        let is_misspelt = self.failed_with(&[Status::PATCH_DOES_NOT_FIT]);
         is_misspelt || matches!(self.failure.as_ref().and_then(Error::code), Some(400 | 405 | 413 | 422))
     }
 
     fn is_waiting(&self) -> bool {
-        self.failed_with(&["failed calling webhook", "conversion webhook"])
+        self.failed_with(&[Status::WEBHOOK_FAILED, Status::CONVERSION_FAILED])
     }
 
     fn problem(&self, fate: &str) -> Problem {

@@ -1,8 +1,8 @@
 //! A socket that only root can connect to.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -13,15 +13,15 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 const BACKLOG: i32 = -1;
 
 /// Its file is removed when it is dropped.
-pub(crate) struct Socket {
+pub struct Socket {
     path: PathBuf,
     listener: UnixListener,
 }
 
 impl Socket {
-    pub(crate) fn bind(path: &Path) -> Result<Self> {
+    pub fn bind(path: &Path) -> Result<Self> {
         let bind = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+            minke_files::make_private_directory(path.parent().unwrap_or(path))?;
             remove_if_stale(path)?;
             let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
             // The file is born with this mode, and other threads' umask is left alone.
@@ -33,11 +33,11 @@ impl Socket {
         bind().with_context(|| format!("cannot serve on {}", path.display()))
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(crate) fn listener(&self) -> io::Result<tokio::net::UnixListener> {
+    pub fn listener(&self) -> io::Result<tokio::net::UnixListener> {
         self.listener.set_nonblocking(true)?;
         tokio::net::UnixListener::from_std(self.listener.try_clone()?)
     }
@@ -50,7 +50,7 @@ impl Drop for Socket {
     }
 }
 
-pub(crate) fn remove_if_stale(path: &Path) -> Result<()> {
+pub fn remove_if_stale(path: &Path) -> Result<()> {
     let Ok(file) = path.symlink_metadata() else { return Ok(()) };
     if !file.file_type().is_socket() {
         bail!("something is there that is not a socket");

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use minke_node::explanation::KnownPod;
 
-use super::protocol::Question;
+use crate::protocol::Question;
 
 const MAX_LISTED: usize = 10;
 
 /// `known` has the newest first. A pod that is still there is meant rather than one that was removed.
-pub(super) fn choose<'a>(known: &'a [KnownPod], question: &Question) -> Result<&'a KnownPod, String> {
+pub(crate) fn choose<'a>(known: &'a [KnownPod], question: &Question) -> Result<&'a KnownPod, String> {
     let Question { pod: name, namespace, .. } = question;
     let is_in_scope = |pod: &&KnownPod| namespace.as_ref().is_none_or(|namespace| pod.namespace == *namespace);
     let mut named =

@@ -1,0 +1,30 @@
+//! The care that minke takes over its own files. Every call blocks.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `replacing` | a file's new contents, of which neither a reader nor a crash leaves a part |
+//! | `locking` | a bounded wait for another process's lock |
+
+mod locking;
+mod replacing;
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+pub use locking::lock_within;
+pub use replacing::{Flush, PRIVATE, PUBLIC, flush, replace, replace_by_way_of, write_secret};
+
+/// Turns the absence of a file into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// With its parents, unless it is there, and for its owner alone.
+pub fn make_private_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
