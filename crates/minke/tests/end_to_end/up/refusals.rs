@@ -110,3 +110,12 @@ fn a_damaged_newer_or_missing_store_is_refused_and_left_as_it_is() {
         Cluster::up("");
     });
 }
+
+#[test]
+fn a_kernel_that_is_too_old_is_named_with_the_oldest_that_will_do() {
+    isolated(|| {
+        let mut up = Command::new("setarch");
+        up.args(["--uname-2.6", env!("CARGO_BIN_EXE_minke"), "up"]);
+        Run::of(up, b"").finish().assert_code(1).assert_in_order(&["Linux 2.6.", "too old", "Linux 5.12 or later"]);
+    });
+}
