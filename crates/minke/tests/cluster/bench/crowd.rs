@@ -27,13 +27,13 @@ pub(super) fn idle(rig: &Rig, plan: &Plan, sheet: &mut Sheet) {
     thread::sleep(plan.seconds(10));
     let cpu = usage::millicores(|| thread::sleep(plan.seconds(20)));
     let (full, taken) = (usage::pss(Side::Node), available - usage::available());
-    sheet.record(&format!("{count} pods at once, to gone"), "ms", stack, pods::remove(&names));
+    sheet.headline(&format!("{count} pods at once, to gone"), "ms", stack, pods::remove(&names));
     assert_eq!(usage::processes(Side::Workload).len(), 0, "pods were gone before their programs");
 
     sheet.headline("Memory with the API, no pods", "MiB", stack, with_api);
     sheet.headline("Memory, node side, no pods", "MiB", stack, empty);
     sheet.headline(&format!("Memory, node side, {count} pods"), "MiB", stack, full);
-    sheet.record("Fall in MemAvailable, from no cluster to no pods", "MiB", stack, rig.available_before - available);
+    sheet.headline("Fall in MemAvailable for an empty cluster", "MiB", stack, rig.available_before - available);
     sheet.headline(&format!("Fall in MemAvailable for {count} pods"), "MiB", stack, taken);
     sheet.headline(&format!("Idle CPU, node side, {count} pods"), "millicores", stack, cpu);
 }

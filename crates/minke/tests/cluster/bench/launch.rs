@@ -10,7 +10,7 @@ use super::figures::Sheet;
 use super::{Minke, Plan, millis, poll};
 use crate::harness::{Daemon, Network, Stack, api, condition, control_plane, machine, worker};
 
-const NAME: &str = "Launch on an empty data directory to a first pod Ready";
+const NAME: &str = "Launch to a first pod Ready";
 /// Long enough for the kernel to finish with one run before the next begins.
 const PAUSE: Duration = Duration::from_millis(500);
 

@@ -35,9 +35,7 @@ impl Rig {
         machine::prepare();
         let (authority, admin) = control_plane::configure(stack);
         let registry = Registry::start();
-        fs::write("/tmp/workload.c", include_str!("workload.c")).unwrap();
-        shell("cc -static -O2 -s -o /tmp/workload /tmp/workload.c");
-        let program = fs::read("/tmp/workload").unwrap();
+        let program = fs::read(workload_program()).unwrap();
         let image = |path: &str| {
             Image::new().layer(Layer::new().file(&path[1..], &program).mode(0o755)).config("Entrypoint", [path])
         };
@@ -83,6 +81,16 @@ impl Drop for Rig {
             eprint!("{}", ["API server", "runtime", "node"].map(|part| tail(part, "")).concat());
         }
     }
+}
+
+/// Where the machine itself has it, compiled at the first call.
+pub(super) fn workload_program() -> &'static str {
+    const PATH: &str = "/tmp/workload";
+    if !fs::exists(PATH).unwrap() {
+        fs::write(format!("{PATH}.c"), include_str!("workload.c")).unwrap();
+        shell(&format!("cc -static -O2 -s -o {PATH} {PATH}.c"));
+    }
+    PATH
 }
 
 fn start_solo() -> Vec<Daemon> {

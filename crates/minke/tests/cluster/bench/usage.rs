@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use super::rig::WORKLOAD;
+use super::rig::{WORKLOAD, workload_program};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -64,44 +65,27 @@ pub(super) fn settled_available() -> f64 {
 
 /// The node side's CPU time while `wait` runs, with that of the children which it reaps meanwhile.
 pub(super) fn millicores(wait: impl FnOnce()) -> f64 {
-    let read_all = || processes(Side::Node).into_iter().map(|process| (process.clone(), CpuTime::of(&process)));
-    let (began, before) = (Instant::now(), HashMap::<_, _>::from_iter(read_all()));
+    let (began, before) = (Instant::now(), cpu_seconds());
     wait();
     let seconds = began.elapsed().as_secs_f64();
-    let taken = read_all().map(|(process, now)| now.since(before.get(&process).unwrap_or(&CpuTime::default())));
+    let taken = cpu_seconds().into_iter().map(|(pid, now)| (now - before.get(&pid).unwrap_or(&0.0)).max(0.0));
     taken.sum::<f64>() / seconds * 1e3
 }
 
-/// In seconds.
-#[derive(Default)]
-struct CpuTime {
-    /// To the nanosecond, but without the threads that have ended.
-    threads: f64,
-    /// With them, but as two counts of whole ticks.
-    whole: f64,
-    children: f64,
-}
-
-impl CpuTime {
-    fn of(process: &Path) -> Self {
-        let threads = fs::read_dir(process.join("task")).into_iter().flatten().flatten();
-        let nanoseconds =
-            threads.filter_map(|it| read(it.path().join("schedstat")).split(' ').next()?.parse::<u64>().ok());
-        let stat = read(process.join("stat"));
-        let fields = || stat.rsplit(") ").next().unwrap_or_default().split(' ');
-        let pair = |first| fields().skip(first).take(2).flat_map(str::parse::<f64>).sum::<f64>() * tick();
-        Self { threads: nanoseconds.sum::<u64>() as f64 / 1e9, whole: pair(11), children: pair(13) }
-    }
-
-    /// Each way of counting gives a lower bound, and the first is exact unless a thread has ended.
-    fn since(&self, earlier: &Self) -> f64 {
-        let own = (self.threads - earlier.threads).max(self.whole - earlier.whole - 2.0 * tick());
-        own.max(0.0) + (self.children - earlier.children).max(0.0)
-    }
-}
-
-fn tick() -> f64 {
-    1.0 / rustix::param::clock_ticks_per_second() as f64
+/// By process. `/proc` has its own time only in ticks, or without its threads that have ended, so its clock is read.
+fn cpu_seconds() -> HashMap<String, f64> {
+    let processes = processes(Side::Node);
+    let pids = processes.iter().filter_map(|process| process.file_name());
+    let clocks = Command::new(workload_program()).arg("clocks").args(pids).output().unwrap().stdout;
+    let with_children = |line: &str| {
+        let (pid, own) = line.split_once(' ')?;
+        let stat = read(format!("/proc/{pid}/stat"));
+        let ticks: f64 = stat.rsplit_once(") ")?.1.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum();
+        Some((pid.to_owned(), own.parse::<f64>().ok()? + ticks / rustix::param::clock_ticks_per_second() as f64))
+    };
+    let seconds = HashMap::from_iter(String::from_utf8_lossy(&clocks).lines().filter_map(with_children));
+    assert!(!seconds.is_empty(), "no daemon's CPU time could be read");
+    seconds
 }
 
 /// Of the numbers that follow this word.

@@ -6,6 +6,7 @@
 //   workload log LINES       prints so many lines of 100 bytes, and then the seconds that it took
 //   workload send BYTES      prints so many zeros
 //   workload receive         prints the size of its input
+//   workload clocks PID...   prints the CPU seconds of each process that is still there
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -38,17 +39,22 @@ static int serve(const char *path) {
     }
 }
 
-static double now(void) {
+static double seconds(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
+    return clock_gettime(clock, &time) ? 0 : time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static int print_clocks(char **pid) {
+    for (clockid_t clock; *pid; pid++)
+        if (!clock_getcpuclockid(atoi(*pid), &clock)) printf("%s %.9f\n", *pid, seconds(clock));
+    return 0;
 }
 
 static int log_lines(long lines) {
     memset(buffer, 'x', 99);
-    double began = now();
+    double began = seconds(CLOCK_MONOTONIC);
     while (lines-- > 0) puts(buffer);
-    return fflush(stdout) || printf("%f\n", now() - began) < 0;
+    return fflush(stdout) || printf("%f\n", seconds(CLOCK_MONOTONIC) - began) < 0;
 }
 
 static int send_zeros(size_t left) {
@@ -67,6 +73,7 @@ int main(int words, char **word) {
     signal(SIGTERM, stop);
     if (words == 1) for (;;) pause();
     if (words == 2) return strcmp(word[1], "receive") || receive();
+    if (!strcmp(word[1], "clocks")) return print_clocks(word + 2);
     if (!strcmp(word[1], "count")) return count(word[2]);
     if (!strcmp(word[1], "serve")) return serve(word[2]);
     if (!strcmp(word[1], "log")) return log_lines(atol(word[2]));
