@@ -8,7 +8,8 @@ use rustix::buffer::spare_capacity;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub(crate) const CHUNK_BYTES: usize = 32 << 10;
+/// All that a pipe holds.
+pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 /// Its descriptor must not block.
 pub(crate) struct Pipe(AsyncFd<OwnedFd>);

@@ -4,10 +4,11 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
-const BUFFER_BYTES: usize = 32 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 /// How long a client may take to close once the server has.
 const CLOSE_LIMIT: Duration = Duration::from_secs(30);
 
@@ -46,11 +47,19 @@ async fn pump(from: &mut (impl AsyncRead + Unpin), to: &mut (impl AsyncWrite + U
     let mut buffer = Vec::with_capacity(BUFFER_BYTES);
     loop {
         buffer.clear();
-        match from.read_buf(&mut buffer).await {
+        // TLS gives one record at a time. Those that have arrived go on in one write.
+        let mut read = Some(from.read_buf(&mut buffer).await);
+        while let Some(Ok(1..)) = read {
+            read = if buffer.len() < BUFFER_BYTES { from.read_buf(&mut buffer).now_or_never() } else { None };
+        }
+        if !buffer.is_empty() {
+            to.write_all(&buffer).await.and(to.flush().await).map_err(|_| Broken::Writing)?;
+        }
+        match read {
+            None => {}
             // Many clients end their side without telling TLS.
-            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(Broken::Reading),
-            Ok(0) | Err(_) => return to.shutdown().await.map_err(|_| Broken::Writing),
-            Ok(_) => to.write_all(&buffer).await.and(to.flush().await).map_err(|_| Broken::Writing)?,
+            Some(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(Broken::Reading),
+            Some(_) => return to.shutdown().await.map_err(|_| Broken::Writing),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::FileType;
+use rustix::fs::{Advice, FileType};
 use tar::EntryType;
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,8 @@ use crate::{Error, Result};
 const MAX_LISTING_BYTES: usize = 384 << 20;
 /// As in the kernel.
 const MAX_PATH_BYTES: usize = 4095;
+/// A smaller file is cheaper to leave for the one flush of all.
+const MIN_EARLY_FLUSH_BYTES: u64 = 1 << 20;
 
 impl Spool {
     /// Fills the new `directory`. The two algorithms are those of the digests that the caller will check.
@@ -99,6 +101,10 @@ fn write(archive: &mut Archive<impl Read>, entry: &Entry, files: &File, name: &O
     match &entry.sparse {
         Some(sparse) => sparse.write(archive, &mut file)?,
         None => archive.copy_to(&mut file, entry.size)?,
+    }
+    if entry.size >= MIN_EARLY_FLUSH_BYTES {
+        // This starts writing its pages and, as they are dirty, keeps them. So the disk works while the rest is unpacked.
+        let _ = rustix::fs::fadvise(&file, 0, None, Advice::DontNeed);
     }
     entry.attributes.apply(files, name, FileType::RegularFile)
 }

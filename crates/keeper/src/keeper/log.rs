@@ -125,7 +125,11 @@ impl Log {
         self.write(index, |records, out, time| records.end(out, time));
     }
 
-    fn write(&mut self, index: usize, with: impl FnOnce(&mut Records, &mut dyn Write, &str) -> io::Result<()>) {
+    fn write(
+        &mut self,
+        index: usize,
+        with: impl FnOnce(&mut Records, &mut BufWriter<Counted<'_>>, &str) -> io::Result<()>,
+    ) {
         let Some(file) = &self.file else { return };
         let time = format!("{:.9}", jiff::Timestamp::now());
         let mend: &[u8] = if self.is_torn { b"\n" } else { b"" };
@@ -174,10 +178,10 @@ impl Records {
         Self { stream, pending: Vec::new() }
     }
 
-    fn push(&mut self, out: &mut dyn Write, time: &str, mut bytes: &[u8]) -> io::Result<()> {
+    fn push(&mut self, out: &mut impl Write, time: &str, mut bytes: &[u8]) -> io::Result<()> {
         loop {
             let room = MAX_RECORD_TEXT - self.pending.len();
-            if let Some(end) = bytes.iter().take(room + 1).position(|byte| *byte == b'\n') {
+            if let Some(end) = memchr::memchr(b'\n', &bytes[..bytes.len().min(room + 1)]) {
                 self.emit(out, time, " F ", &bytes[..end])?;
                 bytes = &bytes[end + 1..];
             } else if bytes.len() > room {
@@ -190,11 +194,11 @@ impl Records {
         }
     }
 
-    fn end(&mut self, out: &mut dyn Write, time: &str) -> io::Result<()> {
+    fn end(&mut self, out: &mut impl Write, time: &str) -> io::Result<()> {
         if self.pending.is_empty() { Ok(()) } else { self.emit(out, time, " P ", b"") }
     }
 
-    fn emit(&mut self, out: &mut dyn Write, time: &str, tag: &str, rest: &[u8]) -> io::Result<()> {
+    fn emit(&mut self, out: &mut impl Write, time: &str, tag: &str, rest: &[u8]) -> io::Result<()> {
         let pending = std::mem::take(&mut self.pending);
         let parts = [time.as_bytes(), b" ", self.stream.as_bytes(), tag.as_bytes(), &pending, rest, b"\n"];
         parts.into_iter().try_for_each(|part| out.write_all(part))

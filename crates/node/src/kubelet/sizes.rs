@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus, ResourceRequirements};
@@ -29,21 +30,22 @@ type Sizes<'a> = BTreeMap<&'a str, BTreeMap<&'a str, &'a ResourceRequirements>>;
 impl Node {
     /// Call it once every source has been read. It never returns.
     pub async fn keep_sizes_for_kubelet(&self) {
-        let (changed, mut written) = (self.context.roster().changed.clone(), None);
+        let (changed, mut written) = (self.context.roster().changed.clone(), None::<[String; 2]>);
         loop {
             sleep(PAUSE).await;
             let pods = Vec::from_iter(self.context.roster().granted());
-            let (mut allocated, mut actuated) = (Sizes::new(), Sizes::new());
-            for (pod, status) in &pods {
-                add(&mut allocated, pod, None);
-                add(&mut actuated, pod, is_resizing(status).then_some(status));
-            }
-            let texts = [allocated, actuated].map(|sizes| encode(&sizes));
-            if written.replace(texts.clone()).as_ref() != Some(&texts) {
-                let context = self.context.clone();
-                let _ = tokio::task::spawn_blocking(move || write_both(&context.config.root_dir, &texts)).await;
-            }
-            if pods.into_iter().any(|(_, status)| is_resizing(&status)) {
+            let is_any_resizing = pods.iter().any(|(_, status)| is_resizing(status));
+            // On a full node encoding takes milliseconds, for which the task that receives new pods must not stop.
+            let context = self.context.clone();
+            let keep = move || {
+                let texts = encode_both(&pods);
+                if written.as_ref() != Some(&texts) {
+                    write_both(&context.config.root_dir, &texts);
+                }
+                texts
+            };
+            written = tokio::task::spawn_blocking(keep).await.ok();
+            if is_any_resizing {
                 let _ = timeout(RECHECK_OF_RESIZE, changed.notified()).await;
             } else {
                 changed.notified().await;
@@ -66,6 +68,15 @@ fn add<'a>(sizes: &mut Sizes<'a>, pod: &'a Pod, shown: Option<&'a PodStatus>) {
             sizes.entry(pod.uid()).or_default().insert(&container.name, resources);
         }
     }
+}
+
+fn encode_both(pods: &[(Arc<Pod>, Arc<PodStatus>)]) -> [String; 2] {
+    let (mut allocated, mut actuated) = (Sizes::new(), Sizes::new());
+    for (pod, status) in pods {
+        add(&mut allocated, pod, None);
+        add(&mut actuated, pod, is_resizing(status).then_some(status));
+    }
+    [allocated, actuated].map(|sizes| encode(&sizes))
 }
 
 fn encode(sizes: &Sizes) -> String {
