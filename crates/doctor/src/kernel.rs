@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use anyhow::{Result, ensure};
 use rustix::thread::CapabilitySet;
 
 use crate::finding::or_fine;
@@ -53,15 +54,21 @@ pub(crate) fn rights(_: &Plan) -> Vec<Finding> {
     }]
 }
 
+/// A release that cannot be read passes: a missing system call then says so itself.
+pub fn require_kernel() -> Result<()> {
+    let (release, oldest) = (release(), named(OLDEST));
+    ensure!(
+        !is_before(&release, OLDEST),
+        "minke needs Linux {oldest} or later to mount containers, and this is {release}. Boot a newer kernel"
+    );
+    Ok(())
+}
+
 pub(crate) fn features(_: &Plan) -> Vec<Finding> {
-    let system = rustix::system::uname();
-    let (release, machine) = (system.release().to_string_lossy(), system.machine().to_string_lossy());
-    let is_before = |wanted| version(&release).is_some_and(|version| version < wanted);
-    let named = |(major, minor)| format!("{major}.{minor}");
-    if is_before(OLDEST) {
-        let remedy = format!("install Linux {} or later, and reboot", named(OLDEST));
-        return vec![Finding::failure(format!("Linux {release} is too old for minke"), remedy)];
+    if let Err(error) = require_kernel() {
+        return vec![Finding::new(Verdict::Failure, error.to_string())];
     }
+    let (release, machine) = (release(), rustix::system::uname().machine().to_string_lossy().into_owned());
     let Ok(status) = fs::read_to_string("/proc/self/status") else {
         return vec![Finding::failure("/proc is not mounted", "sudo mount -t proc proc /proc")];
     };
@@ -72,19 +79,31 @@ pub(crate) fn features(_: &Plan) -> Vec<Finding> {
         Finding::failure(format!("Linux {release} has no {feature}"), format!("boot a kernel that has {option}"))
     });
     let mut fine = format!("Linux {release} on {machine}, with namespaces and seccomp");
-    if is_before(OLDEST_FOR_USER_NAMESPACES) {
+    if is_before(&release, OLDEST_FOR_USER_NAMESPACES) {
         fine += &format!("; pods with `hostUsers: false` need {}", named(OLDEST_FOR_USER_NAMESPACES));
     }
     or_fine(problems, fine)
 }
 
-fn version(release: &str) -> Option<(u32, u32)> {
-    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
-    numbers.next()?.zip(numbers.next()?)
+fn release() -> String {
+    rustix::system::uname().release().to_string_lossy().into_owned()
+}
+
+fn is_before(release: &str, version: (u32, u32)) -> bool {
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok());
+    numbers.next().zip(numbers.next()).is_some_and(|found| found < version)
+}
+
+fn named((major, minor): (u32, u32)) -> String {
+    format!("{major}.{minor}")
 }
 
 #[test]
-fn a_release_begins_with_its_version() {
-    let releases = ["6.1.0-37-amd64", "5.4+", "4.18.0-553.el8_10.aarch64", "6", ""];
-    assert_eq!(releases.map(version), [Some((6, 1)), Some((5, 4)), Some((4, 18)), None, None]);
+fn a_release_is_judged_by_its_first_two_numbers() {
+    for release in ["4.18.0-553.el8_10.aarch64", "5.4+", "5.11.22"] {
+        assert!(is_before(release, OLDEST), "{release}");
+    }
+    for release in ["5.12.0", "6.1.0-37-amd64", "10.0", "6", ""] {
+        assert!(!is_before(release, OLDEST), "{release}");
+    }
 }

@@ -24,10 +24,12 @@ mod ports;
 mod storage;
 mod trial;
 
+use std::net::IpAddr;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 pub use finding::{Finding, Verdict};
+pub use kernel::require_kernel;
 use minke_network::Home;
 use minke_settings::Settings;
 pub use network::Ranges;
@@ -46,6 +48,8 @@ pub struct Plan<'a> {
     /// `None` if the cluster's files cannot be read.
     pub ranges: Option<Ranges>,
     pub home: Home,
+    /// Those that the flags name, and the machine does not have.
+    pub absent_addresses: Vec<IpAddr>,
     pub ports: Vec<Port>,
     /// The process of `minke up`, if it is known to run.
     pub running: Option<i32>,

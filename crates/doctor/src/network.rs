@@ -40,7 +40,11 @@ pub(crate) fn ranges(plan: &Plan) -> Vec<Finding> {
         let remedy = format!("give it another, as in `minke run --pod-cidr {pods}`");
         Finding::warning(format!("the pod range of `minke run` is taken: {clash}"), remedy)
     });
-    [for_pods, for_services].into_iter().chain(for_runs).collect()
+    let absent = plan.absent_addresses.iter().map(|address| {
+        let text = format!("{address} is not an address of this machine, so nothing answers there until it is");
+        Finding::warning(text, "give --node-ip and --bind-address only those that `ip address` lists")
+    });
+    [for_pods, for_services].into_iter().chain(for_runs).chain(absent).collect()
 }
 
 /// It asks none of them: whether one answers just now says little, and a check should send nothing.

@@ -84,11 +84,13 @@ pub(crate) fn overlay(plan: &Plan) -> Vec<Finding> {
     if !is_privileged() {
         return vec![Finding::needs_root(&format!("try layers in {place}"))];
     }
-    vec![match obstacle(&plan.images).map_or_else(|| try_layer(&plan.images).map(Some), |_| Ok(None)) {
+    if obstacle(&plan.images).is_some() {
+        return vec![Finding::new(Verdict::Unchecked, format!("layers cannot be tried in {place}"))];
+    }
+    vec![match try_layer(&plan.images) {
         Err(error) => Finding::failure(format!("{place} cannot hold images' layers: {error:#}"), remedy),
-        Ok(None) => Finding::new(Verdict::Unchecked, format!("layers cannot be tried in {place}")),
-        Ok(Some(())) if is_registered() => Finding::fine(format!("the kernel has it, and {place} can hold layers")),
-        Ok(Some(())) => Finding::fine(format!("{place} can hold layers; the module is loaded for the first pod")),
+        Ok(()) if is_registered() => Finding::fine(format!("the kernel has it, and {place} can hold layers")),
+        Ok(()) => Finding::fine(format!("{place} can hold layers; the trial pod will load the kernel's module")),
     }]
 }
 
@@ -122,7 +124,9 @@ pub(crate) fn space(plan: &Plan) -> Vec<Finding> {
     };
     let (least_bytes, least_inodes) = (least("available", size), least("inodesFree", disk.f_files));
     let (has, remedy) = (format!("{place} has {} free", amount(free)), format!("make room there, or {ELSEWHERE}"));
-    vec![if free < least_bytes {
+    vec![if size == 0 {
+        Finding::new(Verdict::Unchecked, format!("the filesystem of {place} does not tell its size"))
+    } else if free < least_bytes {
         Finding::failure(format!("{has}, and below {} the node evicts pods", amount(least_bytes)), remedy)
     } else if disk.f_favail < least_inodes {
         let text = format!("{place} has {} free inodes, and below {least_inodes} the node evicts pods", disk.f_favail);

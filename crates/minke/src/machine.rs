@@ -21,8 +21,6 @@ pub(crate) const STATE_DIRECTORY: &str = "/run/minke";
 pub(crate) const USER_RANGES: &str = "/run/minke/user-ranges";
 pub(crate) const DEFAULT_DATA_DIRECTORY: &str = "/var/lib/minke";
 pub(crate) const DATA_VARIABLE: &str = "MINKE_DATA_DIR";
-/// The first with `mount_setattr`.
-pub(crate) const OLDEST_KERNEL: (u32, u32) = (5, 12);
 /// A process that was killed as it started a program leaves its locks with the child, until that has executed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -53,19 +51,7 @@ pub(crate) fn require_root(purpose: &str) -> Result<()> {
     if !rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN) {
         bail!("minke needs CAP_SYS_ADMIN to {purpose}. If this is a container, make it a privileged one");
     }
-    require_kernel(&rustix::system::uname().release().to_string_lossy())
-}
-
-/// A release that cannot be read passes: a missing system call then says so itself.
-fn require_kernel(release: &str) -> Result<()> {
-    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok());
-    if numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_KERNEL) {
-        let (major, minor) = OLDEST_KERNEL;
-        bail!(
-            "minke needs Linux {major}.{minor} or later to mount containers, and this is {release}. Boot a newer kernel"
-        );
-    }
-    Ok(())
+    minke_doctor::require_kernel()
 }
 
 /// The same, for what needs no capability.
@@ -127,14 +113,4 @@ pub(crate) fn host_name() -> String {
 pub(crate) fn quote_for_shell(word: String) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "%+,-./:=@_".contains(c));
     if plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
-#[test]
-fn only_a_kernel_that_is_known_to_be_too_old_is_refused() {
-    for release in ["5.12.0", "5.15.0-91-generic", "6.1.21-v8+", "10.0", "6.12+unreleased-arm64", "custom"] {
-        assert!(require_kernel(release).is_ok(), "{release}");
-    }
-    for release in ["5.11.22", "5.4.0-150-generic", "4.18.0-553.el8_10.aarch64"] {
-        assert!(require_kernel(release).unwrap_err().to_string().contains("Linux 5.12 or later"), "{release}");
-    }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
     pub bind_address: Vec<IpAddr>,
     /// The API's port
-    #[arg(long, value_name = "PORT", default_value_t = 6443, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "PORT", default_value_t = 6443, value_parser = port)]
     pub port: u16,
     /// Further names and addresses for the API's certificate
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = host)]
@@ -41,6 +41,13 @@ pub(crate) struct Options {
     /// The form of the log, which goes to standard error [default: text]
     #[arg(long, value_name = "FORMAT", value_enum)]
     pub log_format: Option<LogFormat>,
+}
+
+impl Options {
+    /// Those that are given, and that the machine does not have just now.
+    pub(crate) fn absent_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.node_ip.iter().chain(&self.bind_address).copied().filter(|address| !crate::node::is_own_address(address))
+    }
 }
 
 fn node_name(text: &str) -> Result<String, String> {
@@ -67,6 +74,10 @@ fn range<const SHORTEST: u8>(text: &str) -> Result<Ipv4Net, String> {
     let range = crate::pod_range::parse(text)?.trunc();
     let fits = (SHORTEST..=LONGEST).contains(&range.prefix_len());
     if fits { Ok(range) } else { Err(format!("its prefix must be from /{SHORTEST} to /{LONGEST}")) }
+}
+
+fn port(text: &str) -> Result<u16, &'static str> {
+    text.parse().ok().filter(|port| *port != 0).ok_or("it must be a number from 1 to 65535")
 }
 
 fn ports(text: &str) -> Result<RangeInclusive<u16>, String> {

@@ -9,7 +9,6 @@ use minke_serving::Listener;
 
 use super::{Charter, Options};
 use crate::machine::host_name;
-use crate::node::is_own_address;
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const USUAL_NAMES: [&str; 6] = [
@@ -49,7 +48,7 @@ impl Reach<'_> {
 
     /// Clients that come before the API is served wait in the sockets' backlogs.
     pub(crate) fn listen(&self) -> Result<Vec<Listener>> {
-        for absent in self.options.node_ip.iter().chain(&self.options.bind_address).filter(|it| !is_own_address(it)) {
+        for absent in self.options.absent_addresses() {
             tracing::warn!("{absent} is not an address of this machine, so nothing answers there until it is");
         }
         let listen = |address| {

@@ -96,6 +96,7 @@ impl Cluster {
             }),
             ports: self.ports(home.address),
             home,
+            absent_addresses: self.options.cluster.absent_addresses().collect(),
             running: self.running,
         }
     }
