@@ -61,7 +61,7 @@ impl Layout {
         make_private_directory(&self.root)?;
         let mark = self.mark();
         if !mark.exists() {
-            File::create(&mark).with_context(|| format!("making {}", mark.display()))?;
+            File::create(&mark).with_context(|| format!("cannot make {}", mark.display()))?;
         }
         Ok(())
     }

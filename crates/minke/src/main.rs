@@ -114,7 +114,7 @@ fn main() -> ExitCode {
     terminal::settle_colours();
     let outcome = match Cli::try_parse_from(arguments()) {
         Ok(cli) => dispatch(cli),
-        Err(stop) => terminal::answer_for_clap(&stop),
+        Err(stop) => terminal::answer_for_clap(stop),
     };
     outcome.unwrap_or_else(terminal::fail)
 }
@@ -129,8 +129,9 @@ fn dispatch(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
     }
     // What minke makes for a pod has the same modes whoever started it.
     rustix::process::umask(0o022.into());
+    let refer = |cause| Ok(terminal::fail_and_refer(cause, &directories.layout()?.command("doctor")));
     match command {
-        Command::Up(options) => up::run(&options, &directories),
+        Command::Up(options) => up::run(&options, &directories).or_else(refer),
         Command::Down => down::run(&directories),
         Command::Status => status::run(&directories),
         Command::Doctor(options) => doctor::run(options, &directories),
@@ -139,11 +140,11 @@ fn dispatch(Cli { command, directories }: Cli) -> anyhow::Result<ExitCode> {
         Command::Restore(options) => backup::restore(&options, &directories),
         Command::Reset(options) => reset::run(&options, &directories),
         Command::Api(options) => api::run(&options, &directories),
-        Command::Run(options) => run::run(&options, &directories),
+        Command::Run(options) => run::run(&options, &directories).or_else(refer),
         Command::Node(arguments) => node::run(arguments),
         Command::Why(options) => why::run(&options),
         Command::Image(command) => image::run(command, &directories),
-        Command::Runtime(options) => runtime::run(&options, &directories),
+        Command::Runtime(options) => runtime::run(&options, &directories).or_else(refer),
         Command::Completions(options) => completions::run(&options),
         Command::Manual(options) => manual::run(&options),
     }

@@ -6,6 +6,7 @@ mod narrator;
 mod screen;
 mod session;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,8 +15,8 @@ use clap::Args;
 use minke_network::{DEFAULT_RANGE, Ipv4Net};
 
 pub(crate) use self::instance::RUNS;
-use crate::BAD_INPUT;
 use crate::machine::{Directories, allow_many_open_files, host_name, require_root};
+use crate::{BAD_INPUT, terminal};
 
 const AFTER_HELP: &str = "\
 Ctrl-C deletes the pods gracefully. After a second one, hooks get one more second, and containers two seconds
@@ -63,6 +64,9 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCode> {
     let node_name = host_name();
     let paths = [&options.filename[..], &options.manifests].concat();
+    if paths.iter().any(|path| path == "-") && std::io::stdin().is_terminal() {
+        terminal::note("reading manifests from the terminal; Ctrl-D ends them");
+    }
     let Some(input) = input::read(&paths, &node_name)? else { return Ok(BAD_INPUT.into()) };
     require_root("make namespaces, mounts and cgroups")?;
     allow_many_open_files();

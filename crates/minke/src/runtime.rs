@@ -17,7 +17,10 @@ use self::options::NetworkKind;
 pub(crate) use self::options::{Abilities, Options};
 use crate::daemon::{self, Socket};
 use crate::logging::start_logging;
-use crate::machine::{Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, own_cgroup, require_root};
+use crate::machine::{
+    Directories, STATE_DIRECTORY, allow_many_open_files, lock_directory, make_private_directory, own_cgroup,
+    require_root,
+};
 use crate::{BAD_INPUT, terminal};
 
 /// Of its directories, links and firewall table. A run's name starts with `run-`, and only those are ever swept.
@@ -34,6 +37,8 @@ pub(crate) fn run(options: &Options, directories: &Directories) -> Result<ExitCo
     allow_many_open_files();
     shun_the_oom_killer();
     let (state, data) = (Path::new(STATE_DIRECTORY).join(INSTANCE), directories.data()?);
+    // Or the first pod would be the one to find that it cannot be made.
+    make_private_directory(&data)?;
     let setup = Setup {
         abilities: &options.abilities,
         state_directory: state.join("sandboxes"),

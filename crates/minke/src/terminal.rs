@@ -1,5 +1,6 @@
 //! minke's own voice: results on standard output, and notes, warnings, errors, questions and bars on standard error.
 
+mod advice;
 mod colour;
 mod progress;
 
@@ -28,10 +29,11 @@ pub(crate) fn output(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
 }
 
 /// Prints the help, the version or the complaint at which clap has stopped.
-pub(crate) fn answer_for_clap(stop: &clap::Error) -> Result<ExitCode> {
+pub(crate) fn answer_for_clap(mut stop: clap::Error) -> Result<ExitCode> {
     if !stop.use_stderr() {
         return output(for_output(&stop.render()));
     }
+    advice::on_command(&mut stop);
     say(&colour::for_errors(&stop.render()));
     Ok(crate::BAD_INPUT.into())
 }
@@ -40,6 +42,16 @@ pub(crate) fn answer_for_clap(stop: &clap::Error) -> Result<ExitCode> {
 pub(crate) fn fail(cause: anyhow::Error) -> ExitCode {
     error(format_args!("{cause:#}"));
     ExitCode::FAILURE
+}
+
+/// The same, for a command that needs much of the machine. `doctor` is the command line that checks that.
+pub(crate) fn fail_and_refer(cause: anyhow::Error, doctor: &str) -> ExitCode {
+    let is_about_the_machine = advice::is_about_the_machine(&format!("{cause:#}"));
+    let code = fail(cause);
+    if is_about_the_machine {
+        help(format_args!("`{doctor}` checks this machine, and says how to mend what it finds"));
+    }
+    code
 }
 
 /// Whether the user answers yes. With no input, they do not.
@@ -66,7 +78,13 @@ pub(crate) fn warning(message: impl Display) {
 }
 
 pub(crate) fn error(message: impl Display) {
-    say(&line(style("error:").red(), message));
+    let message = message.to_string();
+    say(&line(style("error:").red(), &message));
+    advice::on_error(&message).into_iter().for_each(help);
+}
+
+fn help(advice: impl Display) {
+    say(&line(style("help:").cyan(), advice));
 }
 
 /// A line of another minke's.

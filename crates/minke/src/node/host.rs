@@ -34,7 +34,7 @@ pub(crate) fn prepare(settings: &Settings) -> Result<File> {
     Hierarchies::discover()?;
 
     let made = DirBuilder::new().recursive(true).mode(0o750).create(root);
-    let lock = made.and_then(|()| File::open(root)).with_context(|| format!("making {}", root.display()))?;
+    let lock = made.and_then(|()| File::open(root)).with_context(|| format!("cannot make {}", root.display()))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("another `minke node` is running: it holds {}", root.display()),
         locked => locked.with_context(|| format!("locking {}", root.display()))?,
@@ -43,10 +43,10 @@ pub(crate) fn prepare(settings: &Settings) -> Result<File> {
     // Drivers' pods mount these, and expect them to be there.
     for directory in ["pods", "plugins", minke_plugins::DIRECTORY].map(|name| root.join(name)) {
         let made = DirBuilder::new().recursive(true).mode(0o750).create(&directory);
-        made.with_context(|| format!("making {}", directory.display()))?;
+        made.with_context(|| format!("cannot make {}", directory.display()))?;
     }
     let logs = &settings.logs.directory;
-    fs::create_dir_all(logs).with_context(|| format!("making {}", logs.display()))?;
+    fs::create_dir_all(logs).with_context(|| format!("cannot make {}", logs.display()))?;
 
     if let Err(error) = fs::write("/proc/self/oom_score_adj", process.oom_score_adj.to_string()) {
         tracing::warn!("cannot apply oomScoreAdj {}: {error}", process.oom_score_adj);

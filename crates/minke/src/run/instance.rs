@@ -161,5 +161,5 @@ fn make_and_lock(path: &Path) -> Result<File> {
         }
     };
     // Until it is locked it looks abandoned, and another run may sweep it.
-    attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(|| format!("making {}", path.display()))
+    attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(|| format!("cannot make {}", path.display()))
 }

@@ -49,7 +49,7 @@ pub(super) fn run(layout: &Layout, passes_input: bool) -> Result<ExitCode> {
         fs::rename(&path, path.with_added_extension("old"))?;
     }
     let log = File::options().create(true).append(true).mode(0o600).open(&path);
-    let log = log.with_context(|| format!("opening {}", path.display()))?;
+    let log = log.with_context(|| format!("cannot open {}", path.display()))?;
     let start = log.metadata()?.len();
 
     let mut command = Command::new(std::env::current_exe()?);

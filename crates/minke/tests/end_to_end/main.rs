@@ -4,7 +4,9 @@
 
 mod applications;
 mod behaviour;
+mod command_line;
 mod confinement;
+mod doctor;
 mod harness;
 mod kubelet;
 mod runtime_daemon;
