@@ -1,6 +1,7 @@
 //! The cluster's two ranges, and the name servers that it asks.
 
 use minke_network::{DEFAULT_RANGE, Ipv4Net, clash_with};
+use minke_resolv::ResolvConf;
 
 use crate::{Finding, Plan, Verdict};
 
@@ -49,15 +50,12 @@ pub(crate) fn ranges(plan: &Plan) -> Vec<Finding> {
 
 /// It asks none of them: whether one answers just now says little, and a check should send nothing.
 pub(crate) fn resolver(plan: &Plan) -> Vec<Finding> {
-    let path = plan.settings.dns.resolv_conf.as_deref().unwrap_or("/etc/resolv.conf".as_ref());
+    let path = plan.settings.dns.resolv_conf.as_deref().unwrap_or(minke_resolv::USUAL_FILE.as_ref());
     let trouble = |cause: String| {
         let text = format!("{cause}, so pods can look up only the cluster's own names");
         Finding::warning(text, "put a `nameserver ADDRESS` line in that file, or set resolvConf in --config")
     };
-    let servers = std::fs::read_to_string(path).map(|text| {
-        let servers = text.lines().filter_map(|line| line.strip_prefix("nameserver")?.split_whitespace().next());
-        Vec::from_iter(servers).join(", ")
-    });
+    let servers = std::fs::read_to_string(path).map(|text| ResolvConf::parse(&text).servers.join(", "));
     vec![match servers {
         Err(error) => trouble(format!("{} cannot be read ({error})", path.display())),
         Ok(servers) if servers.is_empty() => trouble(format!("{} names no server", path.display())),

@@ -91,8 +91,8 @@ pub(crate) fn allow_many_open_files() {
 pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
     loop {
         make_private_directory(path)?;
-        let directory = File::open(path).with_context(|| format!("opening {}", path.display()))?;
-        if !lock_within(&directory, LOCK_PATIENCE).with_context(|| format!("locking {}", path.display()))? {
+        let directory = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        if !lock_within(&directory, LOCK_PATIENCE).with_context(|| format!("cannot lock {}", path.display()))? {
             return Ok(None);
         }
         // Its last holder may have removed it.
@@ -103,7 +103,7 @@ pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
 }
 
 pub(crate) fn make_private_directory(path: &Path) -> Result<()> {
-    minke_files::make_private_directory(path).with_context(|| format!("making {}", path.display()))
+    minke_files::make_private_directory(path).with_context(|| format!("cannot make {}", path.display()))
 }
 
 pub(crate) fn host_name() -> String {

@@ -37,7 +37,7 @@ pub(crate) fn prepare(settings: &Settings) -> Result<File> {
     let lock = made.and_then(|()| File::open(root)).with_context(|| format!("cannot make {}", root.display()))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("another `minke node` is running: it holds {}", root.display()),
-        locked => locked.with_context(|| format!("locking {}", root.display()))?,
+        locked => locked.with_context(|| format!("cannot lock {}", root.display()))?,
     }
     minke_volumes::share_mounts(root)?;
     // Drivers' pods mount these, and expect them to be there.
