@@ -66,18 +66,23 @@ fn reach(name: &str, address: SocketAddr) -> Finding {
 
 fn held(plan: &Plan, name: &str, address: SocketAddr, flag: &str) -> Finding {
     let remedy = format!("stop that, or choose another port with {flag}");
-    match holders::of_tcp(address) {
-        holder if is_the_cluster(plan, &holder) => Finding::fine(format!("{name} is held by `minke up` itself")),
-        Holder::Process(process) if process.role == Role::Part => Finding::warning(
-            format!("{name} is held by {process}, which is minke itself; `minke up` cannot start beside it"),
+    let holder = holders::of_tcp(address);
+    let text = match &holder {
+        holder if is_the_cluster(plan, holder) => return Finding::fine(format!("{name} is held by `minke up` itself")),
+        Holder::Process(process) => format!("{name} is held by {process}"),
+        _ if is_root() => format!("{name} is held by a program that is out of sight here"),
+        _ => format!("{name} is held by another user's program, which root could name"),
+    };
+    match (holder, plan.running.is_none().then(holders::serving_minke).flatten()) {
+        (Holder::Hidden { uid: 0 }, Some(minke)) if !is_root() => {
+            Finding::needs_root(&format!("tell whether it is {minke} that holds {name}"))
+        }
+        // As on a node of another cluster, which has those ports for its own parts.
+        (_, Some(minke)) if is_root() => Finding::warning(
+            format!("{text}. That is no fault for {minke}, but `minke up` could not start beside it"),
             format!("if you want `minke up` too, {remedy}"),
         ),
-        Holder::Process(process) => Finding::failure(format!("{name} is held by {process}"), remedy),
-        Holder::Hidden { uid: 0 } if !is_root() && holders::minke_serves() => {
-            Finding::needs_root(&format!("tell whether it is the running minke that holds {name}"))
-        }
-        _ if is_root() => Finding::failure(format!("{name} is held by a program that is out of sight here"), remedy),
-        _ => Finding::failure(format!("{name} is held by another user's program, which root could name"), remedy),
+        _ => Finding::failure(text, remedy),
     }
 }
 

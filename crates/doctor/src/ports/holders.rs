@@ -50,9 +50,12 @@ pub(super) fn of_udp(address: SocketAddr) -> Holder {
     find(["/proc/net/udp", "/proc/net/udp6"], UNCONNECTED, address)
 }
 
-/// Anyone can tell that much.
-pub(super) fn minke_serves() -> bool {
-    processes().any(|(id, directory)| describe(id, &directory).role == Role::Part)
+/// A minke that is a cluster on this network, or a part of one. Only root can tell its network from another's.
+pub(super) fn serving_minke() -> Option<Process> {
+    let network = |directory: &Path| fs::read_link(directory.join("ns/net")).ok();
+    let own = network("/proc/self".as_ref());
+    let here = processes().filter(|(_, directory)| network(directory).is_none_or(|it| Some(it) == own));
+    here.map(|(id, directory)| describe(id, &directory)).find(|process| process.role == Role::Part)
 }
 
 fn find(tables: [&str; 2], state: &str, wanted: SocketAddr) -> Holder {
@@ -84,7 +87,9 @@ fn describe(id: i32, directory: &Path) -> Process {
     // Under the name `kubelet`, only the file tells.
     let program = fs::read_link(directory.join("exe")).unwrap_or_else(|_| name.clone().into());
     let is_minke = program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"minke"));
-    match arguments.split('\0').find(|word| SERVERS.contains(word)).or((name == "kubelet").then_some("node")) {
+    // A run may have a file of any name.
+    let mut words = arguments.split('\0').take_while(|word| *word != "run");
+    match words.find(|word| SERVERS.contains(word)).or((name == "kubelet").then_some("node")) {
         Some(command) if is_minke => Process { id, name: format!("`minke {command}`"), role: Role::Part },
         _ if name == "minke-holder" => Process { id, name, role: Role::Heir },
         _ => Process { id, name, role: Role::Other },

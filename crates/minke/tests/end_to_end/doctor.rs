@@ -217,3 +217,15 @@ fn the_holder_of_a_port_is_named_and_minke_itself_is_no_fault() {
         Run::of(words("status"), b"").finish().assert_code(0);
     });
 }
+
+#[test]
+fn a_part_of_another_cluster_is_only_warned_of_its_ports() {
+    isolated(|| {
+        let _kubelet = TcpListener::bind("0.0.0.0:10250").unwrap();
+        let mut api = Run::of(words("api"), b"");
+        api.wait_for("serving the API");
+        let warnings = ["6443 is held by `minke api`", "no fault for `minke api`"];
+        let transcript = Run::of(words("doctor"), b"").finish();
+        assert_eq!(transcript.assert_code(0).assert_in_order(&warnings).count("warn  ports"), 2, "{transcript}");
+    });
+}
