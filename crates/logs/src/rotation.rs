@@ -24,6 +24,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Logs;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
+/// A directory is listed whole. So the fuller the node, the later that comes: after a new pod's start, and once for many.
+const PAUSE_FOR_EACH_ENTRY: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Debug)]
 pub struct Rotation {
@@ -82,7 +84,7 @@ where
             }
         }
         alarm.rung().await;
-        sleep(pace::SHORTEST).await;
+        sleep(pace::SHORTEST.max(PAUSE_FOR_EACH_ENTRY.mul_f64(tasks.len() as f64))).await;
     }
 }
 
