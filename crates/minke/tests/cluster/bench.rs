@@ -40,14 +40,15 @@ use crate::harness::{Daemon, Stack, minke_under_test, wait_until};
 type OnRig = (&'static str, fn(&Rig, &Plan, &mut Sheet));
 type Alone = (&'static str, fn(&Plan, &mut Sheet));
 
-/// These share one cluster of each stack. Memory is measured first, before the others have left anything in it.
+/// These share one cluster of each stack. Memory comes first, before the others have left anything in it, and probes
+/// last, as their pods stay.
 const BESIDE_UPSTREAM: [OnRig; 6] = [
     ("crowd", crowd::idle),
     ("starts", starts::measure),
-    ("probes", crowd::probed),
     ("logs", throughput::logs),
     ("exec", throughput::exec),
     ("pull", pull::measure),
+    ("probes", crowd::probed),
 ];
 const ALONE: [Alone; 6] = [
     ("launch", launch::measure),
@@ -116,15 +117,15 @@ pub(crate) fn run(measures: &str) -> ExitCode {
     }
     for (name, measure) in ALONE.into_iter().filter(|(name, _)| is_chosen(name)) {
         // Upstream's parts leave too much behind to be launched twice on one machine.
-        for _ in 0..if name == "launch" { plan.share(4) } else { 1 } {
+        for _ in 0..if name == "launch" { plan.share(6) } else { 1 } {
             machine(&[name], &|| {
                 eprintln!("measuring {name}");
                 Sheet::fill(name, &samples, |sheet| measure(&plan, sheet));
             });
         }
     }
-    // Last, as the kernel takes a while to be done with so many pods.
-    for stack in stacks.iter().filter(|stack| is_chosen("scale") && stack.minke_node) {
+    // Last, and on one stack only, as the kernel takes a while to be done with so many pods.
+    if let Some(stack) = stacks.iter().rfind(|stack| is_chosen("scale") && stack.minke_node) {
         machine(&["scale"], &|| on_rig(*stack, &[("scale", scale::measure)]));
     }
 

@@ -42,16 +42,20 @@ pub(super) fn probed(rig: &Rig, plan: &Plan, sheet: &mut Sheet) {
     let (stack, count) = (rig.stack.name, plan.size(PODS));
     fs::write(TALLY, "").unwrap();
     let tally = || fs::metadata(TALLY).unwrap().len();
+    let mut names = Vec::new();
     for (kind, mut container, mut probe) in [
-        ("exec", rig.workload(&[]), json!({"exec": {"command": [WORKLOAD, "count", "/tally"]}})),
         ("HTTP", rig.workload(&["serve", "/tally"]), json!({"httpGet": {"port": 8080}})),
+        ("exec", rig.workload(&[]), json!({"exec": {"command": [WORKLOAD, "count", "/tally"]}})),
     ] {
         // A node that falls behind is to show it in its rate, and not by failing its pods.
         (probe["periodSeconds"], probe["timeoutSeconds"]) = (1.into(), 30.into());
         container["readinessProbe"] = probe;
         container["volumeMounts"] = json!([{"name": "tally", "mountPath": "/tally"}]);
         let spec = json!({"containers": [container], "volumes": [{"name": "tally", "hostPath": {"path": TALLY}}]});
-        let names = pods::names(&kind.to_lowercase(), 0..count);
+        if !names.is_empty() {
+            pods::remove(&names);
+        }
+        names = pods::names(&kind.to_lowercase(), 0..count);
         pods::start(&names, &spec, pods::is_ready);
         thread::sleep(plan.seconds(3));
 
@@ -62,7 +66,6 @@ pub(super) fn probed(rig: &Rig, plan: &Plan, sheet: &mut Sheet) {
         sheet.headline(&format!("CPU, {count} pods with one-second {kind} probes"), "millicores", stack, cpu);
         sheet.record(&format!("The {kind} probes that were made"), "a second", stack, rate);
         sheet.record(&format!("CPU for each {kind} probe"), "ms", stack, cpu / rate);
-        pods::remove(&names);
     }
 }
 

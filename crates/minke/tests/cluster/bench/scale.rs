@@ -14,10 +14,11 @@ const PERIOD: Duration = Duration::from_millis(300);
 
 pub(super) fn measure(rig: &Rig, plan: &Plan, sheet: &mut Sheet) {
     let spec = json!({"containers": [rig.workload(&[])]});
+    let further = format!("A further pod on {}, create to Ready", rig.stack.name);
     let (mut running, mut empty) = (0, None);
     for count in COUNTS.map(|count| plan.size(count)) {
         let column = format!("{} pods", grouped(count as f64));
-        let mut record = |name, unit, value| sheet.record(&format!("{}: {name}", rig.stack.name), unit, &column, value);
+        let mut record = |name: &str, unit: &str, value| sheet.record(name, unit, &column, value);
         let names = pods::names("crowd", running..count);
         let filling = (count > 0).then(|| crowd::start_all(&names, &spec, running));
         running = count;
@@ -27,13 +28,13 @@ pub(super) fn measure(rig: &Rig, plan: &Plan, sheet: &mut Sheet) {
         let [start, removal] = [0, 1].map(|part| median(rounds.iter().map(|round| round[part]).collect()));
         let (pss, available) = (usage::pss(Side::Node), usage::available());
         let [first_start, first_pss, first_available] = *empty.get_or_insert([start, pss, available]);
-        record("a further pod, create to Ready", "ms", start);
-        record("the same, over that of an empty node", "times", start / first_start);
-        record("a further pod, delete to gone", "ms", removal);
+        record(&further, "ms", start);
+        record("The same, over that of an empty node", "times", start / first_start);
+        record("A further pod, delete to gone", "ms", removal);
         if let Some(filling) = filling {
-            record("filling the node, for each pod", "ms", filling / names.len() as f64);
-            record("memory for each pod, node side", "KiB", (pss - first_pss) * 1024.0 / count as f64);
-            record("fall in MemAvailable for each pod", "KiB", (first_available - available) * 1024.0 / count as f64);
+            record("Filling the node, for each pod", "ms", filling / names.len() as f64);
+            record("Memory for each pod, node side", "KiB", (pss - first_pss) * 1024.0 / count as f64);
+            record("Fall in MemAvailable for each pod", "KiB", (first_available - available) * 1024.0 / count as f64);
         }
     }
 }

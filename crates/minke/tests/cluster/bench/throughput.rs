@@ -13,7 +13,7 @@ use super::{Plan, pods};
 use crate::harness::control_plane::ADMIN_KUBECONFIG;
 use crate::harness::{NODE_IP, tool};
 
-const LINES: usize = 500_000;
+const LINES: usize = 300_000;
 /// As `workload.c` prints them, with the newline.
 const LINE_BYTES: usize = 100;
 const EXEC_BYTES: usize = 300_000_000;
