@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use minke_client::Error;
 use minke_model::Json;
-pub(crate) use minke_model::pod::is_finished;
+pub(crate) use minke_model::pod::{is_finished, is_shutdown};
 use serde_json::{Value, json};
 
 use crate::framework::conditions::Condition;
@@ -12,11 +12,6 @@ use crate::framework::{Cache, Object, found};
 /// Empty if it is not bound.
 pub(crate) fn node_of(pod: &Value) -> &str {
     pod["spec"]["nodeName"].text()
-}
-
-/// Whether the `status.reason` of a pod says that its node's shutdown ended it or turned it away.
-pub(crate) fn is_shutdown(reason: &str) -> bool {
-    matches!(reason, "Terminated" | "NodeShutdown")
 }
 
 /// The reference to the owner that manages it.

@@ -211,12 +211,7 @@ fn write(home: &Path, record: &Value) -> io::Result<()> {
 
 /// A file, a link or an empty directory. The kernel refuses a mount.
 fn remove(path: &Path) -> io::Result<()> {
-    let removed = fs::remove_file(path).or_else(|error| match error.kind() {
-        ErrorKind::NotFound => Ok(()),
-        ErrorKind::IsADirectory => fs::remove_dir(path),
-        _ => Err(error),
-    });
-    removed.map_err(|error| failed("remove", path, &error))
+    minke_files::remove_entry(path).map_err(|error| failed("remove", path, &error))
 }
 
 /// Files that a driver has put beside the record stay, and do not keep the volume in use.

@@ -8,7 +8,7 @@
 mod locking;
 mod replacing;
 
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -21,6 +21,14 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// Removes a file, a link or an empty directory, if there is one. The kernel refuses a mount.
+pub fn remove_entry(path: &Path) -> io::Result<()> {
+    match if_present(fs::remove_file(path)) {
+        Err(error) if error.kind() == io::ErrorKind::IsADirectory => fs::remove_dir(path),
+        removed => removed.map(drop),
     }
 }
 

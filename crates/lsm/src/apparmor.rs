@@ -5,10 +5,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Pid, PidfdFlags};
 
 /// A loaded profile is never replaced, so other rules need another name.
 pub const DEFAULT_PROFILE: &str = "minke-default";
@@ -16,7 +15,7 @@ const DEFAULT_RULES: &str = include_str!("apparmor/minke-default");
 
 const PROFILES: &str = "/sys/kernel/security/apparmor/profiles";
 const PARSERS: [&str; 3] = ["/usr/sbin/apparmor_parser", "/sbin/apparmor_parser", "/usr/bin/apparmor_parser"];
-const PARSER_TIMEOUT: Timespec = Timespec { tv_sec: 60, tv_nsec: 0 };
+const PARSER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn is_enabled() -> bool {
     static IS_ENABLED: LazyLock<bool> = LazyLock::new(|| {
@@ -61,17 +60,10 @@ fn load(parser: &Path, rules: &str) -> Result<()> {
     let mut command = Command::new(parser);
     command.args(["--replace", "--skip-cache", "--quiet"]).env_clear();
     let mut child = command.stdin(input).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let exited = rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).and_then(|process| {
-        let watched = || [PollFd::new(&process, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched(), Some(&PARSER_TIMEOUT)))
-    });
-    if exited != Ok(1) {
-        // Either fails only if it has just exited.
-        let _ = child.kill().and_then(|()| child.wait());
-        exited?;
-        bail!("{} did not finish within {} s", parser.display(), PARSER_TIMEOUT.tv_sec);
-    }
-    let (status, mut errors) = (child.wait()?, String::new());
+    let Some(status) = minke_program::wait_within(&mut child, PARSER_TIMEOUT)? else {
+        bail!("{} did not finish within {} s", parser.display(), PARSER_TIMEOUT.as_secs());
+    };
+    let mut errors = String::new();
     if let Some(mut stderr) = child.stderr.filter(|stderr| rustix::io::ioctl_fionbio(stderr, true).is_ok()) {
         // What it did say is kept.
         let _ = stderr.read_to_string(&mut errors);

@@ -8,15 +8,17 @@
 //! | `kind`, `schema` | a served resource, and the rules that it adds to the common ones |
 //! | `attempt` | who is trying what |
 //! | `selector` | label and field selectors |
-//! | `placement` | whether a pod belongs on a node |
+//! | `placement` | whether a pod belongs on a node, and the labels that a node may not give itself |
 //! | `classes` | the classes of storage and of Ingresses, and their defaults |
-//! | `pod` | a pod's containers, and the objects that it names |
+//! | `pod` | how a pod has ended, its containers, and the objects that it names |
+//! | `event` | an Event, as the node and the controllers write one |
 //! | `volume` | the names of a CSI volume |
 //! | `checksum` | the kubelet's checksum of what it stores |
 
 mod attempt;
 mod checksum;
 pub mod classes;
+pub mod event;
 mod findings;
 pub mod formats;
 mod json;

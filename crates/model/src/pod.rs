@@ -6,6 +6,8 @@ use crate::Json;
 
 /// The annotation that marks a pod as the mirror of a static one.
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
+pub const REJECTED_IN_SHUTDOWN: &str = "NodeShutdown";
+const ENDED_BY_SHUTDOWN: &str = "Terminated";
 
 pub fn is_mirror(pod: &Value) -> bool {
     !pod["metadata"]["annotations"][MIRROR].is_null()
@@ -18,6 +20,26 @@ pub fn is_final(phase: &str) -> bool {
 
 pub fn is_finished(pod: &Value) -> bool {
     is_final(pod["status"]["phase"].text())
+}
+
+/// Whether a pod's `status.reason` says that its node's shutdown ended it or turned it away.
+pub fn is_shutdown(reason: &str) -> bool {
+    matches!(reason, ENDED_BY_SHUTDOWN | REJECTED_IN_SHUTDOWN)
+}
+
+/// Whether a shutdown has turned the pod away, or has ended it where its restart policy would have it go on.
+pub fn is_cut_short(pod: &Value) -> bool {
+    shows_cut_short([&pod["status"]["reason"], &pod["status"]["phase"], &pod["spec"]["restartPolicy"]].map(Json::text))
+}
+
+/// The same, by those three fields.
+pub fn shows_cut_short([reason, phase, restart_policy]: [&str; 3]) -> bool {
+    match (reason, restart_policy) {
+        (REJECTED_IN_SHUTDOWN, _) => true,
+        (ENDED_BY_SHUTDOWN, "OnFailure") => phase == "Failed",
+        (ENDED_BY_SHUTDOWN, policy) => policy != "Never",
+        _ => false,
+    }
 }
 
 /// Init, app and ephemeral containers, in that order.

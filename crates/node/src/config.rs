@@ -122,7 +122,7 @@ impl Config {
             cluster_dns: Vec::new(),
             resolver_relay: None,
             cluster_domain: "cluster.local".into(),
-            resolv_conf: "/etc/resolv.conf".into(),
+            resolv_conf: minke_resolv::USUAL_FILE.into(),
             capacity: Capacity::of_this_machine(&root_dir),
             huge_pages: HugePages::default(),
             devices: None,

@@ -68,7 +68,7 @@ pub use objects::{
     Backing, Claim, CsiSource, DriverPolicy, Expansion, LocalObjects, ObjectKind, Objects, PersistentVolume,
     SecretName, Size, Token, Unavailable,
 };
-pub use shutdown::{is_cut_short_by_shutdown, shows_cut_short};
+pub use shutdown::is_cut_short_by_shutdown;
 pub use sink::Sink;
 pub use view::{
     DiskFault, Eviction, PodView, Pods, Pressure, ProbeTally, SEEN_ANNOTATION, SOURCE_ANNOTATION, is_critical,

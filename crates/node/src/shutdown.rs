@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use minke_lifecycle::Ending;
+use minke_model::pod::{REJECTED_IN_SHUTDOWN, shows_cut_short};
 use tokio::sync::watch;
 
 use crate::admission::{Rejection, reject};
 use crate::pod::PodExt;
 use crate::{Node, PodView};
-
-const REJECTED: &str = "NodeShutdown";
 
 impl Node {
     /// A node that is started in a shutdown must be told so before it is given any pod.
@@ -30,21 +29,15 @@ impl Node {
 }
 
 pub(crate) fn check(is_shutting_down: bool) -> Result<(), Rejection> {
-    if is_shutting_down { reject(REJECTED, "Pod was rejected as the node is shutting down.") } else { Ok(()) }
+    if is_shutting_down {
+        reject(REJECTED_IN_SHUTDOWN, "Pod was rejected as the node is shutting down.")
+    } else {
+        Ok(())
+    }
 }
 
 /// Whether a shutdown has rejected the pod, or has ended it where its restart policy would have it go on.
 pub fn is_cut_short_by_shutdown(view: &PodView) -> bool {
     let [reason, phase, policy] = [&view.status.reason, &view.status.phase, &view.pod.spec().restart_policy];
     shows_cut_short([reason, phase, policy].map(|text| text.as_deref().unwrap_or_default()))
-}
-
-/// The same, by a pod's `status.reason`, `status.phase` and `spec.restartPolicy`.
-pub fn shows_cut_short([reason, phase, restart_policy]: [&str; 3]) -> bool {
-    match (reason, restart_policy) {
-        (REJECTED, _) => true,
-        ("Terminated", "OnFailure") => phase == "Failed",
-        ("Terminated", policy) => policy != "Never",
-        _ => false,
-    }
 }

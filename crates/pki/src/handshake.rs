@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use minke_tls::KeyHolder;
+use minke_tls::server_config;
 use rustls::client::{ResolvesClientCert, Resumption};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, ServerConfig, SignatureScheme};
 
@@ -14,17 +14,8 @@ use crate::authority::Authority;
 use crate::identity::{Identity, Profile};
 
 pub(crate) fn server(authority: &Arc<Authority>, profile: Profile, now: u64) -> Result<Arc<ServerConfig>, Error> {
-    let provider = minke_tls::provider();
-    let verifier = KeyHolder { is_wanted: true, algorithms: provider.signature_verification_algorithms };
-    let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(Arc::new(verifier))
-        .with_cert_resolver(Renewing::new(authority, profile, now)?);
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    // Stored sessions would keep strangers' certificates in memory, and client-go resumes none.
-    config.session_storage = Arc::new(NoServerSessionStorage {});
-    config.send_tls13_tickets = 0;
-    Ok(Arc::new(config))
+    let identity = Renewing::new(authority, profile, now)?;
+    Ok(Arc::new(server_config(minke_tls::provider(), rustls::DEFAULT_VERSIONS, identity, true)?))
 }
 
 pub(crate) fn client(authority: &Arc<Authority>, profile: Profile, now: u64) -> Result<Arc<ClientConfig>, Error> {

@@ -8,11 +8,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use minke_tls::{KeyHolder, Unusable, provider};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use minke_tls::{Unusable, provider, server_config};
+use rustls::SupportedCipherSuite;
+use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
-use rustls::{ServerConfig, SupportedCipherSuite};
 use tokio_rustls::TlsAcceptor;
 
 use self::expiry::Expiry;
@@ -27,18 +27,7 @@ pub(crate) fn acceptor(node_name: &str, https: &Https) -> Result<TlsAcceptor, Er
     let has_old_suite = provider.cipher_suites.iter().any(|suite| suite.tls13().is_none());
     let allows_old = https.min_version == TlsVersion::V1_2 && has_old_suite;
     let versions: &[_] = if allows_old { &[&TLS13, &TLS12] } else { &[&TLS13] };
-    let verifier = KeyHolder {
-        is_wanted: https.authentication.client_ca.is_some(),
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
-        .with_protocol_versions(versions)?
-        .with_client_cert_verifier(Arc::new(verifier))
-        .with_cert_resolver(Arc::new(identity));
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    // Stored sessions would keep strangers' certificates in memory, and the API server resumes none.
-    config.session_storage = Arc::new(NoServerSessionStorage {});
-    config.send_tls13_tickets = 0;
+    let config = server_config(provider, versions, Arc::new(identity), https.authentication.client_ca.is_some())?;
     Ok(Arc::new(config).into())
 }
 

@@ -1,10 +1,15 @@
 //! Runs an operator's program, such as a credential plugin, for its answer. It may hang, flood or leave children.
+//!
+//! `blocking` has the time limit alone, for callers that are not async.
+
+mod blocking;
 
 use std::io;
 use std::pin::pin;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
+pub use blocking::wait_within;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};

@@ -7,6 +7,7 @@ use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
 
 use minke_client::{Client, Error};
+use minke_model::pod::{is_cut_short, is_finished};
 use minke_model::{Json, pod};
 use minke_network::{Frontend, Protocol};
 use serde_json::Value;
@@ -91,10 +92,7 @@ impl Ports {
 
 /// One that a shutdown has ended will run again or be replaced, and must then find its port free.
 fn may_run_here(pod: &Value) -> bool {
-    let (phase, policy) = (pod["status"]["phase"].text(), pod["spec"]["restartPolicy"].text());
-    let is_cut_short = matches!(pod["status"]["reason"].text(), "Terminated" | "NodeShutdown")
-        && matches!((policy, phase), ("Always", _) | ("OnFailure", "Failed"));
-    !pod["spec"]["nodeName"].is_null() && (is_cut_short || !minke_model::pod::is_final(phase))
+    !pod["spec"]["nodeName"].is_null() && (is_cut_short(pod) || !is_finished(pod))
 }
 
 fn in_use(frontend: Frontend) -> String {
@@ -134,6 +132,7 @@ fn a_pod_keeps_its_claim_through_a_shutdown_unless_it_has_ended_for_good() {
         ("OnFailure", "Failed", "Terminated", true),
         ("OnFailure", "Succeeded", "Terminated", false),
         ("Never", "Failed", "Terminated", false),
+        ("Never", "Failed", "NodeShutdown", true),
         ("Always", "Failed", "Evicted", false),
     ] {
         let spec = serde_json::json!({"nodeName": "n", "restartPolicy": policy});

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use minke_client::{Backoff, Client, Error, escaped};
+use minke_model::event::{self, Occurrence};
 use minke_model::{Json, time};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -106,13 +107,18 @@ impl Report {
 
     async fn record(&self, client: &Client, Event { is_warning, reason, message }: &Event) {
         let ((namespace, name), now) = (self.key.parts(), Timestamp::now());
-        let event = json!({
-            "apiVersion": "v1", "kind": "Event", "metadata": {"name": format!("{name}.{:x}", now.as_nanosecond())},
-            "involvedObject": {"apiVersion": "v1", "kind": "Service", "namespace": namespace, "name": name, "uid": self.uid},
-            "type": if *is_warning { "Warning" } else { "Normal" }, "reason": reason, "message": message,
-            "count": 1, "firstTimestamp": time::write(now), "lastTimestamp": time::write(now),
-            "source": {"component": SOURCE}, "reportingComponent": SOURCE,
-        });
+        let event = Occurrence {
+            name: &event::name(name, now),
+            subject: &json!({"apiVersion": "v1", "kind": "Service", "namespace": namespace, "name": name, "uid": self.uid}),
+            source: SOURCE,
+            is_warning: *is_warning,
+            reason,
+            message,
+            count: 1,
+            first: now,
+            last: now,
+        }
+        .to_json();
         if let Err(error) = client.post(&format!("/api/v1/namespaces/{}/events", escaped(namespace)), &event).await {
             // As when its namespace is being deleted.
             tracing::debug!("an event was given up: {error}");

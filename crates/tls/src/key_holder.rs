@@ -1,19 +1,44 @@
-//! What the handshake asks of a client's certificate.
+//! A server's handshake, and what it asks of a client's certificate.
+
+use std::sync::Arc;
 
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, SignatureScheme};
+use rustls::server::{NoServerSessionStorage, ResolvesServerCert};
+use rustls::{
+    CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme, SupportedProtocolVersion,
+};
 
 use crate::Version1;
+
+/// For HTTP/2 and HTTP/1.1.
+pub fn server_config(
+    provider: CryptoProvider,
+    versions: &[&'static SupportedProtocolVersion],
+    identity: Arc<dyn ResolvesServerCert>,
+    asks_for_certificates: bool,
+) -> Result<ServerConfig, rustls::Error> {
+    let verifier =
+        KeyHolder { is_wanted: asks_for_certificates, algorithms: provider.signature_verification_algorithms };
+    let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
+        .with_protocol_versions(versions)?
+        .with_client_cert_verifier(Arc::new(verifier))
+        .with_cert_resolver(identity);
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    // Stored sessions would keep strangers' certificates in memory, and Kubernetes' clients resume none.
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    Ok(config)
+}
 
 /// Checks only that a client holds the key of its certificate. Whether that is to be trusted is decided for each
 /// request, so that the client gets an answer, and so that an expiry or a new CA also affects open connections.
 #[derive(Debug)]
-pub struct KeyHolder {
-    pub is_wanted: bool,
-    pub algorithms: WebPkiSupportedAlgorithms,
+struct KeyHolder {
+    is_wanted: bool,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
 type Verdict = Result<HandshakeSignatureValid, rustls::Error>;

@@ -16,7 +16,7 @@ pub use bundle::{bundle_client, registry_client};
 pub use encoding::validity;
 pub use holder::{CREDENTIAL_ID, Holder, credential_id};
 pub use identity::{Unusable, certificates, certified_key};
-pub use key_holder::KeyHolder;
+pub use key_holder::server_config;
 use rustls::crypto::{self, CryptoProvider};
 pub use trusting::trusting_client;
 pub use version_1::Version1;

@@ -1,7 +1,6 @@
 //! Places where something may be mounted whose server has stopped answering. Nothing here looks into one.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2};
@@ -37,12 +36,7 @@ pub fn remove_mount_point(path: &Path, how: Unmounting) -> io::Result<()> {
     for _ in (0..MAX_STACK).take_while(|_| is_mount(path)) {
         unmount(path, flags).map_err(failed("unmount", path))?;
     }
-    let removed = fs::remove_file(path).or_else(|error| match error.kind() {
-        ErrorKind::NotFound => Ok(()),
-        ErrorKind::IsADirectory => fs::remove_dir(path),
-        _ => Err(error),
-    });
-    removed.map_err(failed("remove", path))
+    minke_files::remove_entry(path).map_err(failed("remove", path))
 }
 
 /// Unmounts all that is within `directory`, and deletes nothing.

@@ -1,24 +1,12 @@
 //! What a node may write: only to its own objects, and nothing that would draw pods or Secrets to it.
 
+use minke_model::placement::is_reserved_label;
 use minke_model::{Attempt, Json, Operation, Status, pod};
 use serde_json::Value;
 
 use super::LEASE_NAMESPACE;
 use crate::{Access, Question, tokens};
 
-/// With `kubelet.kubernetes.io` and `node.kubernetes.io`, all that a node may set of Kubernetes' own labels.
-const OWN_LABELS: [&str; 10] = [
-    "kubernetes.io/hostname",
-    "kubernetes.io/os",
-    "kubernetes.io/arch",
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
-    "beta.kubernetes.io/os",
-    "beta.kubernetes.io/arch",
-    "beta.kubernetes.io/instance-type",
-    "failure-domain.beta.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region",
-];
 /// What a node reports of a volume that it has grown.
 const CLAIM_STATUS: [&str; 4] = ["capacity", "conditions", "allocatedResources", "allocatedResourceStatuses"];
 
@@ -148,20 +136,13 @@ fn own_node(object: &Value, old: &Value) -> Verdict {
         unless(object["metadata"]["ownerReferences"] == old["metadata"]["ownerReferences"], "change its owners")?;
     }
     changed_labels(object, old)
-        .find(|key| is_reserved(key))
+        .find(|key| is_reserved_label(key))
         .map_or(Ok(()), |key| Err(format!("change the label {key}")))
 }
 
 fn changed_labels<'a>(object: &'a Value, old: &'a Value) -> impl Iterator<Item = &'a str> {
     let (new, old) = (&object["metadata"]["labels"], &old["metadata"]["labels"]);
     new.entries().chain(old.entries()).map(|(key, _)| key).filter(|key| new[key] != old[key])
-}
-
-fn is_reserved(label: &str) -> bool {
-    let domain = label.split_once('/').map_or("", |(domain, _)| domain);
-    let is_under = |parent| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    (is_under("kubernetes.io") || is_under("k8s.io"))
-        && !(is_under("kubelet.kubernetes.io") || is_under("node.kubernetes.io") || OWN_LABELS.contains(&label))
 }
 
 fn claim_without_growth(claim: &Value) -> Value {

@@ -11,8 +11,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use minke_tls::{Holder, KeyHolder};
-use rustls::ServerConfig;
+use minke_tls::{Holder, server_config};
 use rustls::pki_types::CertificateDer;
 use rustls::sign::SingleCertAndKey;
 use serde_json::{Value, json};
@@ -46,10 +45,8 @@ impl Api {
     pub(crate) async fn start(life: Life) -> Arc<Self> {
         let (listener, authority) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Authority::new());
         let (own, provider) = (authority.issue("api", life), minke_tls::provider());
-        let verifier = KeyHolder { is_wanted: true, algorithms: provider.signature_verification_algorithms };
         let own = SingleCertAndKey::from(minke_tls::certified_key(own.as_bytes(), own.as_bytes()).unwrap());
-        let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
-        let mut tls = tls.with_client_cert_verifier(Arc::new(verifier)).with_cert_resolver(Arc::new(own));
+        let mut tls = server_config(provider, rustls::DEFAULT_VERSIONS, Arc::new(own), true).unwrap();
         tls.alpn_protocols = vec![b"h2".into()];
         let url = format!("https://{}", listener.local_addr().unwrap());
         let api = Arc::new(Self { url, authority, state: watch::Sender::default() });

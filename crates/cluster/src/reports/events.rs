@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
+use minke_model::Json;
+use minke_model::event::Occurrence;
 use minke_node::{Event, Severity};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
@@ -168,32 +170,34 @@ impl Sender {
 
     async fn send(&self, subject: &Subject, event: &Event, series: &Series, time: Timestamp) -> Result<(), Error> {
         let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
-        let mut body = json!({"count": series.count, "lastTimestamp": format!("{time:.0}"), "message": series.message});
+        let Subject { kind, name, uid, field, .. } = subject;
+        let occurrence = Occurrence {
+            name: &series.name,
+            subject: &json!({
+                "apiVersion": "v1", "kind": kind, "namespace": subject.namespace, "name": name, "uid": uid, "fieldPath": field,
+            }),
+            source: "kubelet",
+            is_warning: matches!(event.severity, minke_node::Severity::Warning),
+            reason: &event.reason,
+            message: &series.message,
+            count: series.count.into(),
+            first: series.first,
+            last: time,
+        };
         if series.count > 1 {
-            match self.client.patch(&api::object(namespace, "events", &series.name), body.to_string()).await {
+            match self
+                .client
+                .patch(&api::object(namespace, "events", &series.name), occurrence.to_patch().to_string())
+                .await
+            {
                 // Events expire.
                 Err(error) if error.code() == Some(404) => {}
                 result => return result.map(drop),
             }
         }
-        let Subject { kind, name, uid, field, .. } = subject;
-        let whole = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": series.name},
-            "involvedObject": {
-                "apiVersion": "v1", "kind": kind, "namespace": subject.namespace, "name": name, "uid": uid, "fieldPath": field,
-            },
-            "type": format!("{:?}", event.severity),
-            "reason": event.reason,
-            "firstTimestamp": format!("{:.0}", series.first),
-            "source": {"component": "kubelet", "host": self.node_name},
-            "reportingComponent": "kubelet",
-            "reportingInstance": self.node_name,
-        });
-        if let (Value::Object(body), Value::Object(whole)) = (&mut body, whole) {
-            body.extend(whole);
-        }
+        let mut body = occurrence.to_json();
+        body.at("source").put("host", json!(self.node_name));
+        body.put("reportingInstance", json!(self.node_name));
         self.client.post(&api::collection(namespace, "events"), &body).await.map(drop)
     }
 }

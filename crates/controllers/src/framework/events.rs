@@ -7,7 +7,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use minke_client::{Client, Error};
-use minke_model::{Json, time};
+use minke_model::Json;
+use minke_model::event::Occurrence;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -141,22 +142,16 @@ impl Sender {
 async fn send(client: &Client, Recorded { subject, event, time }: &Recorded, series: Series) -> Result<(), Error> {
     let events = Resource::namespaced("v1", "Event", "events");
     let namespace = Some(subject["namespace"].text()).filter(|name| !name.is_empty()).unwrap_or("default");
-    // Names sort by time, which is the order in which kubectl lists them.
-    let stem: String = subject["name"].text().chars().take(200).collect();
-    let name = format!("{}.{:x}", stem.trim_end_matches(['.', '-']), series.first.as_nanosecond());
-    if series.count > 1 {
-        let again = json!({"count": series.count, "lastTimestamp": time::write(*time), "message": event.message});
-        if found(client.merge(&events.path(&Key::new(namespace, &name)), &again).await)?.is_some() {
-            return Ok(());
-        }
+    let name = &minke_model::event::name(subject["name"].text(), series.first);
+    let Event { is_warning, source, reason, ref message } = *event;
+    let (count, first) = (series.count.into(), series.first);
+    let occurrence = Occurrence { name, subject, source, is_warning, reason, message, count, first, last: *time };
+    if count > 1
+        && found(client.merge(&events.path(&Key::new(namespace, name)), &occurrence.to_patch()).await)?.is_some()
+    {
+        return Ok(());
     }
-    let whole = json!({
-        "apiVersion": "v1", "kind": "Event", "metadata": {"name": name}, "involvedObject": subject,
-        "type": if event.is_warning { "Warning" } else { "Normal" }, "reason": event.reason, "message": event.message,
-        "count": series.count, "firstTimestamp": time::write(series.first), "lastTimestamp": time::write(*time),
-        "source": {"component": event.source}, "reportingComponent": event.source,
-    });
-    client.post(&events.collection(namespace), &whole).await.map(drop)
+    client.post(&events.collection(namespace), &occurrence.to_json()).await.map(drop)
 }
 
 #[tokio::test]
@@ -178,7 +173,8 @@ async fn a_repeated_warning_raises_a_count() {
 fn similar_events_beyond_the_first_few_share_one_object() {
     let mut memory = Memory::default();
     let mut file = |second: i64, message: &str| {
-        let (event, time) = (Event::normal("test", "Made", message), time::after(Timestamp::UNIX_EPOCH, second));
+        let (event, time) =
+            (Event::normal("test", "Made", message), minke_model::time::after(Timestamp::UNIX_EPOCH, second));
         let mut recorded = Recorded { subject: json!({"uid": "u"}), event, time };
         let series = memory.file(&mut recorded);
         (series.first.as_second(), series.count, recorded.event.message)

@@ -40,7 +40,7 @@ impl NameServer {
             service_range,
             home: charter.home_address(),
             inherited,
-            resolv_conf: settings.dns.resolv_conf.clone().unwrap_or_else(|| "/etc/resolv.conf".into()),
+            resolv_conf: settings.dns.resolv_conf.clone().unwrap_or_else(|| minke_resolv::USUAL_FILE.into()),
             is_pod: Box::new(move |client| is_in_range(client) || is_on_this_machine(client)),
             closer: self.closer.clone(),
         };

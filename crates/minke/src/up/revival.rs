@@ -8,6 +8,7 @@ use std::fs;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use minke_model::Json;
+use minke_model::pod::{REJECTED_IN_SHUTDOWN, is_cut_short};
 use minke_store::{Durability, Store};
 use serde_json::Value;
 
@@ -48,12 +49,11 @@ async fn once_for_each_shutdown(store: &Store, layout: &Layout) -> Result<()> {
 }
 
 fn revived(mut pod: Value) -> Option<Value> {
-    let signs = [&pod["status"]["reason"], &pod["status"]["phase"], &pod["spec"]["restartPolicy"]].map(Json::text);
     let has_controller = pod["metadata"]["ownerReferences"].items().iter().any(|owner| owner["controller"] == true);
-    if !minke_node::shows_cut_short(signs) || has_controller || pod.is_deleting() {
+    if !is_cut_short(&pod) || has_controller || pod.is_deleting() {
         return None;
     }
-    let was_rejected = signs[0] != "Terminated";
+    let was_rejected = pod["status"]["reason"] == REJECTED_IN_SHUTDOWN;
     let status = pod.at("status");
     status.put("phase", "Pending".into());
     for field in ["reason", "message"].into_iter().chain(was_rejected.then_some("startTime")) {

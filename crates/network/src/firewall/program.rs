@@ -4,15 +4,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::error::{Error, Result, Step};
 
-const TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of a complaint is kept.
 const MAX_COMPLAINT: u64 = 1024;
 /// `PATH` often lacks these, for instance after `su`.
@@ -41,14 +40,9 @@ fn execute(mut command: Command, script: &str) -> io::Result<Result<String, Stri
     // Its own group keeps it out of the way of Ctrl-C.
     let mut child = command.process_group(0).spawn()?;
 
-    let ended = ends_in_time(&child);
-    if !matches!(ended, Ok(true)) {
-        child.kill()?;
-    }
-    let status = child.wait()?;
-    if !ended? {
-        return Ok(Err(format!("it did not finish in {} s", TIMEOUT.tv_sec)));
-    }
+    let Some(status) = minke_program::wait_within(&mut child, TIMEOUT)? else {
+        return Ok(Err(format!("it did not finish in {} s", TIMEOUT.as_secs())));
+    };
     if status.success() {
         return read(output, u64::MAX).map(Ok);
     }
@@ -60,9 +54,4 @@ fn read(mut file: File, limit: u64) -> io::Result<String> {
     file.rewind()?;
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn ends_in_time(child: &Child) -> io::Result<bool> {
-    let process = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
-    Ok(rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&TIMEOUT)))? > 0)
 }

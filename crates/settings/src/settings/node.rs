@@ -7,26 +7,12 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::Taint;
+use minke_model::placement::{OPEN_DOMAINS, is_reserved_label};
 use minke_schema::{dns_subdomain, label_value, qualified_name};
 
 use super::Rate;
 use super::typed::ip_address;
 use crate::values::Values;
-
-/// Of the labels in Kubernetes' own namespaces, a node may give itself only these, and those in `OPEN_NAMESPACES`.
-const OWN_LABELS: [&str; 10] = [
-    "beta.kubernetes.io/arch",
-    "beta.kubernetes.io/instance-type",
-    "beta.kubernetes.io/os",
-    "failure-domain.beta.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone",
-    "kubernetes.io/arch",
-    "kubernetes.io/hostname",
-    "kubernetes.io/os",
-    "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone",
-];
-const OPEN_NAMESPACES: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
 
 /// The way to the API server.
 #[derive(Clone, Debug)]
@@ -149,11 +135,8 @@ fn pair(key: &str, value: &str) -> Result<(), String> {
 
 fn label(key: &str, value: &str) -> Result<String, String> {
     pair(key, value)?;
-    let namespace = key.split_once('/').map_or("", |(namespace, _)| namespace);
-    let is_in = |domain: &&str| namespace.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-    if ["kubernetes.io", "k8s.io"].iter().any(is_in) && !OPEN_NAMESPACES.iter().any(is_in) && !OWN_LABELS.contains(&key)
-    {
-        let open = OPEN_NAMESPACES.join(" or ");
+    if is_reserved_label(key) {
+        let open = OPEN_DOMAINS.join(" or ");
         return Err(format!("a node may not give itself this label; use `kubectl label node`, or a key under {open}"));
     }
     Ok(value.into())
