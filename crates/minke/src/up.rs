@@ -153,6 +153,9 @@ async fn serve(
     };
     tokio::select! {
         outcome = assembly::serve(options, layout, settings, tenancy, &server, &names, manifests) => {
+            if outcome.is_err() {
+                names.hand_over().await;
+            }
             outcome?;
             tracing::info!("stopped, with all pods");
             server.confirm_down().await;

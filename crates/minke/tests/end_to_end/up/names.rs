@@ -187,6 +187,16 @@ fn no_look_up_fails_while_it_is_restarted() {
 }
 
 #[test]
+fn a_start_that_fails_with_no_pod_leaves_no_holder() {
+    isolated(|| {
+        let _node = std::net::TcpListener::bind("127.0.0.1:10250").unwrap();
+        command("up").assert_code(1).assert_in_order(&["127.0.0.1:10250"]);
+        // It would otherwise end after a minute, so this does not wait.
+        assert_eq!(shell("ss -Huln sport = 10053"), "");
+    });
+}
+
+#[test]
 fn as_it_ends_it_answers_what_it_has_read_and_with_no_pod_it_leaves_no_holder() {
     with_image(|| {
         let ((heard, has_heard), (release, is_released)) = (mpsc::channel(), mpsc::channel());
