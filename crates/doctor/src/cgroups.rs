@@ -19,6 +19,12 @@ pub(crate) fn check(_: &Plan) -> Vec<Finding> {
     examine().unwrap_or_else(|error| vec![Finding::new(Verdict::Failure, error.to_string())])
 }
 
+/// Any other fault of theirs keeps a node from starting, and is named then.
+pub(crate) fn silent_fault() -> Option<String> {
+    let cgroups = Hierarchies::discover().ok().filter(|cgroups| cgroups.version() == Version::V1)?;
+    (!cgroups.has_controller("devices")).then(|| "cgroup v1 has no devices controller".into())
+}
+
 fn examine() -> minke_cgroups::Result<Vec<Finding>> {
     let cgroups = Hierarchies::discover()?;
     let roots = Vec::from_iter(cgroups.cgroup("/minke")?.parent().directories().map(|(_, path)| path));

@@ -26,7 +26,7 @@ mod trial;
 
 use std::net::IpAddr;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use finding::{Finding, Verdict};
 pub use kernel::require_kernel;
@@ -81,6 +81,11 @@ const FOR_A_CLUSTER: [(&str, Check); 7] = [
     ("ports", ports::check),
     ("resolver", network::resolver),
 ];
+
+/// Faults with which a daemon starts, though its pods do not. It tries nothing, so it is cheap enough for every start.
+pub fn glance(containers: &Path, images: &Path) -> impl Iterator<Item = String> + use<> {
+    storage::unfit_for_layers(containers, images).into_iter().chain(cgroups::silent_fault())
+}
 
 /// It blocks, and needs a tokio runtime to have been entered. When `tell` breaks it off, nothing is left half done.
 pub fn examine(plan: &Plan, mut tell: impl FnMut(Step) -> ControlFlow<()>) -> ControlFlow<()> {

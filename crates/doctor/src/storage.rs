@@ -71,14 +71,19 @@ pub(crate) fn directories(plan: &Plan) -> Vec<Finding> {
     or_fine(problems, format!("root can write to {data}, {logs} and {state}"))
 }
 
+/// It goes by the filesystems' types alone.
+pub(crate) fn unfit_for_layers(containers: &Path, images: &Path) -> Option<String> {
+    [containers, images].map(nearest).into_iter().find_map(|place| {
+        let kind = rustix::fs::statfs(place).ok()?.f_type as u32;
+        let (_, name) = UNFIT.iter().find(|(unfit, _)| kind == *unfit)?;
+        Some(format!("{} is on {name}, which cannot hold containers' layers", place.display()))
+    })
+}
+
 pub(crate) fn overlay(plan: &Plan) -> Vec<Finding> {
     let remedy = format!("mount ext4, XFS, Btrfs or tmpfs there (in a container, a volume), or {ELSEWHERE}");
-    for place in [&plan.containers, &plan.images].map(|directory| nearest(directory)) {
-        let kind = rustix::fs::statfs(place).map(|filesystem| filesystem.f_type as u32);
-        if let Some((_, name)) = UNFIT.iter().find(|(unfit, _)| kind == Ok(*unfit)) {
-            let text = format!("{} is on {name}, which cannot hold containers' layers", place.display());
-            return vec![Finding::failure(text, remedy)];
-        }
+    if let Some(text) = unfit_for_layers(&plan.containers, &plan.images) {
+        return vec![Finding::failure(text, remedy)];
     }
     let place = nearest(&plan.images).display();
     if !is_privileged() {

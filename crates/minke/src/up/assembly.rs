@@ -14,6 +14,7 @@ use minke_runtime::{BuiltinRuntime, DriverChoice, PodNetwork};
 use minke_settings::Settings;
 use minke_shutdown::{Logind, Plan};
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::control::{Cluster, Server, Stage};
@@ -55,6 +56,7 @@ pub(super) async fn serve(
     let name_server = names.bind(&parts.charter, settings)?;
     services::admit_pods(&parts.network, &parts.charter, options, &name_server);
     tenancy.begin()?;
+    let glance = warn_of_faults(layout);
     let control_plane = async {
         let files = Files::open(layout, &parts.charter, &parts.reach).await?;
         revival::revive(&files.store, layout).await;
@@ -98,7 +100,7 @@ pub(super) async fn serve(
         server.reach(Stage::Manifests);
         let refused = manifests.apply(&applier).await;
         // `--detach` passes on the warnings that come before the greeting.
-        let _ = survey.await;
+        let _ = tokio::join!(survey, glance);
         server.reach(Stage::Ready);
         greeting::greet(layout, &parts.charter.node_name, &parts.reach.url(), refused);
         daemon::notify_ready();
@@ -128,6 +130,16 @@ pub(crate) async fn stop_pods(options: &Options, layout: &Layout, mut settings: 
     // This process goes on to remove the rules.
     parts.network.stop_restoring();
     outcome
+}
+
+/// They are no reason to refuse: the API works, and the user may want only that.
+fn warn_of_faults(layout: &Layout) -> JoinHandle<()> {
+    let (containers, images, doctor) = (layout.containers(), layout.images(), layout.command("doctor"));
+    tokio::task::spawn_blocking(move || {
+        for fault in minke_doctor::glance(&containers, &images) {
+            tracing::warn!("pods will not run: {fault}. `{doctor}` says how to mend that");
+        }
+    })
 }
 
 fn go_down(settings: &Settings) -> Plan {

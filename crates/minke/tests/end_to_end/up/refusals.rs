@@ -116,6 +116,27 @@ fn a_kernel_that_is_too_old_is_named_with_the_oldest_that_will_do() {
     isolated(|| {
         let mut up = Command::new("setarch");
         up.args(["--uname-2.6", env!("CARGO_BIN_EXE_minke"), "up"]);
-        Run::of(up, b"").finish().assert_code(1).assert_in_order(&["Linux 2.6.", "too old", "Linux 5.12 or later"]);
+        let cause = "Linux 5.12 or later to mount containers, and this is 2.6.";
+        Run::of(up, b"").finish().assert_code(1).assert_in_order(&[cause]);
+    });
+}
+
+#[test]
+fn a_machine_on_which_pods_cannot_run_is_warned_of_and_gets_its_api() {
+    isolated(|| {
+        let warnings = |flags: &str| {
+            let started = command(&format!("up --detach {flags}"));
+            command(&format!("reset --yes {flags}")).assert_code(0);
+            started.assert_code(0);
+            Vec::from_iter(started.lines.into_iter().filter(|line| line.contains("pods will not run")))
+        };
+        assert_eq!(warnings(""), [""; 0]);
+        let [warning] = &warnings("--data-dir /etc/minke")[..] else { panic!("there should be one") };
+        assert!(warning.contains("is on overlayfs") && warning.contains("--data-dir /etc/minke doctor"), "{warning}");
+        // Only v1 lets a test take a controller away.
+        if exists("/sys/fs/cgroup/devices") {
+            shell("umount /sys/fs/cgroup/devices");
+            assert!(warnings("").concat().contains("no devices controller"));
+        }
     });
 }
