@@ -23,6 +23,7 @@ pub(crate) const DEFAULT_DATA_DIRECTORY: &str = "/var/lib/minke";
 pub(crate) const DATA_VARIABLE: &str = "MINKE_DATA_DIR";
 /// A process that was killed as it started a program leaves its locks with the child, until that has executed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TRIES: u32 = 100;
 
 #[derive(Args)]
 pub(crate) struct Directories {
@@ -89,7 +90,7 @@ pub(crate) fn allow_many_open_files() {
 
 /// Makes a directory for root alone if there is none, and locks it. `None` if another process has it.
 pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
-    loop {
+    for _ in 0..LOCK_TRIES {
         make_private_directory(path)?;
         let directory = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         if !lock_within(&directory, LOCK_PATIENCE).with_context(|| format!("cannot lock {}", path.display()))? {
@@ -100,6 +101,7 @@ pub(crate) fn lock_directory(path: &Path) -> Result<Option<File>> {
             return Ok(Some(directory));
         }
     }
+    bail!("cannot lock {}: it is removed each time, or its filesystem counts no links", path.display())
 }
 
 pub(crate) fn make_private_directory(path: &Path) -> Result<()> {
