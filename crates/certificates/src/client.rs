@@ -63,11 +63,11 @@ impl Survey {
 impl ClientCertificate {
     /// It writes nothing, and calls nobody. It fails if the files name no server, or if the kubeconfig is wrong and
     /// nothing could mend it.
-    pub async fn open(config: ClientConfig) -> Result<Self, String> {
+    pub fn open(config: ClientConfig) -> Result<Self, String> {
         let subject = Subject::of_node(Role::Client, &config.node_name, [].into());
         let store = Store::new(&config.directory, Role::Client);
         let this = Self { config, subject, store, access: watch::Sender::new(Err(String::new())) };
-        let survey = this.survey().await;
+        let survey = this.survey();
         match (&survey.own, &survey.bootstrap_fault) {
             (Err(cause), _) if this.config.bootstrap_kubeconfig.is_none() => return Err(cause.clone()),
             (Err(cause), Some(second)) if !survey.has_kubeconfig => {
@@ -87,21 +87,21 @@ impl ClientCertificate {
     pub async fn keep(&self) {
         let mut pace = Pace::new(Role::Client);
         loop {
-            let survey = self.survey().await;
+            let survey = self.survey();
             self.publish(&survey);
             self.turn(&survey, &mut pace).await;
         }
     }
 
-    async fn survey(&self) -> Survey {
+    fn survey(&self) -> Survey {
         let config = &self.config;
         let bootstrap = match &config.bootstrap_kubeconfig {
-            Some(path) => Some(Kubeconfig::read(path).await.and_then(|it| it.certificate().map(|_| it))),
+            Some(path) => Some(Kubeconfig::read(path).and_then(|it| it.certificate().map(|_| it))),
             None => None,
         };
         let bootstrap_fault = bootstrap.as_ref().and_then(|it| it.as_ref().err()).map(ToString::to_string);
         let bootstrap = bootstrap.and_then(Result::ok);
-        let given = Kubeconfig::read(&config.kubeconfig).await;
+        let given = Kubeconfig::read(&config.kubeconfig);
         let (has_kubeconfig, server) = (given.is_ok(), given.as_ref().ok().or(bootstrap.as_ref()).cloned());
         let (mut own, mut held) = match given.and_then(|given| Ok((given.certificate()?, given))) {
             Ok((pem, given)) => (Ok(given), pem.and_then(|pem| Held::parse(pem).ok())),

@@ -1,14 +1,17 @@
 //! The server and the user that a kubeconfig names.
 
+mod file;
+
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::prelude::*;
-use kube_client::config::{self, AuthInfo, KubeConfigOptions};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::login::Login;
+use self::file::Current;
+use crate::impersonation;
+use crate::login::{Login, decode, read_bounded, text};
 use crate::server::Server;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,8 +26,7 @@ pub struct KubeconfigError {
 pub(crate) type Fault = (String, String);
 
 pub(crate) fn fault(field: &str, cause: impl Display) -> Fault {
-    // A parser goes on to quote the lines around, which hold keys.
-    (field.into(), cause.to_string().lines().next().unwrap_or_default().into())
+    (field.into(), cause.to_string())
 }
 
 #[derive(Clone)]
@@ -44,8 +46,8 @@ impl PartialEq for Kubeconfig {
 
 impl Kubeconfig {
     /// It reads none of the user's files yet, and runs no plugin.
-    pub async fn read(file: &Path) -> Result<Self, KubeconfigError> {
-        load(file).await.map_err(|fault| error(file, fault))
+    pub fn read(file: &Path) -> Result<Self, KubeconfigError> {
+        load(file).map_err(|fault| error(file, fault))
     }
 
     /// Reads the user's files, and gives their certificate and its key in PEM, if they have one.
@@ -103,75 +105,36 @@ fn error(file: &Path, (field, cause): Fault) -> KubeconfigError {
     KubeconfigError { file: file.into(), field, cause }
 }
 
-async fn load(file: &Path) -> Result<Kubeconfig, Fault> {
-    use config::KubeconfigError::*;
-    let explain = |error| match error {
-        ReadConfig(cause, _) => fault("", format_args!("cannot read it: {cause}")),
-        CurrentContextNotSet => fault("current-context", "is not set"),
-        LoadContext(name) => fault("current-context", format_args!("there is no context {name:?}")),
-        LoadClusterOfContext(name) => fault("contexts[].context.cluster", format_args!("there is no cluster {name:?}")),
-        MissingClusterUrl => fault("clusters[].cluster.server", "is not set"),
-        ParseClusterUrl(cause) => fault("clusters[].cluster.server", cause),
-        ParseProxyUrl(cause) => fault("clusters[].cluster.proxy-url", cause),
-        LoadCertificateAuthority(cause) => fault("clusters[].cluster.certificate-authority", cause),
-        ParseCertificates(cause) => fault("clusters[].cluster.certificate-authority", cause),
-        other => fault("", other),
-    };
-    let whole = config::Kubeconfig::read_from(file).map_err(explain)?;
-    let current = whole.contexts.iter().find(|context| Some(&context.name) == whole.current_context.as_ref());
-    let current = current.and_then(|named| named.context.clone()).unwrap_or_default();
-    if let Some(user) =
-        current.user.filter(|user| !user.is_empty() && whole.auth_infos.iter().all(|it| it.name != *user))
-    {
-        return Err(fault("contexts[].context.user", format_args!("there is no user {user:?}")));
-    }
-    let cluster = whole.clusters.iter().find(|each| each.name == current.cluster).and_then(|it| it.cluster.clone());
-    let cluster = cluster.unwrap_or_default();
-    let options = KubeConfigOptions::default();
-    let mut config = kube_client::Config::from_custom_kubeconfig(whole, &options).await.map_err(explain)?;
-    // The environment's is judged later, by rules that spare this machine.
-    config.proxy_url.take_if(|_| cluster.proxy_url.is_none());
-    if !matches!(config.cluster_url.scheme_str(), Some("https" | "http")) {
-        return Err(fault("clusters[].cluster.server", "must start with https://"));
-    }
-
-    // The library would run a plugin on this thread, with no time limit. It is left only whom to impersonate.
-    let user = serde_json::to_value(&config.auth_info).map_err(|error| fault("users[].user", error))?;
-    let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = config.auth_info;
-    config.auth_info =
-        AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() };
-    let login = Arc::new(Login::of_user(&user, for_plugins(&cluster))?);
-    let server = Arc::new(Server::new(&config, entry(&cluster))?);
+fn load(file: &Path) -> Result<Kubeconfig, Fault> {
+    let Current { cluster, user } = file::read(file)?;
+    let authority = authority(&cluster).map_err(|cause| fault("clusters[].cluster.certificate-authority", cause))?;
+    let login = Arc::new(Login::of_user(&user, for_plugins(&cluster, authority.as_deref()))?);
+    let entry = only(&cluster, &["certificate-authority", "certificate-authority-data"]).into();
+    let server = Arc::new(Server::new(entry, authority.as_deref(), impersonation::headers(&user)?)?);
     Ok(Kubeconfig { file: file.into(), server, user: Arc::new(user), login })
 }
 
-fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    object
+/// In PEM.
+fn authority(cluster: &Value) -> Result<Option<Vec<u8>>, String> {
+    match (text(cluster, "certificate-authority-data"), text(cluster, "certificate-authority")) {
+        (Some(encoded), _) => decode(encoded).map(Some).ok_or_else(|| "its data is not base64".into()),
+        (_, Some(path)) => read_bounded(path).map(Some).map_err(|error| format!("cannot read {path}: {error}")),
+        (None, None) => Ok(None),
+    }
 }
 
-fn entry(cluster: &config::Cluster) -> Value {
-    without_nulls(json!({
-        "certificate-authority": cluster.certificate_authority,
-        "certificate-authority-data": cluster.certificate_authority_data,
-        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-        "proxy-url": cluster.proxy_url,
-        "server": cluster.server,
-        "tls-server-name": cluster.tls_server_name,
-    }))
+/// Those of a cluster's fields that lead to its server, and these others.
+fn only(cluster: &Value, others: &[&str]) -> Map<String, Value> {
+    let names = ["insecure-skip-tls-verify", "proxy-url", "server", "tls-server-name"].iter().chain(others);
+    names.filter_map(|name| Some((name.to_string(), cluster.get(name)?.clone()))).collect()
 }
 
 /// The `spec.cluster` of an ExecCredential.
-fn for_plugins(cluster: &config::Cluster) -> Value {
-    let from_file = || Some(BASE64_STANDARD.encode(std::fs::read(cluster.certificate_authority.as_ref()?).ok()?));
-    let extension = cluster.extensions.iter().flatten().find(|it| it.name == "client.authentication.k8s.io/exec");
-    without_nulls(json!({
-        "certificate-authority-data": cluster.certificate_authority_data.clone().or_else(from_file),
-        "config": extension.map(|named| &named.extension),
-        "disable-compression": cluster.disable_compression,
-        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-        "proxy-url": cluster.proxy_url,
-        "server": cluster.server,
-        "tls-server-name": cluster.tls_server_name,
-    }))
+fn for_plugins(cluster: &Value, authority: Option<&[u8]>) -> Value {
+    let mut extensions = cluster["extensions"].as_array().into_iter().flatten();
+    let extension = extensions.find(|it| it["name"] == "client.authentication.k8s.io/exec");
+    let mut fields = only(cluster, &["disable-compression"]);
+    fields.extend(authority.map(|pem| ("certificate-authority-data".into(), BASE64_STANDARD.encode(pem).into())));
+    fields.extend(extension.map(|named| ("config".into(), named["extension"].clone())));
+    fields.into()
 }

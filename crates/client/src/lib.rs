@@ -5,6 +5,7 @@
 //! | `client` | calls, within a time limit and a rate, over any transport |
 //! | `kubeconfig` | the `server` and the `login` that a kubeconfig names |
 //! | `login` | tokens and certificates: in the kubeconfig, in files, or from a plugin |
+//! | `impersonation` | the headers for acting as another user |
 //! | `session` | the transport of a kubeconfig, whose connections end with their certificate |
 //! | `watch` | a set of objects, followed through every break |
 //! | `backoff` | the wait before a failed call is made again |
@@ -12,6 +13,7 @@
 
 mod backoff;
 mod client;
+mod impersonation;
 mod kubeconfig;
 mod login;
 #[cfg(any(test, feature = "mock"))]

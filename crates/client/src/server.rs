@@ -5,15 +5,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::Uri;
+use http::{HeaderMap, Request, Uri};
 use http_body_util::{BodyExt, Full};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioTimer;
-use kube_client::client::ConfigExt;
-use kube_client::client::middleware::{BaseUriLayer, ExtraHeadersLayer};
 use rustls::ClientConfig;
 use rustls::client::Resumption;
 use rustls::pki_types::ServerName;
@@ -21,10 +19,11 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde_json::Value;
 use tokio::sync::watch;
 use tower::util::Either;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tower::{BoxError, ServiceExt};
 
 use crate::Transport;
 use crate::kubeconfig::{Fault, fault};
+use crate::login::text;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A connection that has gone dead is noticed within these two, well inside the grace that a node's lease is given.
@@ -40,29 +39,34 @@ pub(crate) struct Server {
     name: Option<ServerName<'static>>,
     tcp: HttpConnector,
     tunnel: Option<Tunnel<HttpConnector>>,
-    base: BaseUriLayer,
-    headers: ExtraHeadersLayer,
+    /// What comes before a request's path.
+    base: Arc<str>,
+    headers: Arc<HeaderMap>,
 }
 
 impl Server {
-    /// `config` has no credentials.
-    pub(crate) fn new(config: &kube_client::Config, entry: Value) -> Result<Self, Fault> {
-        // Another part of the program may have done so.
-        let _ = minke_tls::provider().install_default();
-        let tls = config.rustls_client_config().map_err(|error| match error {
-            kube_client::Error::RustlsTls(cause) => fault("clusters[].cluster.certificate-authority", cause),
-            other => fault("clusters[].cluster", other),
-        })?;
-        let name = config.tls_server_name.clone().map(ServerName::try_from).transpose();
+    /// With no `authority`, in PEM, the machine's own are trusted. `headers` go with every request.
+    pub(crate) fn new(entry: Value, authority: Option<&[u8]>, headers: HeaderMap) -> Result<Self, Fault> {
+        let base = base(&entry).map_err(|cause| fault("clusters[].cluster.server", cause))?;
+        let tls = match authority {
+            _ if entry["insecure-skip-tls-verify"] == true => minke_tls::trusting_client(),
+            Some(pem) => minke_tls::bundle_client(
+                minke_tls::certificates(pem)
+                    .map_err(|cause| fault("clusters[].cluster.certificate-authority", cause))?,
+            ),
+            None => minke_tls::bundle_client(minke_tls::system_certificates()),
+        };
+        let tls = tls.map_err(|error| fault("clusters[].cluster", error))?.with_no_client_auth();
+        let name = text(&entry, "tls-server-name").map(|name| ServerName::try_from(name.to_owned())).transpose();
         let name = name.map_err(|error| fault("clusters[].cluster.tls-server-name", error))?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_LIMIT));
         tcp.set_keepalive(Some(PING_AFTER));
-        let headers = config.extra_headers_layer().map_err(|error| fault("users[].user", error))?;
-        let (tunnel, base) = (tunnel(config, tcp.clone())?, config.base_uri_layer());
-        Ok(Self { entry, tls, name, tcp, tunnel, base, headers })
+        let tunnel = tunnel(&base, text(&entry, "proxy-url"), tcp.clone())?;
+        let base = base.to_string().trim_end_matches('/').into();
+        Ok(Self { entry, tls, name, tcp, tunnel, base, headers: headers.into() })
     }
 
     /// Its connection is closed soon after the sender of `lifeline` is dropped.
@@ -85,11 +89,24 @@ impl Server {
         pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
         pool.http2_keep_alive_interval(PING_AFTER).http2_keep_alive_timeout(PING_LIMIT);
         let pool = pool.build::<_, Full<Bytes>>(https.enable_all_versions().wrap_connector(way));
-        let layers = ServiceBuilder::new().layer(self.base.clone()).layer(self.headers.clone());
-        let service = layers.map_err(BoxError::from).service(pool);
-        Transport::new(
-            service.map_response(|response| response.map(|body| body.map_err(BoxError::from).boxed_unsync())),
-        )
+        let (base, headers) = (self.base.clone(), self.headers.clone());
+        Transport::new(tower::service_fn(move |mut request: Request<Full<Bytes>>| {
+            request.headers_mut().extend(HeaderMap::clone(&headers));
+            let sent = Uri::try_from(format!("{base}{}", request.uri())).map(|uri| {
+                *request.uri_mut() = uri;
+                pool.request(request)
+            });
+            async { Ok(sent?.await?.map(|body| body.map_err(BoxError::from).boxed_unsync())) }
+        }))
+    }
+}
+
+fn base(entry: &Value) -> Result<Uri, String> {
+    let url = Uri::try_from(text(entry, "server").ok_or("is not set")?).map_err(|error| error.to_string())?;
+    match (url.scheme_str(), url.query()) {
+        (Some("https" | "http"), None) => Ok(url),
+        (_, None) => Err("must start with https://".into()),
+        (_, Some(_)) => Err("must have no query".into()),
     }
 }
 
@@ -114,16 +131,19 @@ impl hyper::rt::Executor<BoxFuture<'static, ()>> for Tethered {
 }
 
 /// Through the kubeconfig's proxy, or else through the environment's unless the server is this machine.
-fn tunnel(config: &kube_client::Config, tcp: HttpConnector) -> Result<Option<Tunnel<HttpConnector>>, Fault> {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let proxies = match &config.proxy_url {
-        Some(url) => Matcher::builder().all(url.to_string()).build(),
+fn tunnel(server: &Uri, proxy: Option<&str>, tcp: HttpConnector) -> Result<Option<Tunnel<HttpConnector>>, Fault> {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let proxies = match proxy {
+        Some(url) => {
+            Uri::try_from(url).map_err(|error| fault("clusters[].cluster.proxy-url", error))?;
+            Matcher::builder().all(url).build()
+        }
         None if host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()) => {
             return Ok(None);
         }
         None => Matcher::from_env(),
     };
-    let Some(proxy) = proxies.intercept(&config.cluster_url) else { return Ok(None) };
+    let Some(proxy) = proxies.intercept(server) else { return Ok(None) };
     if proxy.uri().scheme_str() != Some("http") {
         return Err(fault("clusters[].cluster.proxy-url or HTTPS_PROXY", "only an http:// proxy is supported"));
     }

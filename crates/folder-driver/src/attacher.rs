@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) async fn run(options: &Options) -> Result<(), Failure> {
     let Some(kubeconfig) = &options.kubeconfig else { return Ok(()) };
-    let client = Client::of(Kubeconfig::read(kubeconfig).await?, "folder-driver", Rate::UNLIMITED);
+    let client = Client::of(Kubeconfig::read(kubeconfig)?, "folder-driver", Rate::UNLIMITED);
     let mut changes = Watch::of_all(client.clone(), ATTACHMENTS.into());
     loop {
         changes.next().await;

@@ -89,7 +89,7 @@ fn start(settings: &Settings) -> Result<ExitCode> {
 /// Takes nothing down at its end: pods go on, and the next node takes them up.
 async fn serve(settings: &Settings) -> Result<ExitCode> {
     let name = settings.node.name.clone().unwrap_or_else(host_name);
-    let certificate = match OptionFuture::from(settings.api.as_ref().map(|api| client_certificate(api, &name))).await {
+    let certificate = match settings.api.as_ref().map(|api| client_certificate(api, &name)) {
         Some(Err(causes)) => {
             causes.lines().for_each(terminal::error);
             return Ok(BAD_INPUT.into());
@@ -105,7 +105,7 @@ async fn serve(settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn client_certificate(api: &Api, node_name: &str) -> Result<ClientCertificate, String> {
+fn client_certificate(api: &Api, node_name: &str) -> Result<ClientCertificate, String> {
     ClientCertificate::open(ClientConfig {
         node_name: node_name.into(),
         kubeconfig: api.kubeconfig.clone(),
@@ -114,7 +114,6 @@ async fn client_certificate(api: &Api, node_name: &str) -> Result<ClientCertific
         rotates: api.rotate_certificates,
         user_agent: user_agent(),
     })
-    .await
 }
 
 /// It returns if the node cannot start, or is to make way for another.

@@ -1,6 +1,7 @@
 //! Faults, as the reader of a file is told of them.
 
 use minke_model::{At, Fault, FaultKind, Findings};
+use minke_yaml::starts_a_step;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
@@ -26,11 +27,6 @@ impl FieldError {
     fn holds(&self, path: &str) -> bool {
         path.strip_prefix(&self.path).is_some_and(starts_a_step)
     }
-}
-
-/// Whether a path was cut between two steps, given the part after the cut.
-pub(crate) fn starts_a_step(rest: &str) -> bool {
-    rest.is_empty() || rest.starts_with(['.', '['])
 }
 
 /// Runs `check` from a root that holds no value. Returns the first error at each field, and none in a forbidden one.

@@ -1,10 +1,9 @@
 //! Reads manifests, and gives objects their defaults and validation.
 //!
-//! An object passes through these modules in turn:
+//! Once `minke_yaml` has read it, an object passes through these modules in turn:
 //!
 //! | Module | Step | Knows of |
 //! |---|---|---|
-//! | `syntax` | bytes to JSON values, with the position of each | lines, not Kubernetes |
 //! | `fields` | field names and types, against a generated table | field paths, not files |
 //! | `defaults`, `gated`, `validation` | what is done to a new pod, ConfigMap or Secret, here and in the API | field paths, not files |
 //!
@@ -18,7 +17,6 @@ mod gated;
 mod manifests;
 mod resources;
 mod spelling;
-mod syntax;
 pub mod validation;
 
 pub use fields::{describe, unknown_pod_fields};
@@ -29,9 +27,9 @@ pub use manifests::{
 };
 pub use minke_fields::{Quantity, QuantityError};
 pub use minke_model::formats::{dns_subdomain, label_value, qualified_name, sysctl_name};
+pub use minke_yaml::{Position, write_yaml};
 pub use resources::{Demands, QosClass, Resources, is_sidecar, pod_limits, pod_requests};
 pub use spelling::nearest;
-pub use syntax::{Position, write_yaml};
 
 /// The fields of a pod's spec that hold containers.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];

@@ -94,8 +94,7 @@ impl Rig {
             directory: self.path("pki"),
             rotates: self.rotates,
             user_agent: "test".into(),
-        });
-        let certificate = certificate.await?;
+        })?;
         let mut node = Node { client: certificate.client(Rate::UNLIMITED), tasks: JoinSet::new() };
         node.tasks.spawn(async move { certificate.keep().await });
         Ok(node)

@@ -1,7 +1,5 @@
 //! Credentials that are in the kubeconfig, or in files that it names.
 
-use std::fs::File;
-use std::io::Read;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -10,10 +8,9 @@ use http::HeaderValue;
 use minke_tls::Unusable;
 use serde_json::Value;
 
-use super::{Credential, authorization, text};
+use super::{Credential, authorization, decode, read_bounded, text};
 use crate::kubeconfig::{Fault, fault};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Files are read again by the first call after this. That needs no watch, and misses no way of replacing them.
 const FRESH: Duration = Duration::from_secs(1);
 
@@ -84,16 +81,14 @@ impl Written {
     fn pem(&self, field: &str) -> Result<Option<Vec<u8>>, Fault> {
         let inline = format!("{field}-data");
         let Some(encoded) = text(&self.user, &inline) else { return self.file(field).transpose() };
-        let encoded: String = encoded.split_whitespace().collect();
-        BASE64_STANDARD.decode(encoded).map(Some).map_err(|_| of_user(&inline, "is not base64"))
+        decode(encoded).map(Some).ok_or_else(|| of_user(&inline, "is not base64"))
     }
 
     fn file(&self, field: &str) -> Option<Result<Vec<u8>, Fault>> {
-        let (path, mut contents) = (text(&self.user, field)?, Vec::new());
-        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut contents));
-        Some(match read {
-            Ok(_) if contents.trim_ascii().is_empty() => Err(of_user(field, format_args!("{path} is empty"))),
-            Ok(_) => Ok(contents),
+        let path = text(&self.user, field)?;
+        Some(match read_bounded(path) {
+            Ok(contents) if contents.trim_ascii().is_empty() => Err(of_user(field, format_args!("{path} is empty"))),
+            Ok(contents) => Ok(contents),
             Err(error) => Err(of_user(field, format_args!("cannot read {path}: {error}"))),
         })
     }

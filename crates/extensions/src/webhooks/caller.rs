@@ -119,7 +119,7 @@ impl Caller {
 
     fn open(&self) -> Result<Pool, Failure> {
         let trusted = match self.config["caBundle"].text() {
-            "" => rustls_native_certs::load_native_certs().certs,
+            "" => minke_tls::system_certificates(),
             _ => authorities(&self.config)?,
         };
         let tls = minke_tls::bundle_client(trusted)?.with_no_client_auth();

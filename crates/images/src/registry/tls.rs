@@ -1,6 +1,5 @@
 //! Which certificates to trust for a registry, and which to show it.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use rustls::ClientConfig;
@@ -11,10 +10,9 @@ use super::hosts_file;
 use crate::{Error, Result};
 
 pub(super) const DOCKER_CERTIFICATES: &str = "/etc/docker/certs.d";
-const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs";
 
 pub(super) fn configuration(registry: &str, authorities: &[PathBuf]) -> Result<ClientConfig> {
-    let (mut trusted, mut identity) = (system_certificates(), None);
+    let (mut trusted, mut identity) = (minke_tls::system_certificates(), None);
     for path in authorities {
         trusted.extend(certificates(path)?);
     }
@@ -35,19 +33,6 @@ pub(super) fn configuration(registry: &str, authorities: &[PathBuf]) -> Result<C
         Some((chain, key, path)) => builder.with_client_auth_cert(chain, key).map_err(|error| unusable(&path, error)),
         None => Ok(builder.with_no_client_auth()),
     }
-}
-
-/// There may be none, which is no obstacle to plain HTTP or to a private CA.
-fn system_certificates() -> Vec<CertificateDer<'static>> {
-    let mut found = rustls_native_certs::load_native_certs();
-    for error in found.errors {
-        tracing::debug!("reading the system's certificates: {error}");
-    }
-    // As in OpenSSL and Go, naming a file does not turn the usual directory off.
-    if env::var_os("SSL_CERT_FILE").is_some() && env::var_os("SSL_CERT_DIR").is_none() {
-        found.certs.extend(rustls_native_certs::load_certs_from_paths(None, Some(SYSTEM_CERTIFICATES.as_ref())).certs);
-    }
-    found.certs
 }
 
 fn private_files(registry: &str) -> Vec<PathBuf> {

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{Manifest, Origin, Problem, Problems};
-use crate::syntax::{self, Node};
+use minke_yaml::Node;
 
 /// Takes a file's bytes, or why there are none. What is wrong with its syntax is added to `problems`.
 pub(super) fn parse_file(name: &str, bytes: Result<&[u8], &str>, problems: &mut Problems) -> Vec<Node> {
     let mut report = |position, field, cause| problems.push(Problem { file: name.into(), position, field, cause });
-    match bytes.map(syntax::parse) {
+    match bytes.map(minke_yaml::parse) {
         Ok(parsed) => {
             parsed.errors.into_iter().for_each(|error| report(Some(error.position), error.path, error.cause));
             parsed.documents

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::syntax::Node;
+use minke_yaml::Node;
 
 const SERVER_METADATA: [&str; 10] = [
     "creationTimestamp",

@@ -10,8 +10,8 @@ use super::document::parse_file;
 use super::reader::take_items;
 use super::{Manifest, Origin, Problems, exported, input};
 use crate::field_path::collect;
-use crate::syntax::Node;
 use crate::validation::Checks;
+use minke_yaml::Node;
 
 /// Takes the same paths as [`read`](super::read). Each object has an `apiVersion`, a `kind` and a name.
 pub fn read_objects(paths: &[PathBuf]) -> Result<Vec<Manifest<Value>>, Problems> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Problem;
 use crate::Position;
-use crate::syntax::Places;
+use minke_yaml::Places;
 
 /// Where an object was written. Cheap to clone.
 #[derive(Clone, Debug)]

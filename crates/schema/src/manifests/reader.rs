@@ -13,8 +13,8 @@ use super::kinds::{self, Kind, Treatment};
 use super::{Manifest, Manifests, Origin, Problem, Problems, exported, workload};
 use crate::field_path::{FieldError, collect};
 use crate::fields::{self, Struct, describe};
-use crate::syntax::Node;
 use crate::validation::Checks;
+use minke_yaml::Node;
 
 #[derive(Default)]
 pub(super) struct Reader {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::tree::{Builder, too_deep};
 use super::{Position, SyntaxError, scalar};
 
-pub(super) fn build(text: &str, builder: &mut Builder) -> Result<(), SyntaxError> {
+pub(crate) fn build(text: &str, builder: &mut Builder) -> Result<(), SyntaxError> {
     for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| explain(&error, text, builder))?;
         let position = position_of(&span.start);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Node, Parsed, Places, Position, SyntaxError};
 
 /// The deepest nesting. Pods reach about 15, and the schemas in custom resource definitions about 40.
-pub(super) const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 /// The most keys and values written in one file.
 const MAX_VALUES: usize = 1_000_000;
 /// The most that anchors, aliases and merges may copy in one file, counting each value as its text plus `VALUE_BYTES`.
@@ -38,7 +38,7 @@ struct Open {
 
 /// Anchors are numbered by the parser; 0 is none.
 #[derive(Default)]
-pub(super) struct Builder {
+pub(crate) struct Builder {
     open: Vec<Open>,
     anchors: BTreeMap<usize, Measured>,
     values: usize,
@@ -47,20 +47,20 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub(super) fn scalar(&mut self, value: Value, position: Position, anchor: usize) -> Outcome {
+    pub(crate) fn scalar(&mut self, value: Value, position: Position, anchor: usize) -> Outcome {
         let scalar = self.begin(value, position)?;
         self.end(scalar, anchor)
     }
 
     /// Starts a list or a mapping, given an empty one.
-    pub(super) fn open(&mut self, empty: Value, position: Position, anchor: usize) -> Outcome {
+    pub(crate) fn open(&mut self, empty: Value, position: Position, anchor: usize) -> Outcome {
         let content = Measured { depth: 1, ..self.begin(empty, position)? };
         self.check_depth(&content)?;
         self.open.push(Open { content, anchor, key: None, merges: Vec::new() });
         Ok(())
     }
 
-    pub(super) fn close(&mut self) -> Outcome {
+    pub(crate) fn close(&mut self) -> Outcome {
         let Some(Open { mut content, anchor, merges, .. }) = self.open.pop() else { return Ok(()) };
         for source in merges {
             let position = source.places.position;
@@ -71,7 +71,7 @@ impl Builder {
         self.end(content, anchor)
     }
 
-    pub(super) fn alias(&mut self, anchor: usize, position: Position) -> Outcome {
+    pub(crate) fn alias(&mut self, anchor: usize, position: Position) -> Outcome {
         let mut copy = (self.anchors.get(&anchor).cloned())
             .ok_or_else(|| self.error(position, "an alias cannot stand inside its own anchor".into()))?;
         copy.node.places.position = position;
@@ -80,12 +80,12 @@ impl Builder {
         self.end(copy, 0)
     }
 
-    pub(super) fn finish(self) -> Parsed {
+    pub(crate) fn finish(self) -> Parsed {
         self.parsed
     }
 
     /// An error in the field being read.
-    pub(super) fn error(&self, position: Position, cause: String) -> SyntaxError {
+    pub(crate) fn error(&self, position: Position, cause: String) -> SyntaxError {
         let steps = self.open.iter().map(|open| match (&open.content.node.value, &open.key) {
             (Value::Array(items), _) => format!("[{}]", items.len()),
             (_, Some((key, _))) => format!(".{key}"),
@@ -164,7 +164,7 @@ impl Builder {
     }
 }
 
-pub(super) fn too_deep() -> String {
+pub(crate) fn too_deep() -> String {
     format!("nested too deeply: over the limit of {MAX_DEPTH} levels")
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Position, SyntaxError};
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
     // Without a mark, UTF-16 shows in the zero byte of its first character, which in a manifest is ASCII.
     let mut text = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes)?.into(),

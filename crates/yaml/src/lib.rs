@@ -1,4 +1,13 @@
 //! Turns the bytes of a file into JSON values that remember where they were written, and writes them back.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `encoding` | bytes to text |
+//! | `yaml`, `json` | text to events |
+//! | `scalar` | what a plain YAML scalar means |
+//! | `tree` | events to values, within limits of depth and size |
+//! | `places` | where each value was written |
+//! | `writer` | values to YAML |
 
 mod encoding;
 mod json;
@@ -8,31 +17,30 @@ mod tree;
 mod writer;
 mod yaml;
 
-pub(crate) use places::Places;
-pub use places::Position;
+pub use places::{Places, Position, starts_a_step};
 use serde_json::Value;
 use tree::Builder;
 pub use writer::write_yaml;
 
 /// A value, and the position of everything in it.
 #[derive(Clone, Default)]
-pub(crate) struct Node {
-    pub(crate) value: Value,
-    pub(crate) places: Places,
+pub struct Node {
+    pub value: Value,
+    pub places: Places,
 }
 
-pub(crate) struct SyntaxError {
-    pub(crate) position: Position,
+pub struct SyntaxError {
+    pub position: Position,
     /// The field being read; empty between documents.
-    pub(crate) path: String,
-    pub(crate) cause: String,
+    pub path: String,
+    pub cause: String,
 }
 
 /// The documents that could be read, and what is wrong with the text.
 #[derive(Default)]
-pub(crate) struct Parsed {
-    pub(crate) documents: Vec<Node>,
-    pub(crate) errors: Vec<SyntaxError>,
+pub struct Parsed {
+    pub documents: Vec<Node>,
+    pub errors: Vec<SyntaxError>,
 }
 
 impl SyntaxError {
@@ -41,7 +49,7 @@ impl SyntaxError {
     }
 }
 
-pub(crate) fn parse(bytes: &[u8]) -> Parsed {
+pub fn parse(bytes: &[u8]) -> Parsed {
     let text = match encoding::decode(bytes) {
         Ok(text) => text,
         Err(error) => return Parsed { documents: Vec::new(), errors: vec![error] },

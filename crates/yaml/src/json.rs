@@ -7,13 +7,13 @@ use super::tree::Builder;
 use super::{Position, SyntaxError, scalar};
 
 /// Checks the grammar of one or more values in a row.
-pub(super) fn validate(text: &str) -> Result<(), SyntaxError> {
+pub(crate) fn validate(text: &str) -> Result<(), SyntaxError> {
     let error = Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
     error.map_or(Ok(()), |error| Err(SyntaxError::new(Position::new(error.line(), error.column()), cause(&error))))
 }
 
 /// `text` has passed [`validate`], so finding its tokens is all that is left.
-pub(super) fn build(mut text: &str, builder: &mut Builder) -> Result<(), SyntaxError> {
+pub(crate) fn build(mut text: &str, builder: &mut Builder) -> Result<(), SyntaxError> {
     let mut position = Position::default();
     while let Some(first) = text.chars().next() {
         let mut length = first.len_utf8();

@@ -1,7 +1,5 @@
 //! Where each field of a document was written.
 
-use crate::field_path::starts_a_step;
-
 /// A place in a file. Both numbers start at 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -18,13 +16,13 @@ impl Default for Position {
 }
 
 impl Position {
-    pub(super) fn new(line: usize, column: usize) -> Self {
+    pub(crate) fn new(line: usize, column: usize) -> Self {
         let [line, column] = [line, column].map(|number| u32::try_from(number.max(1)).unwrap_or(u32::MAX));
         Self { line, column }
     }
 
     /// The position at the end of `text`, if it starts here.
-    pub(super) fn after(self, text: &str) -> Self {
+    pub(crate) fn after(self, text: &str) -> Self {
         text.chars().fold(self, |Self { line, column }, character| match character {
             '\n' => Self { line: line + 1, column: 1 },
             _ => Self { line, column: column + 1 },
@@ -34,26 +32,26 @@ impl Position {
 
 /// The position of a value (of its key, in a mapping) and those of its children. It holds no values, so no secrets.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Places {
-    pub(crate) position: Position,
+pub struct Places {
+    pub position: Position,
     /// By key, or in a list by index.
-    pub(super) children: Vec<(String, Places)>,
+    pub(crate) children: Vec<(String, Places)>,
 }
 
 impl Places {
     /// The position of the field at `path`, or of the nearest field around it that was written.
-    pub(crate) fn locate(&self, path: &str) -> Position {
+    pub fn locate(&self, path: &str) -> Position {
         self.step(path).map_or(self.position, |(child, rest)| self.children[child].1.locate(rest))
     }
 
     /// Takes away the places of the items in the list at `path`.
-    pub(crate) fn take_items(&mut self, path: &str) -> Vec<Self> {
+    pub fn take_items(&mut self, path: &str) -> Vec<Self> {
         let items = self.find(path).map(|list| std::mem::take(&mut list.children));
         items.into_iter().flatten().map(|(_, item)| item).collect()
     }
 
     /// Gives the list at `path` these items.
-    pub(crate) fn set_items(&mut self, path: &str, items: impl Iterator<Item = Self>) {
+    pub fn set_items(&mut self, path: &str, items: impl Iterator<Item = Self>) {
         if let Some(list) = self.find(path) {
             list.children = items.enumerate().map(|(index, item)| (index.to_string(), item)).collect();
         }
@@ -75,4 +73,9 @@ impl Places {
         });
         matches.min_by_key(|(_, rest)| rest.len())
     }
+}
+
+/// Whether a path such as `a.b[0]` was cut between two steps, given the part after the cut.
+pub fn starts_a_step(rest: &str) -> bool {
+    rest.is_empty() || rest.starts_with(['.', '['])
 }
