@@ -21,14 +21,14 @@ pub(crate) fn ranges(plan: &Plan) -> Vec<Finding> {
         clash_with(range).map(|(network, link)| format!("{range} overlaps this machine's route to {network} on {link}"))
     };
     let for_pods = match clash(pods) {
-        Some(clash) => Finding::warning(
+        Some(clash) => Finding::failure(
             format!("the pod range {clash}, so a pod may hide a host there"),
             "give `minke up` another range with --pod-cidr, or remove that route",
         ),
         None => Finding::fine(format!("pods have {pods}, which overlaps no route or address")),
     };
     let for_services = match (clash(services), clash(usual_for_services)) {
-        (Some(clash), _) => Finding::warning(
+        (Some(clash), _) => Finding::failure(
             format!("the Service range {clash}, so hosts there cannot be reached while the cluster is up"),
             "remove that route, or choose another range with --service-cidr, which takes `minke reset` if the cluster \
              has been made",

@@ -49,7 +49,7 @@ impl Sheet {
             [(Verdict::Failure, "failure"), (Verdict::Warning, "warning"), (Verdict::Unchecked, "skipped check")];
         let counts = Vec::from_iter(kinds.into_iter().filter_map(|(verdict, noun)| count(verdict, noun))).join(", ");
         let summary = match worst {
-            Some(Verdict::Failure) => format!("minke will not work here as things are: {counts}."),
+            Some(Verdict::Failure) => format!("minke will not work properly here as things are: {counts}."),
             _ if self.verdicts.contains(&Verdict::Unchecked) => format!("Nothing was found in minke's way: {counts}."),
             Some(Verdict::Warning) => format!("This machine is ready for minke, with {counts}."),
             _ => "This machine is ready for minke.".into(),

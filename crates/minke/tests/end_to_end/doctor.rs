@@ -170,7 +170,7 @@ fn a_firewall_is_a_fault_only_where_minke_cannot_get_through() {
 }
 
 #[test]
-fn clashes_of_addresses_and_a_resolver_with_no_server_are_warned_of() {
+fn clashes_of_addresses_and_a_resolver_with_no_server_are_found() {
     isolated(|| {
         shell("ip address add 10.73.5.1/24 dev lo; ip address add 10.96.0.1/32 dev lo; echo >/etc/resolv.conf");
         doctor("").assert_code(0).assert_in_order(&[
@@ -179,10 +179,10 @@ fn clashes_of_addresses_and_a_resolver_with_no_server_are_warned_of() {
             "minke run --pod-cidr 10.173.0.0/16",
             "warn resolver /etc/resolv.conf names no server",
         ]);
-        doctor("--pod-cidr 10.73.0.0/16 --service-cidr 10.96.0.0/16").assert_code(0).assert_in_order(&[
-            "warn addresses the pod range 10.73.0.0/16 overlaps this machine's route to 10.73.5.",
+        doctor("--pod-cidr 10.73.0.0/16 --service-cidr 10.96.0.0/16").assert_code(1).assert_in_order(&[
+            "FAIL addresses the pod range 10.73.0.0/16 overlaps this machine's route to 10.73.5.",
             "--pod-cidr",
-            "warn addresses the Service range",
+            "FAIL addresses the Service range",
             "--service-cidr",
         ]);
         doctor("--node-ip 192.0.2.7").assert_code(0).assert_in_order(&["warn addresses 192.0.2.7 is not an address"]);
