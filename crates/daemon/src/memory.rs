@@ -9,8 +9,8 @@ use tokio::time::timeout;
 /// The pool's threads take work in turn, so with a long wait a trickle of it keeps many alive. Each holds on to a stack,
 /// and to a cache of freed memory that pins pages all over the heap.
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
-/// By then the pods' last events have been sent too.
-const LULL: Duration = Duration::from_secs(12);
+/// Most is free after the first. After the second, the pods' last events have been sent too.
+const LULLS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
 
 /// Call it before starting any thread.
 pub fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
@@ -24,11 +24,13 @@ pub fn serving_runtime() -> io::Result<Runtime> {
     frugal_runtime(Builder::new_multi_thread().worker_threads(cpus.clamp(2, 4) as usize))
 }
 
-/// Releases free memory whenever pods have gone, and then none for a while. It never returns.
+/// Releases free memory after the start and whenever pods have gone, once no more go. It never returns.
 pub async fn give_memory_back<Departure: Future<Output = ()>>(departure: impl Fn() -> Departure) {
     loop {
+        for lull in LULLS {
+            while timeout(lull, departure()).await.is_ok() {}
+            minke_keeper::release_free_memory();
+        }
         departure().await;
-        while timeout(LULL, departure()).await.is_ok() {}
-        minke_keeper::release_free_memory();
     }
 }
