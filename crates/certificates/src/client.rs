@@ -95,10 +95,8 @@ impl ClientCertificate {
 
     fn survey(&self) -> Survey {
         let config = &self.config;
-        let bootstrap = match &config.bootstrap_kubeconfig {
-            Some(path) => Some(Kubeconfig::read(path).and_then(|it| it.certificate().map(|_| it))),
-            None => None,
-        };
+        let usable = |path| Kubeconfig::read(path).and_then(|it| it.certificate().map(|_| it));
+        let bootstrap = config.bootstrap_kubeconfig.as_deref().map(usable);
         let bootstrap_fault = bootstrap.as_ref().and_then(|it| it.as_ref().err()).map(ToString::to_string);
         let bootstrap = bootstrap.and_then(Result::ok);
         let given = Kubeconfig::read(&config.kubeconfig);
