@@ -1,14 +1,18 @@
 //! How the binary is linked. It is here and not in a cargo configuration, which `cargo install` would not read.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fs};
 
 /// Functions in the order of their first calls, in groups. `scripts/order-code` writes it.
 const CALL_ORDER: &str = "call-order.txt";
+const CRYPTOGRAPHY: [&str; 4] = ["_ZN4ring*", "*$LT$ring..*", "ring_core_*", "*rustls..crypto..ring..*"];
 
-fn main() -> Result<(), Box<dyn Error>> {
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+fn main() -> Fallible<()> {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") && has_library("libgcc_eh.a") {
         // The standard library's unwinder is otherwise libgcc_s.so, which is no part of glibc. The whole archive is
@@ -17,7 +21,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     if env::var("PROFILE")? == "release" {
         println!("cargo::rerun-if-changed={CALL_ORDER}");
-        lay_out_code(&PathBuf::from(env::var("OUT_DIR")?))?;
+        let out = PathBuf::from(env::var("OUT_DIR")?);
+        lay_out_code(&out)?;
+        pack_relocations(&out)?;
     }
     Ok(())
 }
@@ -30,40 +36,37 @@ fn has_library(name: &str) -> bool {
 }
 
 /// Keeps one copy of identical functions, and puts those that run together side by side. The kernel reads and maps code
-/// 64 KiB at a time, so otherwise a daemon that runs a quarter of the binary holds nearly all of it.
-fn lay_out_code(out: &Path) -> Result<(), Box<dyn Error>> {
+/// in large pieces, so otherwise a daemon that runs a quarter of the binary holds nearly all of it.
+fn lay_out_code(out: &Path) -> Fallible<()> {
     let order = fs::read_to_string(CALL_ORDER)?;
-    let groups = Vec::from_iter(
-        order
-            .split("\n\n")
-            .map(|group| Vec::from_iter(group.lines().filter(|line| !line.starts_with('#') && !line.is_empty()))),
-    );
+    let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    let groups = Vec::from_iter(order.split("\n\n").map(|group| Vec::from_iter(group.lines().filter(is_entry))));
+    let listed = groups.concat();
+    let rule = |names: BTreeSet<String>| String::from_iter(names.iter().map(|name| format!(".text.{name}\n")));
+
+    // First come assembly, which has no sections of its own, the cryptography that a cluster's choice of keys decides on,
+    // and all that is listed.
+    let first = rule(listed.iter().chain(&CRYPTOGRAPHY).map(ToString::to_string).collect());
+    let mut script = format!("OVERWRITE_SECTIONS {{ .text : {{\n*(.text\n{first})\n");
     // A symbol's hash holds only for one compiler and one set of dependencies. By its name alone a function is still
     // put in its group, along with the other instances of the same generic.
-    let mut script = String::from("OVERWRITE_SECTIONS { .text : {\n");
     for group in groups.iter().filter(|group| !group.is_empty()) {
-        let mut patterns = Vec::from_iter(group.iter().map(|section| without_hash(section)));
-        patterns.sort_unstable();
-        patterns.dedup();
-        script += &format!("*(.text.{})\n", patterns.join("\n.text."));
+        script += &format!("*({})\n", rule(group.iter().map(|section| without_hash(section)).collect()));
     }
-    script += "*(.text .text.*) } }\n";
-    let symbols = Vec::from_iter(groups.iter().flatten().map(|section| section.trim_start_matches("unlikely.")));
+    script += "*(.text.*) } }\n";
+    let symbols = Vec::from_iter(listed.iter().map(|section| section.trim_start_matches("unlikely.")));
 
     let (script_file, symbols_file) = (out.join("groups.ld"), out.join("symbols.txt"));
     fs::write(&script_file, script)?;
     fs::write(&symbols_file, symbols.join("\n"))?;
-    let options = [
-        "--icf=all".into(),
-        format!("--script={}", script_file.display()),
-        format!("--symbol-ordering-file={}", symbols_file.display()),
-        "--no-warn-symbol-ordering".into(),
-    ];
-    let arguments = Vec::from_iter(options.iter().flat_map(|option| ["-Xlinker", option]));
-    if links_with(&arguments, out)? {
-        arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
-    } else {
-        println!("cargo::warning=minke is smaller and takes less memory with RUSTFLAGS=-Clink-arg=-fuse-ld=lld");
+    let script = format!("--script={}", script_file.display());
+    let symbols = format!("--symbol-ordering-file={}", symbols_file.display());
+    let options = ["--icf=all", &script, &symbols, "--no-warn-symbol-ordering"];
+    match link_empty_program(&options, out)? {
+        Some(_) => pass_to_linker(&options),
+        None => {
+            println!("cargo::warning=minke is smaller and takes less memory with RUSTFLAGS=-Clink-arg=-fuse-ld=lld")
+        }
     }
     Ok(())
 }
@@ -75,14 +78,30 @@ fn without_hash(section: &str) -> String {
     }
 }
 
-/// Whether an empty program links with these, when it is built as minke will be.
-fn links_with(arguments: &[&str], out: &Path) -> Result<bool, Box<dyn Error>> {
-    let source = out.join("empty.rs");
+/// It saves 1 MB, which every start would read. Only running a program shows whether glibc is new enough, at 2.36.
+fn pack_relocations(out: &Path) -> Fallible<()> {
+    let options = ["-zpack-relative-relocs", "--fatal-warnings"];
+    let runs = |program| Command::new(program).output().is_ok_and(|output| output.status.success());
+    if link_empty_program(&options, out)?.is_some_and(runs) {
+        pass_to_linker(&options[..1]);
+    }
+    Ok(())
+}
+
+fn pass_to_linker(options: &[&str]) {
+    for option in options {
+        println!("cargo::rustc-link-arg-bins=-Xlinker\ncargo::rustc-link-arg-bins={option}");
+    }
+}
+
+/// It is built as minke will be. `None` if the linker refuses the options.
+fn link_empty_program(options: &[&str], out: &Path) -> Fallible<Option<PathBuf>> {
+    let (source, program) = (out.join("empty.rs"), out.join("empty"));
     fs::write(&source, "fn main() {}")?;
     let mut rustc = Command::new(env::var("RUSTC")?);
-    rustc.arg(source).arg("--out-dir").arg(out).args(["--target", &env::var("TARGET")?]);
+    rustc.arg(source).arg("-o").arg(&program).args(["--target", &env::var("TARGET")?]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split('\x1f').filter(|flag| !flag.is_empty()));
-    rustc.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
-    Ok(rustc.stderr(Stdio::null()).status()?.success())
+    rustc.args(options.iter().flat_map(|option| ["-Clink-arg=-Xlinker".into(), format!("-Clink-arg={option}")]));
+    Ok(rustc.output()?.status.success().then_some(program))
 }

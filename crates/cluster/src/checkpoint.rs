@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{AtFlags, Dir, FsWord, Mode, OFlags, fstatfs, open, openat, renameat, statfs, unlinkat};
 use rustix::mount::{MountFlags, mount};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -126,8 +126,9 @@ impl Store {
             File::from(file).read_to_end(&mut bytes)?;
             // A parser's error may quote a secret.
             let damaged = |_| io::Error::other("it is damaged");
-            match serde_json::from_slice::<Stored<IgnoredAny>>(&bytes).map_err(damaged)?.format {
-                FORMAT => Ok(serde_json::from_slice::<Stored<T>>(&bytes).map_err(damaged)?.content),
+            let Stored { format, content } = serde_json::from_slice(&bytes).map_err(damaged)?;
+            match format {
+                FORMAT => serde_json::from_value(content).map_err(damaged),
                 other => Err(io::Error::other(format!("its format is {other}, and this minke knows only {FORMAT}"))),
             }
         };

@@ -100,7 +100,7 @@ impl Objects for ApiObjects {
 
     async fn service_account(&self, namespace: &str, name: &str) -> Result<ObjectMeta, Unavailable> {
         let account = self.client.get(&api::object(namespace, "serviceaccounts", name)).await.map_err(unavailable)?;
-        serde::Deserialize::deserialize(&account["metadata"]).map_err(|_| unavailable(Error::Garbled))
+        serde_json::from_value(account["metadata"].clone()).map_err(|_| unavailable(Error::Garbled))
     }
 
     async fn services(&self, namespace: &str) -> Result<Vec<Arc<Service>>, Unavailable> {

@@ -8,7 +8,6 @@ use k8s_openapi::api::core::v1::Pod;
 use minke_model::pod::is_mirror;
 use minke_node::{Node, SEEN_ANNOTATION, SOURCE_ANNOTATION, UNSUPPORTED_FIELD};
 use minke_schema::unknown_pod_fields;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -164,5 +163,5 @@ fn is_new(pod: &Pod) -> bool {
 
 fn typed(pod: &Value) -> Option<Pod> {
     let garbled = |_| tracing::error!("pod {}/{} is not a well-formed Pod", meta(pod, "namespace"), meta(pod, "name"));
-    Pod::deserialize(pod).map_err(garbled).ok()
+    serde_json::from_value(pod.clone()).map_err(garbled).ok()
 }

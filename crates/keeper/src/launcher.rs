@@ -25,7 +25,7 @@ pub(crate) use self::namespaces::CgroupNamespace;
 pub(crate) use self::stdio::{KeeperEnds, ProgramEnds};
 use crate::child::is_readable;
 use crate::init::{Init, Program, Unfinished};
-use crate::protocol::{CONFIG, Command, Container};
+use crate::protocol::{Command, Container};
 use crate::rootfs::Sources;
 use crate::spawner::Machine;
 use crate::sys::{self, Fork, Forked};
@@ -138,8 +138,7 @@ fn launch(pod: Pod<'_>, container: &Container, task: Task<'_>, keeper: &Channel)
 
 /// For a command, the process is described as that command's.
 pub(crate) fn read_config(bundle: &Path, task: Task<'_>) -> Result<Spec> {
-    let read = || -> Result<Spec> { Ok(serde_json::from_slice(&std::fs::read(bundle.join(CONFIG))?)?) };
-    let mut spec = read().context("reading the container's configuration")?;
+    let mut spec = crate::read_config(bundle).context("reading the container's configuration")?;
     if let (Task::Exec { command, .. }, Some(process)) = (task, spec.process_mut()) {
         process.set_args(Some(command.arguments.clone())).set_terminal(Some(command.terminal.is_some()));
         if let Some(size) = command.terminal {

@@ -18,7 +18,7 @@
 //! | Module | Also has |
 //! |---|---|
 //! | `client`, `channel` | the runtime's side, and whole messages with their descriptors |
-//! | `rootfs`, `cgroup` | a container's filesystem, and its cgroup |
+//! | `config`, `rootfs`, `cgroup` | a container's configuration, its filesystem and its cgroup |
 //! | `child` | a process that is known by its pidfd |
 //! | `record` | a keeper's last word on a container, for a runtime that was away |
 //! | `sys` | the system calls that have no safe wrapper, and so all of minke's `unsafe` |
@@ -27,6 +27,7 @@ mod cgroup;
 mod channel;
 mod child;
 mod client;
+mod config;
 mod errand;
 mod holder;
 mod init;
@@ -45,7 +46,8 @@ mod users;
 pub use cgroup::limits;
 pub use channel::{Channel, Received};
 pub use client::{Spawner, connect, find};
+pub use config::{encode_config, read_config};
 pub use holder::Holder;
 pub use record::last_report;
 pub use spawner::take_over_if_spawner;
-pub use sys::{release_free_memory, share_one_heap, take_variable, unshare};
+pub use sys::{forgo_backtraces_of_errors, release_free_memory, share_one_heap, take_variable, unshare};

@@ -332,11 +332,28 @@ macro_rules! take_over_before_main {
 /// Reads a variable, and removes it from the environment that children get. That is left undone once there are threads.
 pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
     let value = std::env::var_os(name)?;
-    if std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1) {
+    if has_one_thread() {
         // SAFETY: this is the only thread, so nothing else reads the environment meanwhile.
         unsafe { std::env::remove_var(name) };
     }
     Some(value)
+}
+
+/// With `RUST_BACKTRACE` set, every error would walk the stack, for a backtrace that nothing prints. Panics keep theirs.
+/// Call it before starting a thread.
+pub fn forgo_backtraces_of_errors() {
+    const OF_ERRORS: &str = "RUST_LIB_BACKTRACE";
+    if std::env::var_os("RUST_BACKTRACE").is_some() && std::env::var_os(OF_ERRORS).is_none() && has_one_thread() {
+        // SAFETY: this is the only thread, so nothing else reads the environment meanwhile.
+        unsafe { std::env::set_var(OF_ERRORS, "0") };
+        // The first capture settles the matter, so children need not inherit the variable.
+        drop(std::backtrace::Backtrace::capture());
+        take_variable(OF_ERRORS);
+    }
+}
+
+fn has_one_thread() -> bool {
+    std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
 }
 
 /// Has all threads share one heap, since each further one keeps its own high-water mark. Call it before starting any.

@@ -110,6 +110,7 @@ fn described() -> clap::Command {
 
 fn main() -> ExitCode {
     minke_keeper::take_over_if_spawner();
+    minke_keeper::forgo_backtraces_of_errors();
     daemon::meet_supervisor();
     terminal::settle_colours();
     let outcome = match Cli::try_parse_from(arguments()) {

@@ -40,7 +40,7 @@ pub(crate) async fn survey(node: &NodeContext) -> minke_cri::Result<HashMap<Stri
 /// As much of a pod as its containers' annotations tell, which is enough to stop it gracefully.
 pub(crate) fn outline(uid: &str, listed: &Listed) -> Pod {
     fn read<T: DeserializeOwned>(annotations: &BTreeMap<String, String>, key: &str) -> Option<T> {
-        serde_json::from_str(annotations.get(key)?).ok()
+        serde_json::from_str(annotations.get(key)?).and_then(serde_json::from_value).ok()
     }
     let (mut containers, mut sidecars) = (BTreeMap::new(), BTreeMap::<usize, _>::new());
     for row in &listed.containers {

@@ -64,7 +64,7 @@ pub(crate) fn status_in_this_boot(path: &Path) -> Option<PodStatus> {
 }
 
 fn read(path: &Path) -> io::Result<Record<PodStatus, Marks>> {
-    let record: Record<_, _> = serde_json::from_slice(&fs::read(path)?)?;
+    let record: Record<_, _> = serde_json::from_value(serde_json::from_slice(&fs::read(path)?)?)?;
     match record.format {
         FORMAT => Ok(record),
         other => Err(io::Error::other(format!("its format is {other}, and this minke knows only {FORMAT}"))),

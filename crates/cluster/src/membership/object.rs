@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use minke_node::{Placement, Severity};
 use minke_schema::Resources;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 use tokio::sync::watch;
 
 use super::initial_placement;
@@ -49,7 +48,7 @@ impl NodeObject {
                 let reason = if is_cordoned { "NodeNotSchedulable" } else { "NodeSchedulable" };
                 reports.about_the_node(Severity::Normal, reason, format!("Node {name} status is now: {reason}"));
             }
-            let ranges = Vec::<String>::deserialize(&node["spec"]["podCIDRs"]).unwrap_or_default();
+            let ranges = from_value::<Vec<String>>(node["spec"]["podCIDRs"].clone()).unwrap_or_default();
             pod_cidrs.send_if_modified(|known| !ranges.is_empty() && std::mem::replace(known, ranges) != *known);
             self.see(node);
         }
@@ -95,8 +94,8 @@ impl NodeObject {
         let further = capacity.iter().filter(|(name, _)| name.contains('/'));
         Placement {
             name: self.initial.name.clone(),
-            labels: Deserialize::deserialize(&node["metadata"]["labels"]).unwrap_or_default(),
-            taints: Deserialize::deserialize(&node["spec"]["taints"]).unwrap_or_default(),
+            labels: from_value(node["metadata"]["labels"].clone()).unwrap_or_default(),
+            taints: from_value(node["spec"]["taints"].clone()).unwrap_or_default(),
             capacity: further.map(|(name, amount)| (name.into(), amount.value())).collect(),
         }
     }

@@ -56,7 +56,8 @@ impl Services {
         let known = receiver.wait_for(Option::is_some).await.map_err(|_| Error::Garbled)?;
         let table = known.as_ref().ok_or(Error::Garbled)?.as_ref().map_err(Clone::clone)?;
         let typed = |(name, link): (&String, &Link)| {
-            let (cluster_ip, ports) = (Some(link.address.clone()), serde_json::from_str(&link.ports).ok());
+            let (cluster_ip, ports) =
+                (Some(link.address.clone()), serde_json::from_str(&link.ports).and_then(serde_json::from_value).ok());
             let metadata = ObjectMeta { name: Some(name.clone()), ..Default::default() };
             Arc::new(Service {
                 metadata,

@@ -81,7 +81,7 @@ impl Handover {
         place(root, &bundle.join(ROOT))?;
         trees.iter().try_for_each(|(tree, target)| place(tree, target))?;
         let mut config = File::options().write(true).create_new(true).mode(0o600).open(bundle.join(CONFIG))?;
-        config.write_all(&serde_json::to_vec(&spec)?)?;
+        config.write_all(&crate::encode_config(&spec)?)?;
         Ok(handover)
     }
 

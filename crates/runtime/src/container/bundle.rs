@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use minke_cgroups::Cgroup;
 use minke_cri::{ContainerConfig, ContainerUser, Mount};
 use minke_keeper::protocol::{CONFIG, ImageVolume, Overlay, ROOT};
+use minke_keeper::{encode_config, read_config};
 use oci_spec::runtime::Spec;
 
 use super::Container;
@@ -61,17 +62,17 @@ impl Bundle {
         }
         // Without its parents: if the sandbox has been removed meanwhile, it must stay so.
         std::fs::create_dir(&self.state).context("making the container's bundle")?;
-        std::fs::write(self.state.join(CONFIG), serde_json::to_vec(&spec)?).context("writing the configuration")?;
+        std::fs::write(self.state.join(CONFIG), encode_config(&spec)?).context("writing the configuration")?;
         Ok((overlay, user))
     }
 
     pub(super) fn read_spec(&self) -> Result<Spec> {
-        Ok(serde_json::from_slice(&std::fs::read(self.state.join(CONFIG)).context("reading the configuration")?)?)
+        read_config(&self.state).context("reading the configuration")
     }
 
     /// In one step, since a launcher may be reading it.
     pub(super) fn replace_spec(&self, spec: &Spec) -> Result<()> {
-        record::replace(&self.state.join(CONFIG), &serde_json::to_vec(spec)?)
+        record::replace(&self.state.join(CONFIG), &encode_config(spec)?)
     }
 
     /// Each `VOLUME` that the pod mounts nothing on gets a directory, which starts as a copy of the image's.
