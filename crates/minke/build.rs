@@ -8,7 +8,13 @@ use std::{env, fs};
 
 /// Functions in the order of their first calls, in groups. `scripts/order-code` writes it.
 const CALL_ORDER: &str = "call-order.txt";
-const CRYPTOGRAPHY: [&str; 4] = ["_ZN4ring*", "*$LT$ring..*", "ring_core_*", "*rustls..crypto..ring..*"];
+/// Before all that is listed come the linker's stubs, assembly, and the code that depends on which keys a cluster has and
+/// on how an image was compressed.
+const SCRIPT_HEAD: &str = "\
+SECTIONS { .init : { KEEP(*(.init)) } .plt : { *(.plt) } } INSERT BEFORE .text;
+OVERWRITE_SECTIONS { .text : {
+*(.text .text.*_ZN4ring* .text.*$LT$ring..* .text.ring_core_* .text.*rustls..crypto..ring..* .text._ZN7zlib_rs7inflate*)
+";
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -44,10 +50,7 @@ fn lay_out_code(out: &Path) -> Fallible<()> {
     let listed = groups.concat();
     let rule = |names: BTreeSet<String>| String::from_iter(names.iter().map(|name| format!(".text.{name}\n")));
 
-    // First come assembly, which has no sections of its own, the cryptography that a cluster's choice of keys decides on,
-    // and all that is listed.
-    let first = rule(listed.iter().chain(&CRYPTOGRAPHY).map(ToString::to_string).collect());
-    let mut script = format!("OVERWRITE_SECTIONS {{ .text : {{\n*(.text\n{first})\n");
+    let mut script = format!("{SCRIPT_HEAD}*({})\n", rule(listed.iter().map(ToString::to_string).collect()));
     // A symbol's hash holds only for one compiler and one set of dependencies. By its name alone a function is still
     // put in its group, along with the other instances of the same generic.
     for group in groups.iter().filter(|group| !group.is_empty()) {

@@ -1,15 +1,17 @@
 //! The Node object and its lease.
 
 use minke_schema::Quantity;
+use minke_testbed::Image;
 use serde_json::{Value, json};
 
-use crate::harness::{Case, IDLE, NODE, NODE_IP, Network, Scene, api, case, condition, wait_until};
+use crate::harness::{Case, IDLE, NODE, NODE_IP, Network, Scene, Session, api, case, condition, wait_until};
 
 pub(super) const CASES: &[Case] = &[
     case!(the_node_registers_with_its_labels_address_and_conditions),
     case!(allocatable_is_capacity_less_what_is_reserved),
     case!(the_lease_is_renewed),
     case!(pulled_images_are_listed),
+    case!(a_node_runs_pods_with_the_files_that_kubeadm_makes).needs_tools().needs_parts_apart().alone(),
     case!(until_there_is_a_network_only_host_network_pods_run).needs_parts_apart().alone(),
 ];
 
@@ -88,4 +90,27 @@ fn until_there_is_a_network_only_host_network_pods_run(scene: &Scene) {
     Network::install_cni();
     assert!(waiting.until_ready()["status"]["podIP"].as_str().unwrap().starts_with("10.245.0."));
     wait_until("the node to be ready", || ready("status") == r#""True""#);
+}
+
+/// Other cases have a kubeconfig in JSON that names the files of an ECDSA key, and a serving certificate.
+fn a_node_runs_pods_with_the_files_that_kubeadm_makes(scene: &Scene) {
+    let directory = scene.directory.display();
+    scene.cluster.authority.copy_to(&scene.directory);
+    let phase = format!(
+        "init phase kubeconfig kubelet --cert-dir {directory} --kubeconfig-dir {directory} --node-name {NODE} \
+         --apiserver-advertise-address {NODE_IP} --kubernetes-version 1.34.3"
+    );
+    let made = Session::start(&mut scene.command("kubeadm", &phase)).finish();
+    assert_eq!(made.code, Some(0), "{made:?}");
+    let flags = [format!("--kubeconfig={directory}/kubelet.conf"), format!("--cert-dir={directory}")];
+    let changes = json!({"tlsCertFile": "", "tlsPrivateKeyFile": "", "podCIDR": "10.244.0.0/24", "flags": flags});
+    scene.cluster.restart_node(changes);
+    assert!(scene.directory.join("kubelet.crt").exists());
+
+    let image = scene.cluster.registry.push("named:1", &Image::busybox()).replace("127.0.0.1", "localhost");
+    let pod = scene.pod("a", "test -s /var/run/secrets/kubernetes.io/serviceaccount/token && echo here");
+    let pod = pod.container(json!({"image": image})).spec(json!({"automountServiceAccountToken": true})).once();
+    pod.until_phase("Succeeded");
+    pod.delete(30);
+    pod.until_gone();
 }

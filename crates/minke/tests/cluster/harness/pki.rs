@@ -61,6 +61,12 @@ impl Authority {
         identity
     }
 
+    /// Under the names that kubeadm looks for.
+    pub(crate) fn copy_to(&self, directory: &Path) {
+        std::fs::copy(&self.path, directory.join("ca.crt")).unwrap();
+        std::fs::write(directory.join("ca.key"), self.issuer.key().serialize_pem()).unwrap();
+    }
+
     pub(super) fn write_kubeconfig(&self, path: &str, user: &Identity) {
         let cluster = json!({"server": format!("https://{NODE_IP}:6443"), "certificate-authority": self.path});
         let kubeconfig = json!({
