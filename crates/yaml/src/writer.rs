@@ -87,8 +87,9 @@ mod tests {
         for _ in 0..500 {
             let document = json!({"a": any_value(&mut random, 4)});
             let text = write_yaml(&document);
-            let read = crate::parse_document("test", text.as_bytes()).unwrap().unwrap();
-            assert_eq!(read.object, document, "{text}");
+            let read = crate::parse(text.as_bytes());
+            assert!(read.errors.is_empty() && read.documents.len() == 1, "{text}");
+            assert_eq!(read.documents[0].value, document, "{text}");
         }
     }
 }
