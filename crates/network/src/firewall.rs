@@ -43,6 +43,8 @@ pub(crate) struct Firewall {
     home: OnceLock<Home>,
     /// An error says why there is no table.
     installed: OnceLock<Result<()>>,
+    /// Set if that failed, and a later try has not.
+    recovered: OnceLock<()>,
     wanted: Mutex<Contents>,
     /// What the kernel has. Held while `nft` runs, so all the changes that queue up meanwhile go in the next run.
     applied: Mutex<Contents>,
@@ -58,6 +60,7 @@ impl Firewall {
             forwarding: Forwarding::new(owner, shared_dir),
             home: OnceLock::new(),
             installed: OnceLock::new(),
+            recovered: OnceLock::new(),
             wanted: Mutex::default(),
             applied: Mutex::default(),
             balancer: Balancer::new(&owner.label),
@@ -68,16 +71,31 @@ impl Firewall {
 
     /// Only the first call does the work; the others wait for its result.
     pub(crate) fn install(self: &Arc<Self>) -> Result<(), &Error> {
-        let install = || {
-            thread::scope(|scope| {
-                // Under iptables-legacy this runs programs too. Without the thread, the watch does it.
-                let _ = thread::Builder::new().spawn_scoped(scope, || lock(&self.accepts).keep());
-                self.forward_on(self.forwarding.needed()?)
-            })?;
-            self.watch.start(self.clone());
-            Ok(())
-        };
-        self.installed.get_or_init(install).as_ref().copied()
+        let first_try = self.installed.get_or_init(|| self.set_up()).as_ref();
+        self.recovered.get().map_or(first_try, Ok).copied()
+    }
+
+    /// Tries again after a failure. Pods do not, since a hanging `nft` would hold each of them up.
+    fn insist(self: &Arc<Self>) -> Result<()> {
+        match self.install() {
+            Ok(()) => Ok(()),
+            Err(Error::ShutDown) => Err(Error::ShutDown),
+            Err(_) => {
+                self.set_up().map_err(|error| Error::NoTable(error.to_string()))?;
+                self.recovered.get_or_init(|| tracing::info!("the nftables table {} is loaded after all", self.table));
+                Ok(())
+            }
+        }
+    }
+
+    fn set_up(self: &Arc<Self>) -> Result<()> {
+        thread::scope(|scope| {
+            // Under iptables-legacy this runs programs too. Without the thread, the watch does it.
+            let _ = thread::Builder::new().spawn_scoped(scope, || lock(&self.accepts).keep());
+            self.forward_on(self.forwarding.needed()?)
+        })?;
+        self.watch.start(self.clone());
+        Ok(())
     }
 
     /// Before `install`.
@@ -109,10 +127,11 @@ impl Firewall {
 
     /// Returns whether there are flows for [`forget_stale_flows`](Self::forget_stale_flows).
     pub(crate) fn route(self: &Arc<Self>, changes: BTreeMap<Frontend, Option<Routing>>) -> Result<bool> {
-        self.install().map_err(|error| Error::NoTable(error.to_string()))?;
+        let installed = self.insist();
         let timeouts = changes.values().flatten().filter_map(|routing| routing.affinity);
         lock(&self.wanted).affinities.extend(timeouts);
         self.balancer.route(changes, || {
+            installed?;
             let needs_chains = !lock(&self.wanted).affinities.is_empty();
             if needs_chains { self.load(false) } else { Ok(()) }
         })

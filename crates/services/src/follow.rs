@@ -18,6 +18,7 @@ use crate::reports::Outbox;
 
 /// The kernel does not tell when a port becomes free.
 const LOOK_AT_PORTS_EVERY: Duration = Duration::from_secs(1);
+const TRY_NFT_EVERY: Duration = Duration::from_secs(5);
 /// The most changes that go into one transaction.
 const BATCH: usize = 512;
 
@@ -64,9 +65,12 @@ async fn follow(client: &Client, network: &Network, config: Config, outbox: &Out
                 let pause = if has_closed_some { Duration::ZERO } else { LOOK_AT_PORTS_EVERY };
                 model.is_waiting_for_ports().then_some(pause)
             }
-            Err(error @ (minke_network::Error::NoTable(_) | minke_network::Error::ShutDown)) => {
-                tracing::warn!("Services get no traffic, and so pods have no DNS: {error}");
-                return;
+            Err(minke_network::Error::ShutDown) => return,
+            Err(error @ minke_network::Error::NoTable(_)) => {
+                if started.is_some() {
+                    tracing::warn!("Services get no traffic, and so pods have no DNS, until this is mended: {error}");
+                }
+                Some(TRY_NFT_EVERY)
             }
             Err(error) => {
                 if backoff.has_just_lasted() {

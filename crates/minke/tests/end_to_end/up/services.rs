@@ -128,3 +128,21 @@ fn a_port_that_another_has_is_left_to_it_and_taken_once_it_is_free() {
         assert_eq!(status("of-pod")["conditions"][0]["reason"], "PortInUse");
     });
 }
+
+#[test]
+fn services_work_once_nft_does() {
+    with_image(|| {
+        let nft = minke_testbed::require_tool("nft", "nftables").display().to_string();
+        shell(&format!("mount --bind /dev/null {nft}"));
+        let cluster = Cluster::up("");
+        let inside = create_balancer(&cluster, "web", 80)["clusterIP"].as_str().unwrap().parse().unwrap();
+        start_server(&cluster, "server", 0);
+        assert!(ask(inside, 80).is_err());
+
+        shell(&format!("umount {nft}"));
+        wait_until("an answer", || ask(inside, 80).is_ok());
+        cluster.exec("server", "wget -qO- web");
+        command("down").assert_code(0);
+        assert_eq!(shell("nft list tables").trim(), "");
+    });
+}
