@@ -10,8 +10,8 @@ pub(crate) fn settle_colours() {
     let is_declined = var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || var_os("CLICOLOR").is_some_and(|value| value == "0")
         || var_os("TERM").is_none_or(|kind| kind == "dumb");
-    console::set_colors_enabled(!is_declined && stdout().is_terminal());
-    console::set_colors_enabled_stderr(!is_declined && stderr().is_terminal());
+    console::set_colors_enabled(stdout().is_terminal() && !is_declined);
+    console::set_colors_enabled_stderr(stderr().is_terminal() && !is_declined);
 }
 
 /// clap's text, as standard output is to have it.
