@@ -21,7 +21,7 @@
 //! | `config`, `rootfs`, `cgroup` | a container's configuration, its filesystem and its cgroup |
 //! | `child` | a process that is known by its pidfd |
 //! | `record` | a keeper's last word on a container, for a runtime that was away |
-//! | `sys` | the system calls that have no safe wrapper, and so all of minke's `unsafe` |
+//! | `sys` | the system calls that have no safe wrapper, and the allocator: so all of minke's `unsafe` |
 
 mod cgroup;
 mod channel;
@@ -50,4 +50,5 @@ pub use config::{encode_config, read_config};
 pub use holder::Holder;
 pub use record::last_report;
 pub use spawner::take_over_if_spawner;
-pub use sys::{forgo_backtraces_of_errors, release_free_memory, share_one_heap, take_variable, unshare};
+pub use sys::heap::{Heap, release_free_memory, share_one_heap};
+pub use sys::{forgo_backtraces_of_errors, take_variable, unshare};

@@ -1,7 +1,9 @@
-//! The system calls that have no safe wrapper. All of minke's `unsafe` is in this file.
+//! The system calls that have no safe wrapper. All of minke's `unsafe` is in this module.
 //!
 //! The functions that fork, or that change the process's descriptors, signals or namespaces, are for the spawner and
 //! its descendants only. Those start no thread and install no signal handler, and the safety arguments rest on that.
+
+pub(crate) mod heap;
 
 use std::ffi::{CStr, CString};
 use std::io;
@@ -354,22 +356,4 @@ pub fn forgo_backtraces_of_errors() {
 
 fn has_one_thread() -> bool {
     std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
-}
-
-/// Has all threads share one heap, since each further one keeps its own high-water mark. Call it before starting any.
-pub fn share_one_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and only sets a limit, under the allocator's lock.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
-/// Gives the heap's free pages back to the kernel. By itself, glibc keeps all that are below one in use.
-pub fn release_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and touches only free memory, under the allocator's lock.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

@@ -43,6 +43,9 @@ use minke_daemon as daemon;
 
 use crate::machine::Directories;
 
+#[global_allocator]
+static HEAP: minke_keeper::Heap = minke_keeper::Heap;
+
 /// For a command line or a manifest that is wrong, as clap has it.
 const BAD_INPUT: u8 = 2;
 

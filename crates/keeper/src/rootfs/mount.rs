@@ -138,8 +138,9 @@ fn bind_source(path: &Path, recursive: bool, options: &Options<'_>) -> Result<Ow
 fn restrict(tree: &OwnedFd, options: &Options<'_>) -> io::Result<()> {
     let (propagation, below) = options.propagation.unwrap_or((MountPropagationFlags::PRIVATE, true));
     sys::change_mount(tree.as_fd(), MountChange::propagation(propagation), below)?;
-    sys::change_mount(tree.as_fd(), MountChange::set(options.attributes), false)?;
-    sys::change_mount(tree.as_fd(), MountChange::set(options.recursive_attributes), true)
+    let changes = [(options.attributes, false), (options.recursive_attributes, true)];
+    let mut changes = changes.into_iter().filter(|(attributes, _)| !attributes.is_empty());
+    changes.try_for_each(|(attributes, below)| sys::change_mount(tree.as_fd(), MountChange::set(attributes), below))
 }
 
 /// `path` is where the tree came from. The mounts below it keep the host's ids.
