@@ -9,6 +9,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{Method, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
+use minke_model::Sieve;
 use minke_throttle::{Rate, Throttle};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -126,7 +127,11 @@ impl Client {
     }
 
     pub async fn get_as(&self, path: &str, accept: &'static str) -> Result<Value, Error> {
-        self.call(Call { accept, ..Call::new(Method::GET, path, String::new()) }).await
+        self.get_part(path, accept, Sieve::Whole).await
+    }
+
+    pub(crate) async fn get_part(&self, path: &str, accept: &'static str, kept: Sieve) -> Result<Value, Error> {
+        self.call(Call { accept, kept, ..Call::new(Method::GET, path, String::new()) }).await
     }
 
     pub async fn post(&self, path: &str, object: &Value) -> Result<Value, Error> {
@@ -137,10 +142,10 @@ impl Client {
         self.call(Call::new(Method::PUT, path, object.to_string())).await
     }
 
-    /// A strategic merge patch.
+    /// A strategic merge patch. The answer comes without its `managedFields`.
     pub async fn patch(&self, path: &str, patch: String) -> Result<Value, Error> {
         let content_type = "application/strategic-merge-patch+json";
-        self.call(Call { content_type, ..Call::new(Method::PATCH, path, patch) }).await
+        self.call(Call { content_type, kept: Sieve::CONTENT, ..Call::new(Method::PATCH, path, patch) }).await
     }
 
     /// A JSON merge patch, which replaces lists whole, and which custom resources take too.
@@ -174,7 +179,8 @@ impl Client {
     async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
         let _counted = self.is_pressing.then(|| Counted::new(&self.shared.pressing_calls));
         self.throttle.turn().await;
-        within_the_limit(async { read(send(&self.shared.for_calls, call).await?.into_body()).await }).await
+        let kept = call.kept;
+        within_the_limit(async { read(send(&self.shared.for_calls, call).await?.into_body(), kept).await }).await
     }
 
     /// The connection counts as in use for as long as it is kept.
@@ -198,11 +204,13 @@ struct Call<'a> {
     body: String,
     content_type: &'static str,
     accept: &'static str,
+    /// Of the answer.
+    kept: Sieve,
 }
 
 impl<'a> Call<'a> {
     fn new(method: Method, path: &'a str, body: String) -> Self {
-        Self { method, path, body, content_type: JSON, accept: JSON }
+        Self { method, path, body, content_type: JSON, accept: JSON, kept: Sieve::Whole }
     }
 }
 
@@ -212,7 +220,7 @@ async fn within_the_limit<T>(call: impl Future<Output = Result<T, Error>>) -> Re
 }
 
 async fn send(transport: &Transport, call: Call<'_>) -> Result<Response<Body>, Error> {
-    let Call { method, path, body, content_type, accept } = call;
+    let Call { method, path, body, content_type, accept, .. } = call;
     let request = Request::builder().method(method).uri(path).header(ACCEPT, accept).header(CONTENT_TYPE, content_type);
     let request = request.body(body.into()).map_err(|error| Error::unreachable(error.into()))?;
     let (head, body) = transport.clone().oneshot(request).boxed().await.map_err(Error::unreachable)?.into_parts();
@@ -220,7 +228,7 @@ async fn send(transport: &Transport, call: Call<'_>) -> Result<Response<Body>, E
         return Ok(Response::from_parts(head, body));
     }
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-    Err(match (head.status.as_u16(), read(body).await) {
+    Err(match (head.status.as_u16(), read(body, Sieve::Whole).await) {
         // Only the API server's own word means that an object has gone, and not that of a proxy on the way to it.
         (404, Err(_)) => Error::Unreachable("something else answered 404".into()),
         (code, status) => Error::of_status(code, &status.unwrap_or_default(), retry_after),
@@ -233,9 +241,9 @@ fn text_of_warning(header: &[u8]) -> String {
     serde_json::from_str(header.splitn(3, ' ').last().unwrap_or_default()).unwrap_or_else(|_| header.to_string())
 }
 
-async fn read(body: Body) -> Result<Value, Error> {
+async fn read(body: Body, kept: Sieve) -> Result<Value, Error> {
     let bytes = Limited::new(body, MAX_ANSWER_BYTES).collect().boxed().await.map_err(Error::unreachable)?.to_bytes();
-    serde_json::from_slice(&bytes).map_err(|_| Error::Garbled)
+    kept.parse(&bytes).map_err(|_| Error::Garbled)
 }
 
 struct Counted<'a>(&'a watch::Sender<usize>);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use http_body_util::BodyExt;
+use minke_model::Sieve;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -21,6 +22,8 @@ const SLACK: Duration = Duration::from_secs(30);
 const SHORTEST: Duration = Duration::from_secs(1);
 /// How many objects are held whole at once, on their way to being digested.
 const PAGE: usize = 100;
+const OF_A_LIST: Sieve = Sieve::within(&[("items", Sieve::Items(&Sieve::CONTENT))]);
+const OF_AN_EVENT: Sieve = Sieve::within(&[("object", Sieve::CONTENT)]);
 
 /// Objects come without their `managedFields`.
 pub enum Change<T = Value> {
@@ -158,16 +161,17 @@ impl<T> Watch<T> {
             (self.stream, self.pause) = (None, if has_lasted { Duration::ZERO } else { self.backoff.pause() });
             return Ok(None);
         };
-        self.take(serde_json::from_slice(&line).map_err(|_| Error::Garbled)?)
+        self.take(OF_AN_EVENT.parse(&line).map_err(|_| Error::Garbled)?)
     }
 
     async fn list(&mut self) -> Result<Vec<T>, Error> {
         let accept = if self.is_metadata_only { METADATA_LIST } else { JSON };
         let (mut all, mut page) = (Vec::new(), if self.is_paged { format!("&limit={PAGE}") } else { String::new() });
         loop {
-            let mut list = self.client.get_as(&format!("{}?{}{page}", self.path, self.selector), accept).await?;
+            let path = format!("{}?{}{page}", self.path, self.selector);
+            let mut list = self.client.get_part(&path, accept, OF_A_LIST).await?;
             match list.get_mut("items").map(Value::take) {
-                Some(Value::Array(items)) => all.extend(items.into_iter().map(trimmed).map(&self.digest)),
+                Some(Value::Array(items)) => all.extend(items.into_iter().map(&self.digest)),
                 Some(Value::Null) => {}
                 _ => return Err(Error::Garbled),
             }
@@ -185,7 +189,7 @@ impl<T> Watch<T> {
     }
 
     fn take(&mut self, mut event: Value) -> Result<Option<Change<T>>, Error> {
-        let object = trimmed(event.get_mut("object").map(Value::take).ok_or(Error::Garbled)?);
+        let object = event.get_mut("object").map(Value::take).ok_or(Error::Garbled)?;
         if event["type"] == "ERROR" {
             let code = object["code"].as_u64().and_then(|code| code.try_into().ok());
             return Err(Error::of_status(code.unwrap_or(500), &object, None));
@@ -203,7 +207,7 @@ impl Stream {
     /// None at its end.
     async fn line(&mut self) -> Result<Option<BytesMut>, Error> {
         loop {
-            if let Some(end) = self.unread[self.searched..].iter().position(|byte| *byte == b'\n') {
+            if let Some(end) = memchr::memchr(b'\n', &self.unread[self.searched..]) {
                 let line = self.unread.split_to(std::mem::take(&mut self.searched) + end + 1);
                 if self.unread.is_empty() {
                     // An idle watch holds no buffer.
@@ -219,13 +223,6 @@ impl Stream {
             self.unread.extend_from_slice(&frame.map_err(Error::unreachable)?.into_data().unwrap_or_default());
         }
     }
-}
-
-fn trimmed(mut object: Value) -> Value {
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.remove("managedFields");
-    }
-    object
 }
 
 #[cfg(test)]

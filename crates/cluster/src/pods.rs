@@ -43,7 +43,7 @@ impl<'a> Source<'a> {
                     self.replace_all(pods).await;
                     is_read.send_replace(true);
                 }
-                Change::Put(pod) => self.put(&pod).await,
+                Change::Put(pod) => self.put(pod).await,
                 Change::Deleted(pod) if is_mirror(&pod) => self.mirrors.deleted(&pod),
                 Change::Deleted(pod) => self.remove(meta(&pod, "uid")),
                 Change::Failing(_) => {}
@@ -63,7 +63,7 @@ impl<'a> Source<'a> {
 
     async fn replace_all(&mut self, pods: Vec<Value>) {
         let (mirrors, mut pods): (Vec<_>, Vec<_>) = pods.into_iter().partition(is_mirror);
-        self.mirrors.listed(mirrors.iter().filter_map(typed).collect());
+        self.mirrors.listed(mirrors.into_iter().filter_map(typed).collect());
         let is_listed = |uid: &String| pods.iter().any(|pod| meta(pod, "uid") == uid);
         for uid in Vec::from_iter(self.known.keys().filter(|uid| !is_listed(uid)).cloned()) {
             self.remove(&uid);
@@ -72,8 +72,8 @@ impl<'a> Source<'a> {
         pods.sort_by_cached_key(|pod| {
             (pod["status"]["startTime"].is_null(), meta(pod, "creationTimestamp").to_owned())
         });
-        for pod in &pods {
-            self.reports.statuses.forget_version(meta(pod, "uid"));
+        for pod in pods {
+            self.reports.statuses.forget_version(meta(&pod, "uid"));
             self.put(pod).await;
         }
         // Deleted by force while no node ran. Their own specs say more of how to stop them than the runtime can.
@@ -87,12 +87,15 @@ impl<'a> Source<'a> {
         self.reports.kept.discard_the_rest();
     }
 
-    async fn put(&mut self, stored: &Value) {
-        let Some(pod) = typed(stored) else { return };
-        if is_mirror(stored) {
-            return self.mirrors.put(pod);
+    async fn put(&mut self, stored: Value) {
+        if is_mirror(&stored) {
+            return typed(stored).into_iter().for_each(|mirror| self.mirrors.put(mirror));
         }
-        let uid = meta(stored, "uid");
+        let uid = &meta(&stored, "uid").to_owned();
+        // A field that the API has gained since a pod was accepted does not end it, with or without a restart.
+        let is_accepted = self.known.contains_key(uid) || self.inherited.contains_key(uid);
+        let unknown = if is_accepted { Vec::new() } else { unknown_pod_fields(&stored) };
+        let Some(pod) = typed(stored) else { return };
         if let Some(seen) = self.known.get(uid) {
             let pod = stamped(pod, seen);
             self.reports.statuses.observe(uid, &pod);
@@ -108,8 +111,6 @@ impl<'a> Source<'a> {
             }
             self.node.set_placement(self.object.placement());
         }
-        // A field that the API has gained since a pod was accepted does not end it, with or without a restart.
-        let unknown = if self.inherited.contains_key(uid) { Vec::new() } else { unknown_pod_fields(stored) };
         self.add(pod, &unknown);
     }
 
@@ -161,7 +162,7 @@ fn is_new(pod: &Pod) -> bool {
     pod.status.as_ref().is_none_or(|status| status.start_time.is_none())
 }
 
-fn typed(pod: &Value) -> Option<Pod> {
-    let garbled = |_| tracing::error!("pod {}/{} is not a well-formed Pod", meta(pod, "namespace"), meta(pod, "name"));
-    serde_json::from_value(pod.clone()).map_err(garbled).ok()
+fn typed(pod: Value) -> Option<Pod> {
+    let name = format!("{}/{}", meta(&pod, "namespace"), meta(&pod, "name"));
+    serde_json::from_value(pod).map_err(|_| tracing::error!("pod {name} is not a well-formed Pod")).ok()
 }

@@ -15,7 +15,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use minke_files::if_present;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,14 @@ const MIN_PREFIX_TO_REMOVE: usize = 3;
 pub struct Store {
     root: Arc<Path>,
     mirrors: Arc<[Mirror]>,
+    last_index: Arc<Mutex<ReadIndex>>,
+}
+
+/// Every container's start looks its image up, and the index seldom changes.
+#[derive(Debug, Default)]
+struct ReadIndex {
+    bytes: Option<Vec<u8>>,
+    index: Arc<Index>,
 }
 
 /// Keeps an image's layers on disk until it is dropped or its process ends, whatever becomes of the image's names.
@@ -77,7 +85,8 @@ impl Store {
     /// Creates nothing: the directory is made by the first pull or import.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let directory = directory.as_ref();
-        Ok(Self { root: std::path::absolute(directory).doing("find", directory)?.into(), mirrors: Arc::default() })
+        let root = std::path::absolute(directory).doing("find", directory)?.into();
+        Ok(Self { root, mirrors: Arc::default(), last_index: Arc::default() })
     }
 
     /// Pulls try these in order, before those in any `hosts.toml` and before the registry itself.
@@ -130,9 +139,9 @@ impl Store {
     /// all its names. Blocks while the layers that nothing else uses are deleted.
     pub fn remove(&self, name_or_id: &str) -> Result<Removed> {
         // Looking first keeps a mistyped name from creating the store.
-        self.index()?.remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
+        Index::clone(&*self.index()?).remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
         let lock = self.lock()?;
-        let mut index = self.index()?;
+        let mut index = Index::clone(&*self.index()?);
         let removed = index.remove(name_or_id, MIN_PREFIX_TO_REMOVE)?;
         self.write_smaller_index(&index, &lock)?;
         self.collect(lock)?;
@@ -152,8 +161,15 @@ impl Store {
         Ok(Lease { record })
     }
 
-    fn index(&self) -> Result<Index> {
-        Ok(files::read(&self.root.join(INDEX))?.unwrap_or_default())
+    fn index(&self) -> Result<Arc<Index>> {
+        let path = self.root.join(INDEX);
+        let bytes = if_present(fs::read(&path)).doing("read", &path)?;
+        let mut last = self.last_index.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.bytes != bytes {
+            let index = bytes.as_deref().map(|bytes| files::decode(&path, bytes)).transpose()?;
+            *last = ReadIndex { bytes, index: Arc::new(index.unwrap_or_default()) };
+        }
+        Ok(last.index.clone())
     }
 
     /// `None` if the image was removed after the index was read.

@@ -197,6 +197,7 @@ pub trait Rules: Send + Sync {
 
     /// The value that a field selector sees, for a field other than the name and the namespace.
     /// None if the field cannot be selected, whatever the object, which may be null.
+    /// Of a built-in kind it may be given only the [outline](crate::Sieve::OUTLINE).
     fn selected(&self, _object: &Value, _field: &str) -> Option<String> {
         None
     }

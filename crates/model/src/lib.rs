@@ -3,6 +3,7 @@
 //! | Module | Has |
 //! |---|---|
 //! | `json`, `time` | short ways to read and write objects, which are plain JSON |
+//! | `sieve` | a way to parse only some parts of one |
 //! | `status` | a refusal, as a client gets it |
 //! | `findings`, `formats` | what is wrong with an object, field by field |
 //! | `kind`, `schema` | a served resource, and the rules that it adds to the common ones |
@@ -27,6 +28,7 @@ pub mod placement;
 pub mod pod;
 mod schema;
 mod selector;
+mod sieve;
 mod status;
 pub mod time;
 mod volume;
@@ -38,5 +40,6 @@ pub use json::{Json, generated_name, uid};
 pub use kind::{Column, Kind, Rules, Scale, Verb, Write};
 pub use schema::Schema;
 pub use selector::{FieldSelector, LabelSelector};
+pub use sieve::Sieve;
 pub use status::Status;
 pub use volume::VolumeId;

@@ -17,7 +17,6 @@ use minke_cgroups::Cgroup;
 use minke_cri::{ContainerState, ContainerStatus};
 use minke_images::Lease;
 use minke_keeper::protocol::{self, Request};
-use oci_spec::runtime::Spec;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -120,8 +119,8 @@ impl Container {
         &self.bundle.data
     }
 
-    pub(crate) fn spec(&self) -> Result<Spec> {
-        self.bundle.read_spec()
+    pub(crate) fn spec_as_json(&self) -> Result<serde_json::Value> {
+        self.bundle.read_spec_as_json()
     }
 
     pub(crate) async fn reopen_log(&self) -> Result<()> {

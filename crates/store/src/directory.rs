@@ -25,7 +25,8 @@ pub(crate) struct Directory {
 
 impl Directory {
     pub(crate) fn lock(path: &Path) -> Result<Self, OpenError> {
-        let lock = make_directory(path).and_then(|()| File::open(path)).map_err(|error| OpenError::io(path, error))?;
+        let lock =
+            make_private_directory(path).and_then(|()| File::open(path)).map_err(|error| OpenError::io(path, error))?;
         match lock_within(&lock, LOCK_PATIENCE).map_err(|error| OpenError::io(path, error))? {
             true => Ok(Self { path: path.into(), _lock: lock }),
             false => Err(OpenError::InUse(path.into())),
@@ -110,10 +111,6 @@ fn install(path: &Path, contents: &Contents, has_log: bool) -> Result<(), OpenEr
     remove(&partial).map_err(|error| OpenError::io(&partial, error))?;
     Database::create(&partial, contents, has_log)?;
     rename(&partial, path).map_err(|error| OpenError::io(path, error))
-}
-
-fn make_directory(path: &Path) -> io::Result<()> {
-    make_private_directory(path)
 }
 
 fn is_there(path: &Path) -> Result<bool, OpenError> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use minke_model::Sieve;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -54,8 +55,12 @@ impl Object {
     }
 
     pub fn value(&self) -> Value {
+        self.part(Sieve::Whole)
+    }
+
+    pub fn part(&self, sieve: Sieve) -> Value {
         // It parses: it was written from a value of bounded depth, and has a checksum on disk.
-        serde_json::from_slice(&self.json).unwrap_or_default()
+        sieve.parse(&self.json).unwrap_or_default()
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

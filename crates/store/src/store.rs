@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
+use minke_model::Sieve;
 use serde_json::Value;
 
 use crate::directory::Directory;
@@ -51,8 +52,14 @@ impl Store {
         self.state.read().get(key).cloned()
     }
 
+    /// Its [content](Sieve::CONTENT): for looking at, and not for writing back.
     pub fn read(&self, resource: &str, namespace: &str, name: &str) -> Option<Value> {
-        self.get(&Key::new(resource, namespace, name)).map(|object| object.value())
+        self.get(&Key::new(resource, namespace, name)).map(|object| object.part(Sieve::CONTENT))
+    }
+
+    /// Only its [outline](Sieve::OUTLINE).
+    pub fn outline(&self, resource: &str, namespace: &str, name: &str) -> Option<Value> {
+        self.get(&Key::new(resource, namespace, name)).map(|object| object.part(Sieve::OUTLINE))
     }
 
     /// Gives `take` each object in order of namespace and name, until it says to stop, and returns the version listed.

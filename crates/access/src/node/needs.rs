@@ -4,7 +4,7 @@
 //! object's name, which is far quicker than parsing them, and parses only those that have it, until one needs it.
 
 use memchr::memmem::Finder;
-use minke_model::{Json, pod};
+use minke_model::{Json, Sieve, pod};
 use minke_store::Store;
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub(super) fn is_needed(store: &Store, node: &str, resource: &str, namespace: &s
     };
     let quoted = &Value::from(name).to_string();
     match resource {
-        "pods" => store.read("pods", namespace, name).is_some_and(|pod| is_here(&pod)),
+        "pods" => store.outline("pods", namespace, name).is_some_and(|pod| is_here(&pod)),
         "volumeattachments" => store.read("volumeattachments.storage.k8s.io", "", name).is_some_and(|it| is_here(&it)),
         "serviceaccounts" => any_pod(quoted, &|pod| pod["spec"]["serviceAccountName"] == name),
         "configmaps" => any_pod(quoted, &|it| pod::config_maps(&it["spec"]).any(|used| used == name)),
@@ -56,7 +56,7 @@ fn mentioning<'a>(
 ) -> impl Iterator<Item = Value> + use<'a> {
     let finder = Finder::new(text);
     let all = store.list(resource, namespace).into_iter();
-    all.filter(move |object| finder.find(&object.json).is_some()).map(|object| object.value())
+    all.filter(move |object| finder.find(&object.json).is_some()).map(|object| object.part(Sieve::CONTENT))
 }
 
 fn is_claimed(store: &Store, node: &str, volume: &Value) -> bool {

@@ -50,8 +50,8 @@ impl Access {
                 let deleted = time::read(&object["metadata"]["deletionTimestamp"]);
                 bond["uid"] == object.uid() && deleted.is_none_or(|deleted| deleted.as_second() >= cutoff)
             };
-            if !self.store.read(resource, if resource == "nodes" { "" } else { namespace }, name).is_some_and(is_alive)
-            {
+            let namespace = if resource == "nodes" { "" } else { namespace };
+            if !self.store.outline(resource, namespace, name).is_some_and(is_alive) {
                 return Err(format!("{resource} {name:?} has been deleted"));
             }
         }

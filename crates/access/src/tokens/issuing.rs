@@ -59,7 +59,7 @@ impl Access {
             ("Node", false) => ("node", "nodes", ""),
             _ => return Err(Status::bad_request(format_args!("a token cannot be bound to the kind {kind:?}"))),
         };
-        let object = self.store.read(resource, namespace, name).ok_or_else(|| Status::not_found(resource, name))?;
+        let object = self.store.outline(resource, namespace, name).ok_or_else(|| Status::not_found(resource, name))?;
         if kind == "Pod" && object["spec"]["serviceAccountName"] != account.name() {
             return Err(Status::bad_request(format_args!("the pod {name:?} runs as another service account")));
         }
@@ -72,7 +72,7 @@ impl Access {
         }
         bonds.put(claim, reference(&object));
         if let Some(node) = object["spec"]["nodeName"].as_str() {
-            let found = self.store.read("nodes", "", node);
+            let found = self.store.outline("nodes", "", node);
             bonds.put("node", found.as_ref().map_or_else(|| json!({"name": node}), reference));
         }
         Ok(bonds)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use minke_model::{FieldSelector, Kind, LabelSelector, Status};
+use minke_model::{FieldSelector, Kind, LabelSelector, Sieve, Status};
 use minke_store::Object;
 use serde_json::Value;
 
@@ -102,10 +102,11 @@ impl Filter {
 
     /// Of a built-in kind.
     fn parse(&self, object: &Object) -> Value {
-        let mut value = object.value();
-        if !is_served_as_stored(&self.kind) {
-            rewrite_as_served(&self.kind, &mut value);
+        if is_served_as_stored(&self.kind) {
+            return object.part(Sieve::OUTLINE);
         }
+        let mut value = object.value();
+        rewrite_as_served(&self.kind, &mut value);
         value
     }
 }

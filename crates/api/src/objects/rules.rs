@@ -46,11 +46,14 @@ fn begin(kind: &Kind, object: &mut Value) {
 
 fn carry_over(kind: &Kind, object: &mut Value, old: &Value, subresource: &str) {
     if subresource == "status" {
-        let mut sent = std::mem::replace(object, old.clone());
+        let kept = old.entries().filter(|(name, _)| !matches!(*name, "metadata" | "status"));
+        let mut sent = std::mem::replace(object, kept.map(|(name, value)| (name, value.clone())).collect());
         object.put("status", sent.remove("status"));
-        match kind.schema {
-            Some(_) => object.at("metadata").put("managedFields", sent.at("metadata").remove("managedFields")),
-            None => object.put("metadata", sent.remove("metadata")),
+        if kind.schema.is_some() {
+            object.put("metadata", old["metadata"].clone());
+            object.at("metadata").put("managedFields", sent.at("metadata").remove("managedFields"));
+        } else {
+            object.put("metadata", sent.remove("metadata"));
         }
     } else if kind.has("status") && !matches!(subresource, "finalize" | "approval") {
         object.put("status", old["status"].clone());

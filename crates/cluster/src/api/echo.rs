@@ -10,8 +10,12 @@ pub(crate) struct Fingerprint(u64);
 
 impl Fingerprint {
     pub(crate) fn of(status: &Value) -> Self {
+        Self::of_json(&status.to_string())
+    }
+
+    pub(crate) fn of_json(status: &str) -> Self {
         let mut hasher = DefaultHasher::new();
-        status.to_string().hash(&mut hasher);
+        status.hash(&mut hasher);
         Self(hasher.finish())
     }
 }

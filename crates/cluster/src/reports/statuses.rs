@@ -6,7 +6,7 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
@@ -49,18 +49,36 @@ struct Slot {
 
 #[derive(Clone)]
 struct Wanted {
-    patch: Arc<str>,
-    fingerprint: Fingerprint,
+    /// Made when it is first needed, since most statuses are overtaken before that.
+    patch: Arc<LazyLock<Patch, Box<dyn FnOnce() -> Patch + Send>>>,
     is_mere_progress: bool,
     is_final: bool,
 }
 
+struct Patch {
+    text: Arc<str>,
+    fingerprint: Fingerprint,
+}
+
 impl Wanted {
+    fn new(pod: &Pod, status: PodStatus) -> Self {
+        let (is_mere_progress, is_final) = (is_mere_progress(pod, &status), is_final(Some(&status)));
+        let encode = move || {
+            let text = own_part(&status).to_string();
+            Patch { fingerprint: Fingerprint::of_json(&text), text: text.into() }
+        };
+        Self { patch: Arc::new(LazyLock::new(Box::new(encode))), is_mere_progress, is_final }
+    }
+
+    fn is_new_progress(&self) -> bool {
+        self.is_mere_progress && LazyLock::get(&self.patch).is_none()
+    }
+
     /// Over a final phase it leaves the verdict as it is, and tells only how the containers ended.
     fn patch_for(&self, stored: &Object) -> Arc<str> {
         let has_verdict = stored.is_final && !stored.is_mirror;
-        let fields = has_verdict.then(|| serde_json::from_str::<Map<String, Value>>(&self.patch).ok()).flatten();
-        let Some(mut fields) = fields else { return self.patch.clone() };
+        let fields = has_verdict.then(|| serde_json::from_str::<Map<String, Value>>(&self.patch.text).ok()).flatten();
+        let Some(mut fields) = fields else { return self.patch.text.clone() };
         fields.retain(|name, _| !matches!(name.as_str(), "phase" | "reason" | "message"));
         Value::from(fields).to_string().into()
     }
@@ -134,13 +152,7 @@ impl Statuses {
     }
 
     pub(super) fn set(&self, pod: &Pod, status: &PodStatus) {
-        let own = own_part(status);
-        let wanted = Wanted {
-            fingerprint: Fingerprint::of(&own),
-            patch: own.to_string().into(),
-            is_mere_progress: is_mere_progress(pod, status),
-            is_final: is_final(Some(status)),
-        };
+        let wanted = Wanted::new(pod, status.clone());
         self.change(pod.metadata.uid.as_deref().unwrap_or_default(), |slot| {
             slot.wanted = Some(wanted);
             let has_started = matches!(status.phase.as_deref(), Some("Running" | "Succeeded"));
@@ -225,8 +237,10 @@ impl Writer<'_> {
                 self.echo = Echo::default();
             }
             let is_due = |wanted: &Wanted, stored: &Object| {
+                // Whether that differs from what is stored is asked only once it has lingered.
+                let will_linger = wanted.is_new_progress() && end.is_none() && !has_lingered;
                 (wanted.is_final || !stored.is_final || stored.is_mirror)
-                    && self.echo.must_write(wanted.fingerprint, stored.fingerprint)
+                    && (will_linger || self.echo.must_write(wanted.patch.fingerprint, stored.fingerprint))
             };
             let unwritten = wanted.filter(|wanted| object.as_ref().is_some_and(|stored| is_due(wanted, stored)));
             let result = match (object, unwritten, end) {
@@ -297,7 +311,7 @@ impl Writer<'_> {
                 let status = stored.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok());
                 let (fingerprint, version) = (fingerprint(status.as_ref()), meta(&stored, "resourceVersion").into());
                 let is_final = is_final(status.as_ref());
-                self.echo.note(wanted.fingerprint, fingerprint);
+                self.echo.note(wanted.patch.fingerprint, fingerprint);
                 self.slot.send_modify(|slot| {
                     if slot.object.as_ref().is_some_and(|known| known.uid == object.uid) {
                         slot.see(Object { version, fingerprint, is_final, ..object.clone() });
@@ -310,7 +324,7 @@ impl Writer<'_> {
                 if error.code() != Some(404) && !error.to_string().contains("metadata.uid") {
                     tracing::warn!("the status of {} was refused: {error}", object.path);
                 }
-                self.echo.note(wanted.fingerprint, object.fingerprint);
+                self.echo.note(wanted.patch.fingerprint, object.fingerprint);
                 Ok(())
             }
             Err(error) => Err((object.path.clone(), error)),

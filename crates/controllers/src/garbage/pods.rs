@@ -35,7 +35,7 @@ pub(crate) async fn run(cluster: Arc<Cluster>) {
     let Cluster { pods, nodes, .. } = &*this.cluster;
     pods.on_change(&this, Pods::see_pod);
     nodes.on_change(&this, |this, change| {
-        if change.alters(|node| Host::of(&node.value())) {
+        if change.alters(|node| *node.digest(Host::of)) {
             this.cluster.pods.all().iter().for_each(|pod| this.queue.add(&pod.key));
         }
     });
@@ -56,7 +56,7 @@ impl Pods {
     }
 
     fn host_of(&self, pod: &Value) -> Option<Host> {
-        self.cluster.nodes.value(&Key::global(node_of(pod))).map(|node| Host::of(&node))
+        self.cluster.nodes.get(&Key::global(node_of(pod))).map(|node| *node.digest(Host::of))
     }
 
     /// No node will report its end, so that is done here, for an owner that counts failures.

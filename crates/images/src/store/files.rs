@@ -21,15 +21,19 @@ struct Versioned<T> {
 
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = if_present(fs::read(path)).doing("read", path)? else { return Ok(None) };
+    decode(path, &bytes).map(Some)
+}
+
+pub(super) fn decode<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
     let damaged = |error| {
         Error::Store(format!("{} is damaged ({error}); delete the image store to start afresh", path.display()))
     };
-    let Versioned { version, content: serde::de::IgnoredAny } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    let Versioned { version, content: serde::de::IgnoredAny } = serde_json::from_slice(bytes).map_err(damaged)?;
     if version != FORMAT {
         let path = path.display();
         return Err(Error::Store(format!("{path} has format {version}, and this minke reads {FORMAT}; upgrade it")));
     }
-    serde_json::from_slice(&bytes).map(|file: Versioned<T>| Some(file.content)).map_err(damaged)
+    serde_json::from_slice(bytes).map(|file: Versioned<T>| file.content).map_err(damaged)
 }
 
 /// Writes a file that need not outlive its process.

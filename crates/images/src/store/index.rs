@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::digest::{Digest, is_hex};
 use crate::{Error, Reference, Result};
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Index {
     pub(super) images: BTreeMap<Digest, Names>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Names {
     pub(super) tags: BTreeSet<String>,
     pub(super) digests: BTreeSet<String>,

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
+use super::index::Index;
 use super::staging::{Staging, USES};
 use super::{CLAIMS, INDEX, Record, STAGING, Store, files};
 use crate::digest::Digest;
@@ -133,7 +134,7 @@ impl Transaction<'_> {
             files::write(&store.record_path(&blueprint.id), &record)?;
         }
         let before = store.index()?;
-        let mut index = before.clone();
+        let mut index = Index::clone(&before);
         let mut ids = Vec::new();
         for Arrival { blueprint, names, manifest, is_imported } in arrivals {
             index.add(&blueprint.id, names, manifest.as_ref(), *is_imported);
@@ -141,7 +142,7 @@ impl Transaction<'_> {
                 ids.push(&blueprint.id);
             }
         }
-        if index != before {
+        if index != *before {
             files::write(&store.root.join(INDEX), &index)?;
             store.refill_reserve(&lock);
         }

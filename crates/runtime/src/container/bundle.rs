@@ -70,6 +70,10 @@ impl Bundle {
         read_config(&self.state).context("reading the configuration")
     }
 
+    pub(super) fn read_spec_as_json(&self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_slice(&std::fs::read(self.state.join(CONFIG)).context("reading the configuration")?)?)
+    }
+
     /// In one step, since a launcher may be reading it.
     pub(super) fn replace_spec(&self, spec: &Spec) -> Result<()> {
         record::replace(&self.state.join(CONFIG), &encode_config(spec)?)

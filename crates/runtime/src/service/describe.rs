@@ -48,13 +48,12 @@ pub(super) async fn status(shared: &Shared) -> cri::StatusResponse {
 }
 
 pub(super) fn container(container: &Container) -> Result<BTreeMap<String, String>> {
-    let spec: serde_json::Value = serde_json::from_slice(&minke_keeper::encode_config(&container.spec()?)?)?;
     Ok(info(&json!({
         "sandboxID": container.sandbox.id,
         "pid": container.pid(),
         "runtimeHandler": container.sandbox.handler_name(),
         "snapshotter": "overlayfs",
-        "runtimeSpec": spec,
+        "runtimeSpec": container.spec_as_json()?,
     })))
 }
 
