@@ -1,7 +1,5 @@
 //! One file. A field that is not known here makes it unusable, since a device might not work without it.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_MIB: u64 = 16;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -90,9 +88,8 @@ pub struct Hook {
 
 impl Spec {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).context(name.clone())?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "{name}: it has over {} MiB", MAX_BYTES >> 20);
+        let name = path.display().to_string();
+        let bytes = minke_files::read_within(path, MAX_MIB).context(name.clone())?;
         let document = minke_schema::parse_document(&name, &bytes).map_err(|problems| anyhow!("{problems}"))?;
         let spec = Self::deserialize(document.map(|it| it.object).unwrap_or_default()).context(name.clone())?;
         spec.check().context(name)?;

@@ -1,18 +1,23 @@
 //! The server and the user that a kubeconfig names.
 
 mod file;
+mod shapes;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::prelude::*;
+use minke_files::read_within;
 use serde_json::{Map, Value, json};
 
 use self::file::Current;
 use crate::impersonation;
-use crate::login::{Login, decode, read_bounded, text};
+use crate::login::{Login, decode, text};
 use crate::server::Server;
+
+/// For it, and for each file that it names: a kubeconfig of a thousand clusters.
+pub(crate) const MAX_FILE_MIB: u64 = 16;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {}{cause}", file.display(), if field.is_empty() { String::new() } else { format!("{field}: ") })]
@@ -118,7 +123,9 @@ fn load(file: &Path) -> Result<Kubeconfig, Fault> {
 fn authority(cluster: &Value) -> Result<Option<Vec<u8>>, String> {
     match (text(cluster, "certificate-authority-data"), text(cluster, "certificate-authority")) {
         (Some(encoded), _) => decode(encoded).map(Some).ok_or_else(|| "its data is not base64".into()),
-        (_, Some(path)) => read_bounded(path).map(Some).map_err(|error| format!("cannot read {path}: {error}")),
+        (_, Some(path)) => {
+            read_within(path, MAX_FILE_MIB).map(Some).map_err(|error| format!("cannot read {path}: {error}"))
+        }
         (None, None) => Ok(None),
     }
 }

@@ -5,9 +5,6 @@ mod program;
 mod provider;
 mod written;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -20,9 +17,6 @@ use self::program::Program;
 use self::provider::Source;
 use self::written::Written;
 use crate::kubeconfig::Fault;
-
-/// A kubeconfig of a thousand clusters.
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Credential {
     pub authorization: Option<HeaderValue>,
@@ -95,12 +89,4 @@ pub(crate) fn text<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
 /// A `-data` field, which may be wrapped.
 pub(crate) fn decode(encoded: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(String::from_iter(encoded.split_whitespace())).ok()
-}
-
-pub(crate) fn read_bounded(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-    let mut contents = Vec::new();
-    match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut contents)? as u64 {
-        ..=MAX_FILE_BYTES => Ok(contents),
-        _ => Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20))),
-    }
 }

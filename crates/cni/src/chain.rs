@@ -1,9 +1,8 @@
 //! A network's configuration: its plugins in order, and what each is given to read.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use minke_files::if_present;
+use minke_files::{if_present, read_within};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,7 +13,7 @@ pub(crate) type Object = Map<String, Value>;
 
 /// Oldest first. A configuration that names none means the first.
 const VERSIONS: [&str; 7] = ["0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"];
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_MIB: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Chain {
@@ -114,10 +113,6 @@ fn files(directory: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 fn read_object(file: &Path) -> Result<Object, String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(file).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? as u64 > MAX_FILE_BYTES {
-        return Err("it is larger than 1 MiB".to_owned());
-    }
+    let bytes = read_within(file, MAX_FILE_MIB).map_err(|error| error.to_string())?;
     serde_json::from_slice(&bytes).map_err(|error| error.to_string())
 }

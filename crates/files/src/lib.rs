@@ -2,10 +2,12 @@
 //!
 //! | Module | Has |
 //! |---|---|
+//! | `reading` | a whole file, within a limit |
 //! | `replacing` | a file's new contents, of which neither a reader nor a crash leaves a part |
 //! | `locking` | a bounded wait for another process's lock |
 
 mod locking;
+mod reading;
 mod replacing;
 
 use std::fs::{self, DirBuilder};
@@ -14,6 +16,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 pub use locking::lock_within;
+pub use reading::{read_open_within, read_within};
 pub use replacing::{Flush, PRIVATE, PUBLIC, flush, replace, replace_by_way_of, write_secret};
 
 /// Turns the absence of a file into `None`.

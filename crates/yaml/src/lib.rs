@@ -50,20 +50,28 @@ impl SyntaxError {
 }
 
 pub fn parse(bytes: &[u8]) -> Parsed {
+    read(bytes, scalar::resolve)
+}
+
+/// The same, but an unquoted YAML scalar other than null is its text: `0123` is not 83, and `on` is not true.
+pub fn parse_as_text(bytes: &[u8]) -> Parsed {
+    read(bytes, scalar::text_or_null)
+}
+
+fn read(bytes: &[u8], meaning: scalar::Meaning) -> Parsed {
     let text = match encoding::decode(bytes) {
         Ok(text) => text,
         Err(error) => return Parsed { documents: Vec::new(), errors: vec![error] },
     };
     let mut builder = Builder::default();
     let outcome = match opens_as_json(&text).then(|| json::validate(&text)) {
-        None => yaml::build(&text, &mut builder),
+        None => yaml::build(&text, meaning, &mut builder),
         Some(Ok(())) => json::build(&text, &mut builder),
         // YAML would take the comment for part of the next key.
         Some(Err(error)) if text.lines().nth(error.position.line as usize - 1).is_some_and(is_c_comment) => Err(error),
         // YAML may open as JSON does. If the text is neither, only a document separator shows that YAML was meant.
-        Some(Err(as_json)) => {
-            yaml::build(&text, &mut builder).map_err(|as_yaml| if text.contains("\n---") { as_yaml } else { as_json })
-        }
+        Some(Err(as_json)) => yaml::build(&text, meaning, &mut builder)
+            .map_err(|as_yaml| if text.contains("\n---") { as_yaml } else { as_json }),
     };
     let mut parsed = builder.finish();
     if let Err(error) = outcome {

@@ -2,6 +2,12 @@
 
 use serde_json::Value;
 
+pub(crate) type Meaning = fn(&str) -> Value;
+
+pub(crate) fn text_or_null(text: &str) -> Value {
+    if resolve(text).is_null() { Value::Null } else { text.into() }
+}
+
 pub(crate) fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,

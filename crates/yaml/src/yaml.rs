@@ -8,16 +8,17 @@ use base64::engine::general_purpose::STANDARD;
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::{Map, Value};
 
+use super::scalar::Meaning;
 use super::tree::{Builder, too_deep};
 use super::{Position, SyntaxError, scalar};
 
-pub(crate) fn build(text: &str, builder: &mut Builder) -> Result<(), SyntaxError> {
+pub(crate) fn build(text: &str, meaning: Meaning, builder: &mut Builder) -> Result<(), SyntaxError> {
     for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| explain(&error, text, builder))?;
         let position = position_of(&span.start);
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let value = resolve(value, style, tag.as_deref()).map_err(|cause| {
+                let value = resolve(value, style, tag.as_deref(), meaning).map_err(|cause| {
                     builder.error(span.tag_start().as_ref().map_or(position, position_of), cause.into())
                 })?;
                 builder.scalar(value, position, anchor_id)?;
@@ -36,9 +37,9 @@ fn position_of(marker: &Marker) -> Position {
     Position::new(marker.line(), marker.col() + 1)
 }
 
-fn resolve(text: Cow<str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
+fn resolve(text: Cow<str>, style: ScalarStyle, tag: Option<&Tag>, meaning: Meaning) -> Result<Value, &'static str> {
     match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref() {
-        None if matches!(style, ScalarStyle::Plain { .. }) => Ok(scalar::resolve(&text)),
+        None if matches!(style, ScalarStyle::Plain { .. }) => Ok(meaning(&text)),
         None | Some("str" | "timestamp" | "merge") => Ok(text.into()),
         Some("null" | "bool" | "int" | "float") => Ok(scalar::resolve(&text)),
         Some("binary") => {

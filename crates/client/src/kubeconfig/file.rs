@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::{Fault, fault};
-use crate::login::{read_bounded, text};
+use super::{Fault, MAX_FILE_MIB, fault, shapes};
+use crate::login::text;
 
 /// Each is an object with no null in it, whose paths are absolute.
 pub(super) struct Current {
@@ -15,7 +15,7 @@ pub(super) struct Current {
 
 pub(super) fn read(file: &Path) -> Result<Current, Fault> {
     let unreadable = |cause| fault("", format_args!("cannot read it: {cause}"));
-    let mut current = choose(&read_bounded(file).map_err(unreadable)?)?;
+    let mut current = choose(&minke_files::read_within(file, MAX_FILE_MIB).map_err(unreadable)?)?;
     let file = std::path::absolute(file).map_err(unreadable)?;
     let anchor = |path: Option<&mut Value>| {
         if let Some(Value::String(path)) = path.filter(|path| **path != "") {
@@ -35,38 +35,44 @@ fn choose(bytes: &[u8]) -> Result<Current, Fault> {
     if let Some(error) = parsed.errors.first() {
         return Err(fault(&error.path, format_args!("line {}: {}", error.position.line, error.cause)));
     }
-    let documents = Vec::from_iter(parsed.documents.into_iter().map(|document| tidied(document.value)));
+    let documents = minke_yaml::parse_as_text(bytes).documents.into_iter().zip(&parsed.documents);
+    let documents = Vec::from_iter(documents.map(|(written, meant)| tidied(written.value, &meant.value)));
     let entry = |kind: &str, name: &str| {
         let mut all = documents.iter().filter_map(|document| document[format!("{kind}s")].as_array()).flatten();
-        let fields = all.find(|entry| entry["name"] == name)?[kind].as_object();
-        Some(Value::Object(fields.cloned().unwrap_or_default()))
+        let fields = all.find(|entry| entry["name"] == name)?.get(kind);
+        Some(fields.cloned().unwrap_or_else(|| Map::new().into()))
     };
     let absent = |field, kind, name| fault(field, format_args!("there is no {kind} {name:?}"));
 
     let name = documents.iter().find_map(|document| text(document, "current-context"));
     let name = name.ok_or_else(|| fault("current-context", "is not set"))?;
     let context = entry("context", name).ok_or_else(|| absent("current-context", "context", name))?;
+    shapes::CONTEXT.check("contexts[].context", &context)?;
     let name = text(&context, "cluster").unwrap_or_default();
     let cluster = entry("cluster", name).ok_or_else(|| absent("contexts[].context.cluster", "cluster", name))?;
     let user = match text(&context, "user") {
         Some(name) => entry("user", name).ok_or_else(|| absent("contexts[].context.user", "user", name))?,
         None => Map::new().into(),
     };
+    shapes::CLUSTER.check("clusters[].cluster", &cluster)?;
+    shapes::USER.check("users[].user", &user)?;
     Ok(Current { cluster, user })
 }
 
-/// Drops nulls, and makes text of what only looks like a number or a boolean. An extension is not ours to interpret.
-fn tidied(value: Value) -> Value {
+/// Drops nulls. What only looks like a number or a boolean stays as it was written, except in a flag or an extension.
+fn tidied(written: Value, meant: &Value) -> Value {
     let field = |(name, value): (String, Value)| match name.as_str() {
         _ if value.is_null() => None,
-        "extension" | "insecure-skip-tls-verify" | "disable-compression" | "provideClusterInfo" => Some((name, value)),
-        _ => Some((name, tidied(value))),
+        "extension" | "insecure-skip-tls-verify" | "disable-compression" | "provideClusterInfo" => {
+            Some((name.clone(), meant[name].clone()))
+        }
+        _ => Some((name.clone(), tidied(value, &meant[name]))),
     };
-    match value {
+    match written {
         Value::Object(fields) => Value::Object(fields.into_iter().filter_map(field).collect()),
-        Value::Array(items) => items.into_iter().map(tidied).collect(),
-        Value::Number(_) | Value::Bool(_) => value.to_string().into(),
-        Value::String(_) | Value::Null => value,
+        Value::Array(items) => items.into_iter().enumerate().map(|(at, item)| tidied(item, &meant[at])).collect(),
+        Value::Number(_) | Value::Bool(_) => written.to_string().into(),
+        Value::String(_) | Value::Null => written,
     }
 }
 
@@ -79,11 +85,11 @@ mod tests {
     const WHOLE: &str = "
 current-context: 1
 contexts: [{name: other, context: {cluster: none}}, {name: 1, context: {cluster: c, user: u}}]
-clusters: [{name: c, cluster: {server: 'https://a', certificate-authority: ca.crt, insecure-skip-tls-verify: false}}]
+clusters: [{name: c, cluster: {server: 'https://a', certificate-authority: ca.crt, insecure-skip-tls-verify: No}}]
 ---
 users:
 - name: u
-  user: {token: 123, client-key: /key, tokenFile: '', password: null, exec: {command: bin/p, args: [-n, 5]}}
+  user: {token: 0123, client-key: /key, tokenFile: '', password: null, exec: {command: bin/p, args: [-n, 5, 1.10, on]}}
 ";
 
     #[test]
@@ -96,18 +102,24 @@ users:
             cluster,
             json!({"server": "https://a", "certificate-authority": at("ca.crt"), "insecure-skip-tls-verify": false})
         );
-        let exec = json!({"command": at("bin/p"), "args": ["-n", "5"]});
-        assert_eq!(user, json!({"token": "123", "client-key": "/key", "tokenFile": "", "exec": exec}));
+        let exec = json!({"command": at("bin/p"), "args": ["-n", "5", "1.10", "on"]});
+        assert_eq!(user, json!({"token": "0123", "client-key": "/key", "tokenFile": "", "exec": exec}));
     }
 
     #[test]
-    fn a_broken_link_in_the_chain_is_named() {
+    fn a_broken_link_in_the_chain_or_a_field_of_the_wrong_shape_is_named() {
         for (old, new, field, cause) in [
             ("current-context: 1", "", "current-context", "is not set"),
             ("current-context: 1", "current-context: 2", "current-context", r#"there is no context "2""#),
             ("cluster: c,", "cluster: d,", "contexts[].context.cluster", r#"there is no cluster "d""#),
             ("user: u}", "user: v}", "contexts[].context.user", r#"there is no user "v""#),
             ("users:", "users: 5\nothers:", "contexts[].context.user", r#"there is no user "u""#),
+            ("ca.crt", "[ca.crt]", "clusters[].cluster.certificate-authority", "must be text"),
+            ("No}", "'false'}", "clusters[].cluster.insecure-skip-tls-verify", "must be true or false"),
+            ("[-n, 5, 1.10, on]", "get-token", "users[].user.exec.args", "must be a list"),
+            ("1.10", "{}", "users[].user.exec.args[]", "must be text"),
+            ("  user: {", "  user: me\n  other: {", "users[].user", "must be a mapping"),
+            ("user: u}", "user: [u]}", "contexts[].context.user", "must be text"),
         ] {
             assert_eq!(choose(WHOLE.replace(old, new).as_bytes()).err(), Some(fault(field, cause)));
         }

@@ -8,8 +8,8 @@ use http::HeaderValue;
 use minke_tls::Unusable;
 use serde_json::Value;
 
-use super::{Credential, authorization, decode, read_bounded, text};
-use crate::kubeconfig::{Fault, fault};
+use super::{Credential, authorization, decode, text};
+use crate::kubeconfig::{Fault, MAX_FILE_MIB, fault};
 
 /// Files are read again by the first call after this. That needs no watch, and misses no way of replacing them.
 const FRESH: Duration = Duration::from_secs(1);
@@ -86,7 +86,7 @@ impl Written {
 
     fn file(&self, field: &str) -> Option<Result<Vec<u8>, Fault>> {
         let path = text(&self.user, field)?;
-        Some(match read_bounded(path) {
+        Some(match minke_files::read_within(path, MAX_FILE_MIB) {
             Ok(contents) if contents.trim_ascii().is_empty() => Err(of_user(field, format_args!("{path} is empty"))),
             Ok(contents) => Ok(contents),
             Err(error) => Err(of_user(field, format_args!("cannot read {path}: {error}"))),

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Pod;
-use minke_files::{Flush, PUBLIC, make_private_directory, replace_by_way_of};
+use minke_files::{Flush, PUBLIC, make_private_directory, read_open_within, replace_by_way_of};
 use rustix::fs::{Mode, OFlags};
 
 use super::identity;
 use crate::StaticPods;
 use crate::mirrors::name_of;
 
-const MAX_FILE_BYTES: u64 = 10 << 20;
+const MAX_FILE_MIB: u64 = 10;
 
 pub(super) struct Folder {
     config: StaticPods,
@@ -172,11 +172,7 @@ fn contents(path: &Path) -> io::Result<Vec<u8>> {
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
-    match file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
-        ..=MAX_FILE_BYTES => Ok(bytes),
-        _ => Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))),
-    }
+    read_open_within(file, MAX_FILE_MIB)
 }
 
 fn keep_copy(copy: &Path, bytes: &[u8]) -> io::Result<()> {

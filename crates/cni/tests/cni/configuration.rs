@@ -41,7 +41,7 @@ fn a_wrong_file_is_named_with_its_fault() {
             (r#"{"name": "a", "plugins": [1]}"#, "plugins: must be a list"),
             (r#"{"name": "a"}"#, "plugins: there are none"),
             (r#"{"name": "a", "plugins": [{"type": "a"}, {"type": "../bin/a"}]}"#, "plugin 2: type:"),
-            (&" ".repeat(2 << 20), "larger than 1 MiB"),
+            (&" ".repeat(2 << 20), "over the limit of 1 MiB"),
         ] {
             configure("a.conflist", text);
             let obstacle = Runtime::start().obstacle();

@@ -1,15 +1,13 @@
 //! A value that follows the files that it is made from.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
 
 use crate::Error;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_MIB: u64 = 1;
 
 type Parser<T, const N: usize> = fn(&[PathBuf; N], &[Vec<u8>; N]) -> Result<T, Error>;
 
@@ -54,14 +52,8 @@ fn digest<const N: usize>(contents: &[Vec<u8>; N]) -> [u8; 32] {
 
 fn read_all<const N: usize>(paths: &[PathBuf; N]) -> Result<[Vec<u8>; N], Error> {
     let mut all = [const { Vec::new() }; N];
-    paths.iter().zip(&mut all).try_for_each(|(path, contents)| read(path, contents))?;
-    Ok(all)
-}
-
-fn read(path: &Path, contents: &mut Vec<u8>) -> Result<(), Error> {
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(contents)) {
-        Ok(size) if size as u64 > MAX_FILE_BYTES => Err(Error::file(path, "it is larger than 1 MiB")),
-        Ok(_) => Ok(()),
-        Err(error) => Err(Error::file(path, error)),
+    for (path, contents) in paths.iter().zip(&mut all) {
+        *contents = minke_files::read_within(path, MAX_FILE_MIB).map_err(|error| Error::file(path, error))?;
     }
+    Ok(all)
 }

@@ -1,7 +1,5 @@
 //! Reads one `KubeletConfiguration` file.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use minke_schema::{Manifest, Origin, describe, nearest, parse_document};
@@ -24,7 +22,7 @@ pub(super) enum Role {
 
 pub(super) fn read(path: &Path, role: Role, values: &mut Values) {
     let name = path.to_string_lossy();
-    let document = match load(path) {
+    let document = match minke_files::read_within(path, MAX_MIB) {
         Ok(bytes) => parse_document(&name, &bytes),
         Err(error) => return values.problems.push(problem(name, format_args!("cannot read it: {error}"))),
     };
@@ -38,14 +36,6 @@ pub(super) fn read(path: &Path, role: Role, values: &mut Values) {
         Ok(None) => values.problems.push(problem(name, "the file is empty; it needs at least apiVersion and kind")),
         Err(problems) => values.problems.extend(problems.iter().cloned()),
     }
-}
-
-fn load(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20 {
-        return Err(io::Error::other(format!("it is over the limit of {MAX_MIB} MiB")));
-    }
-    Ok(bytes)
 }
 
 struct Reader<'a> {
