@@ -70,6 +70,8 @@ async fn follow(client: &Client, network: &Network, config: Config, outbox: &Out
                 if started.is_some() {
                     tracing::warn!("Services get no traffic, and so pods have no DNS, until this is mended: {error}");
                 }
+                // With no table, no rule leads to them.
+                ports.close_released();
                 Some(TRY_NFT_EVERY)
             }
             Err(error) => {
