@@ -9,8 +9,9 @@ use tokio::time::timeout;
 /// The pool's threads take work in turn, so with a long wait a trickle of it keeps many alive. Each holds on to a stack,
 /// and to a cache of freed memory that pins pages all over the heap.
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
-/// Most is free after the first. After the second, the pods' last events have been sent too.
-const LULLS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
+const FIRST_LULL: Duration = Duration::from_secs(2);
+/// By its end the pods' last events have been sent too.
+const SECOND_LULL: Duration = Duration::from_secs(10);
 
 /// Call it before starting any thread.
 pub fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
@@ -27,10 +28,11 @@ pub fn serving_runtime() -> io::Result<Runtime> {
 /// Releases free memory after the start and whenever pods have gone, once no more go. It never returns.
 pub async fn give_memory_back<Departure: Future<Output = ()>>(departure: impl Fn() -> Departure) {
     loop {
-        for lull in LULLS {
-            while timeout(lull, departure()).await.is_ok() {}
+        while timeout(FIRST_LULL, departure()).await.is_ok() {}
+        minke_keeper::release_free_memory();
+        if timeout(SECOND_LULL, departure()).await.is_err() {
             minke_keeper::release_free_memory();
+            departure().await;
         }
-        departure().await;
     }
 }
