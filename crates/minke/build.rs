@@ -20,7 +20,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 
 fn main() -> Fallible<()> {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") && has_library("libgcc_eh.a") {
+    if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|libc| libc == "gnu") && library("libgcc_eh.a").is_some() {
         // The standard library's unwinder is otherwise libgcc_s.so, which is no part of glibc. The whole archive is
         // taken because it is linked before the standard library, when nothing has asked for it yet.
         println!("cargo::rustc-link-lib=static:+whole-archive,-bundle=gcc_eh");
@@ -34,11 +34,11 @@ fn main() -> Fallible<()> {
     Ok(())
 }
 
-/// Whether the C compiler that links the binary can find it.
-fn has_library(name: &str) -> bool {
+/// As the C compiler that links the binary finds it.
+fn library(name: &str) -> Option<PathBuf> {
     let linker = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
-    let answer = Command::new(linker).arg(format!("-print-file-name={name}")).output();
-    answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_absolute())
+    let answer = Command::new(linker).arg(format!("-print-file-name={name}")).output().ok()?;
+    Some(PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim())).filter(|path| path.is_absolute())
 }
 
 /// Keeps one copy of identical functions, and puts those that run together side by side. The kernel reads and maps code
@@ -81,11 +81,14 @@ fn without_hash(section: &str) -> String {
     }
 }
 
-/// It saves 1 MB, which every start would read. Only running a program shows whether glibc is new enough, at 2.36.
+/// It saves 1 MB, which every start would read. It needs glibc 2.36: both the one that is linked, and this
+/// machine's, which running a program shows.
 fn pack_relocations(out: &Path) -> Fallible<()> {
     let options = ["-zpack-relative-relocs", "--fatal-warnings"];
     let runs = |program| Command::new(program).output().is_ok_and(|output| output.status.success());
-    if link_empty_program(&options, out)?.is_some_and(runs) {
+    let libc = library("libc.so.6").and_then(|path| fs::read(path).ok()).unwrap_or_default();
+    let is_known_to_libc = String::from_utf8_lossy(&libc).contains("GLIBC_ABI_DT_RELR");
+    if is_known_to_libc && link_empty_program(&options, out)?.is_some_and(runs) {
         pass_to_linker(&options[..1]);
     }
     Ok(())
