@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use minke_keeper::Heap;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
@@ -16,6 +17,7 @@ const SECOND_LULL: Duration = Duration::from_secs(10);
 /// Call it before starting any thread.
 pub fn frugal_runtime(builder: &mut Builder) -> io::Result<Runtime> {
     minke_keeper::share_one_heap();
+    builder.on_thread_unpark(Heap::take_cache).on_thread_park(Heap::leave_cache).on_thread_stop(Heap::leave_cache);
     builder.thread_keep_alive(IDLE_THREAD_LIFE).enable_all().build()
 }
 

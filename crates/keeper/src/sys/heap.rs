@@ -1,12 +1,13 @@
-//! The daemons' heap: one for all threads, behind a cache of small blocks for each CPU.
+//! The daemons' heap: one for all threads, behind a cache of small blocks for each busy thread.
 //!
 //! An object is hundreds of small blocks that come and go together. glibc caches seven of a size, and takes the heap's
 //! lock for the rest. A larger cache of its own, or another allocator, keeps megabytes that nothing can give back.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 /// The sizes of blocks are glibc's own, 24, 40, 56 and so on, so rounding up to one costs nothing.
 const SMALLEST: usize = 24;
@@ -17,10 +18,30 @@ const ALIGNMENT: usize = align_of::<u64>();
 const SHELF_BYTES: usize = 512 << 10;
 
 static SHELVES: [Mutex<Shelf>; 4] = [const { Mutex::new(Shelf::EMPTY) }; 4];
-static IS_CACHING: AtomicBool = AtomicBool::new(false);
 
-/// The allocator. Until [`share_one_heap`] it caches nothing, so keepers stay as small as they can be.
+thread_local! {
+    /// It has no destructor, since registering one would allocate.
+    static HELD: ManuallyDrop<RefCell<Option<MutexGuard<'static, Shelf>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+/// The allocator. It caches only for a thread that has asked, so keepers stay as small as they can be.
 pub struct Heap;
+
+impl Heap {
+    /// Gives this thread a cache, if one is free. The thread must leave it before it sleeps or ends.
+    pub fn take_cache() {
+        HELD.with(|held| {
+            if held.borrow().is_none() {
+                held.replace(SHELVES.iter().find_map(|shelf| shelf.try_lock().ok()));
+            }
+        });
+    }
+
+    /// Its blocks stay, for the next thread or for [`release_free_memory`].
+    pub fn leave_cache() {
+        HELD.with(|held| held.take());
+    }
+}
 
 /// Has all threads share one heap, since each further one keeps its own high-water mark. Call it before starting any.
 pub fn share_one_heap() {
@@ -29,12 +50,12 @@ pub fn share_one_heap() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
-    IS_CACHING.store(true, Ordering::Relaxed);
 }
 
 /// Gives the heap's free pages back to the kernel. By itself, glibc keeps all that are below one in use.
 pub fn release_free_memory() {
-    SHELVES.iter().for_each(|shelf| shelf.lock().unwrap_or_else(PoisonError::into_inner).empty());
+    Shelf::of_this_thread(Shelf::empty);
+    SHELVES.iter().filter_map(|shelf| shelf.try_lock().ok()).for_each(|mut shelf| shelf.empty());
     #[cfg(target_env = "gnu")]
     // SAFETY: it takes no pointer, and touches only free memory, under the allocator's lock.
     unsafe {
@@ -81,15 +102,9 @@ unsafe impl Send for Shelf {}
 impl Shelf {
     const EMPTY: Self = Self { lists: [None; SIZES], bytes: 0 };
 
-    /// It never waits: the holder may have been descheduled, or left behind by a fork.
     #[inline(always)]
-    fn of_this_cpu() -> Option<MutexGuard<'static, Self>> {
-        if !IS_CACHING.load(Ordering::Relaxed) {
-            return None;
-        }
-        // SAFETY: it takes no argument. Any answer will do, also a failure's.
-        let cpu = unsafe { libc::sched_getcpu() };
-        SHELVES[cpu as usize % SHELVES.len()].try_lock().ok()
+    fn of_this_thread<T>(work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        HELD.try_with(|held| held.try_borrow_mut().ok()?.as_deref_mut().map(work)).ok()?
     }
 
     #[inline(always)]
@@ -129,8 +144,7 @@ impl Shelf {
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if let Some(size) = Size::of(layout)
-            && let Some(mut shelf) = Shelf::of_this_cpu()
-            && let Some(block) = shelf.take(size)
+            && let Some(Some(block)) = Shelf::of_this_thread(|shelf| shelf.take(size))
         {
             return block.as_ptr();
         }
@@ -146,12 +160,10 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller gives up a block that was made for this layout, so it is not null.
         unsafe {
-            if let Some(size) = Size::of(layout)
-                && let Some(mut shelf) = Shelf::of_this_cpu()
-            {
-                return shelf.put(size, NonNull::new_unchecked(block));
+            let shelve = |size| Shelf::of_this_thread(|shelf| shelf.put(size, NonNull::new_unchecked(block)));
+            if Size::of(layout).and_then(shelve).is_none() {
+                System.dealloc(block, rounded(layout));
             }
-            System.dealloc(block, rounded(layout));
         }
     }
 
@@ -208,11 +220,16 @@ mod tests {
 
     #[test]
     fn blocks_keep_their_contents_while_threads_resize_free_and_release() {
-        share_one_heap();
         let churn = |seed: u8| {
             let mut random = fastrand::Rng::with_seed(seed.into());
             let mut held: Vec<(*mut u8, Layout, u8)> = Vec::new();
             for round in 0..20_000 {
+                match round % 1000 {
+                    0 => Heap::take_cache(),
+                    500 if random.bool() => release_free_memory(),
+                    900 => Heap::leave_cache(),
+                    _ => {}
+                }
                 let (size, mark) = (random.usize(1..1500), random.u8(..));
                 // SAFETY: each block is used within its own layout, and is freed once.
                 unsafe {
@@ -235,10 +252,8 @@ mod tests {
                     block.write_bytes(mark, size);
                     held.push((block, layout, mark));
                 }
-                if round % 5000 == 0 {
-                    release_free_memory();
-                }
             }
+            Heap::leave_cache();
         };
         std::thread::scope(|scope| (0..8).for_each(|seed| drop(scope.spawn(move || churn(seed)))));
     }
