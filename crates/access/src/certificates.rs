@@ -11,8 +11,8 @@ use crate::Access;
 #[derive(Clone)]
 pub(crate) struct Certified {
     user: User,
-    /// In seconds since 1970.
-    validity: RangeInclusive<u64>,
+    /// When all of its chain is valid, in seconds since 1970.
+    validity: Option<RangeInclusive<u64>>,
 }
 
 impl Access {
@@ -25,11 +25,20 @@ impl Access {
                 Holder::verify(leaf, intermediates, self.pki.anchors(), algorithms, now).ok()?;
             let extra = [(CREDENTIAL_ID.into(), vec![minke_tls::credential_id(leaf)])].into();
             let user = User { name, uid: uid.unwrap_or_default(), groups, extra };
-            Some(Certified { user, validity: minke_tls::validity(leaf)? })
+            Some(Certified { user, validity: shared_validity(chain) })
         };
-        // An intermediate may expire before its leaf.
-        let certified =
-            if intermediates.is_empty() { self.good_certificates.get_or_check(leaf, check) } else { check() };
-        certified.filter(|it| it.validity.contains(&now.as_secs()) && !it.user.name.is_empty()).map(|it| it.user)
+        // OpenSSL's clients send the authority's certificate too, so chains of several are common.
+        let key = Vec::from_iter(chain.iter().map(|each| [&each.len().to_le_bytes()[..], each].concat())).concat();
+        let known = self.good_certificates.get_or_check(&key, check)?;
+        // The one that has expired may be one that the leaf does not need.
+        let is_valid = known.validity.as_ref().is_some_and(|period| period.contains(&now.as_secs()));
+        Some(if is_valid { known } else { check()? }.user).filter(|user| !user.name.is_empty())
     }
+}
+
+fn shared_validity(chain: &[CertificateDer]) -> Option<RangeInclusive<u64>> {
+    chain.iter().try_fold(0..=u64::MAX, |shared, certificate| {
+        let own = minke_tls::validity(certificate)?;
+        Some(*shared.start().max(own.start())..=*shared.end().min(own.end()))
+    })
 }

@@ -4,7 +4,9 @@ use base64::prelude::*;
 use http::HeaderMap;
 use minke_access::remove_credentials;
 use minke_model::User;
-use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+};
 use rustls::pki_types::{CertificateDer, UnixTime};
 use serde_json::json;
 
@@ -39,6 +41,26 @@ fn a_certificate_names_its_user_only_while_it_is_valid() {
     assert!(found.extra["authentication.kubernetes.io/credential-id"][0].starts_with("X509SHA256="));
     assert_eq!(User { extra: [].into(), ..found }, user("alice"));
     assert_eq!([from.unix_timestamp() - 1, until.unix_timestamp() + 1].map(|time| code(at(time))), [401, 401]);
+}
+
+#[test]
+fn a_chain_is_good_while_the_certificates_that_it_needs_are_valid() {
+    let (rig, key) = (Rig::new(), KeyPair::generate().unwrap());
+    let keys = std::fs::read_to_string(rig.directory.path().join(minke_pki::CA_KEY)).unwrap();
+    let (mut parameters, until) = (subject("deputy"), rcgen::date_time_ymd(2031, 1, 1));
+    (parameters.is_ca, parameters.not_after) = (IsCa::Ca(BasicConstraints::Unconstrained), until);
+    let authority = Issuer::new(subject("minke-ca"), KeyPair::from_pem(&keys).unwrap());
+    let deputy = parameters.signed_by(&key, &authority).unwrap().der().clone();
+    let by_deputy = subject("bob").signed_by(&KeyPair::generate().unwrap(), &Issuer::new(parameters, key)).unwrap();
+    let (by_deputy, [by_authority]) = (by_deputy.der().clone(), certificate(&rig, "alice", |_| {}));
+
+    let passes = |chain: &[CertificateDer], late: u64| {
+        let now = UnixTime::since_unix_epoch(Duration::from_secs(until.unix_timestamp() as u64 + late));
+        rig.authenticate_at(chain, &HeaderMap::new(), now).is_ok()
+    };
+    assert_eq!([0, 1].map(|late| passes(&[by_deputy.clone(), deputy.clone()], late)), [true, false]);
+    assert_eq!([0, 1].map(|late| passes(&[by_authority.clone(), deputy.clone()], late)), [true, true]);
+    assert!(!passes(&[by_deputy], 0));
 }
 
 #[test]
