@@ -2,6 +2,7 @@
 
 mod correlator;
 mod events;
+mod lingering;
 mod status_patch;
 mod statuses;
 
@@ -11,6 +12,7 @@ use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_node::{Event, Severity, Sink, Wait};
 
 use self::events::{Events, Subject};
+use self::lingering::Lingering;
 pub(crate) use self::statuses::{OnStarted, Statuses};
 use crate::checkpoint::KeptPods;
 use crate::{Client, Config};
@@ -24,10 +26,12 @@ pub(crate) struct Reports {
 
 impl Reports {
     pub(crate) fn new(config: &Config, client: Option<&Client>, kept: KeptPods, on_started: OnStarted) -> Self {
+        let lingering = Lingering::default();
+        let events = |client: &Client| Events::start(client.aside(config.event_rate), &lingering, &config.name);
         Self {
             node_name: config.name.clone(),
-            events: client.map(|client| Events::start(client.aside(config.event_rate), config.name.clone())),
-            statuses: Statuses::new(client.cloned(), on_started),
+            events: client.map(events),
+            statuses: Statuses::new(client.cloned(), lingering, on_started),
             kept,
         }
     }

@@ -1,4 +1,4 @@
-//! Sends events, in the gaps between the calls that pods wait for.
+//! Sends events, in the gaps between pods' starts and stops, and the calls that those wait for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::correlator::{Correlator, Series};
+use super::lingering::Lingering;
 use crate::api::{self, Backoff, Client, Error};
 
 /// Events about one object keep to one lane, and so stay in order.
@@ -86,10 +87,10 @@ struct Lane {
 }
 
 impl Events {
-    pub(super) fn start(client: Client, node_name: String) -> Self {
+    pub(super) fn start(client: Client, lingering: &Lingering, node_name: &str) -> Self {
         let lane = |_| {
             let ((queue, queued), warned) = (mpsc::channel(MAX_QUEUED), Arc::new(Notify::new()));
-            let sender = Sender { client: client.clone(), node_name: node_name.clone() };
+            let sender = Sender { client: client.clone(), lingering: lingering.clone(), node_name: node_name.into() };
             let task = tokio::spawn(sender.run(queued, warned.clone()));
             Lane { queue, warned, _task: AbortOnDropHandle::new(task) }
         };
@@ -121,6 +122,7 @@ impl Events {
 
 struct Sender {
     client: Client,
+    lingering: Lingering,
     node_name: String,
 }
 
@@ -148,7 +150,7 @@ impl Sender {
                 tokio::select! {
                     biased;
                     () = warned.notified() => hurried = queue.len(),
-                    () = self.client.lull(LULL) => hurried = queue.len(),
+                    () = self.lull() => hurried = queue.len(),
                     () = sleep_until(since + LONGEST_DELAY) => {}
                 }
             }
@@ -164,6 +166,16 @@ impl Sender {
                     break;
                 }
                 backoff.wait_after(&error).await;
+            }
+        }
+    }
+
+    async fn lull(&self) {
+        loop {
+            self.lingering.until_none().await;
+            self.client.lull(LULL).await;
+            if self.lingering.is_none() {
+                return;
             }
         }
     }
@@ -199,5 +211,32 @@ impl Sender {
         body.at("source").put("host", json!(self.node_name));
         body.put("reportingInstance", json!(self.node_name));
         self.client.post(&api::collection(namespace, "events"), &body).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::mock;
+
+    /// How long an event waits while this many pods start, and none finishes.
+    async fn delay(severity: Severity, starting: usize) -> Duration {
+        let ((client, mut server), lingering, since) = (mock::open(), Lingering::default(), Instant::now());
+        let events = Events::start(client, &lingering, "node");
+        for lingering in vec![lingering; starting] {
+            tokio::spawn(async move { lingering.join().await });
+        }
+        let event = Event { severity, reason: "Reason".into(), message: String::new(), container: None };
+        events.record(Subject::node("node"), event);
+        server.expect("POST /api/v1/namespaces/default/events").await;
+        since.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_event_gives_way_to_starting_pods_within_a_limit_and_a_warning_does_not() {
+        assert_eq!(delay(Severity::Normal, 0).await, LULL);
+        assert_eq!(delay(Severity::Normal, 5).await, Duration::from_millis(500) + LULL);
+        assert_eq!(delay(Severity::Normal, 100).await, LONGEST_DELAY);
+        assert_eq!(delay(Severity::Warning, 100).await, Duration::ZERO);
     }
 }

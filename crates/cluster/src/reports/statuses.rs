@@ -6,7 +6,7 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
@@ -15,13 +15,13 @@ use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
+use super::lingering::Lingering;
 use super::status_patch::own_part;
 use crate::api::{self, Backoff, Client, Echo, Error, Fingerprint, is_final, is_older, meta};
 
 /// A pod is often through its first steps in less time than it takes to write one of them. So a status that only
-/// shows progress waits to be overtaken: this long for each pod that has such a status, since those share the CPUs,
-/// and then while pods wait for the server, but no longer than the second time in all.
-const LINGER: Duration = Duration::from_millis(100);
+/// shows progress waits to be overtaken: among the [`Lingering`], and then while pods wait for the server, but no
+/// longer than this in all.
 const LONGEST_LINGER: Duration = Duration::from_secs(5);
 
 /// Told how long a new pod took to be Running.
@@ -33,8 +33,7 @@ type Slots = Arc<Mutex<HashMap<String, watch::Sender<Slot>>>>;
 pub(crate) struct Statuses {
     client: Option<Client>,
     slots: Slots,
-    /// Has one more owner for each status that lingers.
-    lingering: Arc<()>,
+    lingering: Lingering,
     on_started: OnStarted,
 }
 
@@ -103,15 +102,15 @@ enum End {
 }
 
 impl Statuses {
-    pub(super) fn new(client: Option<Client>, on_started: OnStarted) -> Self {
-        Self { client, slots: Slots::default(), lingering: Arc::default(), on_started }
+    pub(super) fn new(client: Option<Client>, lingering: Lingering, on_started: OnStarted) -> Self {
+        Self { client, slots: Slots::default(), lingering, on_started }
     }
 
     /// Before the node is given the pod.
     pub(crate) fn track(&self, uid: &str, is_new: bool) {
         let Some(client) = self.client.clone() else { return };
         let slot = watch::Sender::new(Slot { starting_since: is_new.then(Instant::now), ..Slot::default() });
-        let (slots, lingering, uid) = (self.slots.clone(), Arc::downgrade(&self.lingering), uid.to_owned());
+        let (slots, lingering, uid) = (self.slots.clone(), self.lingering.clone(), uid.to_owned());
         lock(&slots).insert(uid.clone(), slot.clone());
         tokio::spawn(async move {
             Writer { client, slot: &slot, lingering, echo: Echo::default() }.run().await;
@@ -222,7 +221,7 @@ impl Slot {
 struct Writer<'a> {
     client: Client,
     slot: &'a watch::Sender<Slot>,
-    lingering: Weak<()>,
+    lingering: Lingering,
     echo: Echo,
 }
 
@@ -283,13 +282,7 @@ impl Writer<'_> {
         let overtaken =
             news.wait_for(|slot| slot.end.is_some() || slot.wanted.as_ref().is_some_and(|it| !it.is_mere_progress));
         let rested = async {
-            let _counted = self.lingering.upgrade();
-            for round in 1.. {
-                tokio::time::sleep(LINGER).await;
-                if round >= self.lingering.strong_count().saturating_sub(1) {
-                    break;
-                }
-            }
+            self.lingering.join().await;
             self.client.lull(Duration::ZERO).await;
         };
         tokio::select! {

@@ -19,7 +19,7 @@ fn pod(version: u32, phase: &str) -> Pod {
 
 fn start(phase: &str) -> (Statuses, Server) {
     let (client, server) = mock::open();
-    let statuses = Statuses::new(Some(client), Box::new(drop));
+    let statuses = Statuses::new(Some(client), Lingering::default(), Box::new(drop));
     statuses.track("u", true);
     statuses.observe("u", &pod(1, phase));
     (statuses, server)
