@@ -139,10 +139,11 @@ fn services_work_once_nft_does() {
         start_server(&cluster, "server", 0);
         assert!(ask(inside, 80).is_err());
 
+        let is_free = || TcpListener::bind((Ipv4Addr::UNSPECIFIED, 81)).is_ok();
         create_balancer(&cluster, "brief", 81);
-        wait_until("its port to be held", || shell("cat /proc/net/tcp").contains(":0051 "));
+        wait_until("its port to be held", || !is_free());
         cluster.api.call("DELETE", &format!("{SERVICES}/brief"), &json!({}));
-        wait_until("its port to be free", || TcpListener::bind((Ipv4Addr::UNSPECIFIED, 81)).is_ok());
+        wait_until("its port to be free", is_free);
 
         shell(&format!("umount {nft}"));
         wait_until("an answer", || ask(inside, 80).is_ok());
