@@ -5,10 +5,12 @@
 //! | `reading` | a whole file, within a limit |
 //! | `replacing` | a file's new contents, of which neither a reader nor a crash leaves a part |
 //! | `locking` | a bounded wait for another process's lock |
+//! | `spreading` | a hint to the filesystem, for a directory whose subdirectories come and go |
 
 mod locking;
 mod reading;
 mod replacing;
+mod spreading;
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -18,6 +20,7 @@ use std::path::Path;
 pub use locking::lock_within;
 pub use reading::{read_open_within, read_within};
 pub use replacing::{Flush, PRIVATE, PUBLIC, flush, replace, replace_by_way_of, write_secret};
+pub use spreading::spread_subdirectories;
 
 /// Turns the absence of a file into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

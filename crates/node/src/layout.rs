@@ -50,10 +50,7 @@ impl PodPaths {
 
     /// Volumes are writable by anyone who can reach them, so the way to them is closed to the host's other users.
     pub(crate) fn create(&self) -> io::Result<()> {
-        [&self.root, &self.logs].into_iter().try_for_each(|path| {
-            let created = DirBuilder::new().recursive(true).mode(0o750).create(path);
-            created.map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
-        })
+        create_closed(&self.root).and_then(|()| create_closed(&self.logs))
     }
 
     /// In the order in which they are removed.
@@ -84,6 +81,20 @@ impl PodPaths {
 
     pub(crate) fn log(&self, container: &str, attempt: u32) -> PathBuf {
         self.logs.join(relative_log(container, attempt))
+    }
+}
+
+fn create_closed(path: &Path) -> io::Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o750).create(path);
+    created.map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+}
+
+/// For a node on which pods will come and go. It only saves time, and a real fault shows when a pod starts.
+pub fn spread_pods(config: &Config) {
+    for path in [&config.root_dir.join(PODS), &config.pod_log_dir] {
+        if let Err(error) = create_closed(path).and_then(|()| minke_files::spread_subdirectories(path)) {
+            tracing::debug!("cannot spread the directories in {}: {error}", path.display());
+        }
     }
 }
 

@@ -58,7 +58,7 @@ pub use cgroups::bound_all_pods;
 pub use config::{Capacity, Config, RuntimeFeatures, Surroundings};
 pub use huge_pages::HugePages;
 pub use kubelet::files::take_over_from_kubelet;
-pub use layout::{forget, forget_all, mounts_of, sweep, sweep_logs, sweep_volumes};
+pub use layout::{forget, forget_all, mounts_of, spread_pods, sweep, sweep_logs, sweep_volumes};
 pub use minke_devices::{Offer as DeviceOffer, Offers};
 pub use minke_lifecycle::{
     Backoff, Event, ProbeKind, Reason, Settings, Severity, TRANSIENT_CONDITIONS, Wait, is_own_condition,

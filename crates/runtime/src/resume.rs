@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -31,6 +32,7 @@ pub(crate) async fn take_over(shared: &Arc<Shared>) -> Result<Vec<Arc<Sandbox>>>
             }
         });
     }
+    spread_containers(&shared.config.data_directory);
     remove_unowned_data(shared, &sandboxes)?;
     Ok(sandboxes)
 }
@@ -40,6 +42,15 @@ async fn adopt(shared: &Arc<Shared>, id: &str) -> Result<Option<Arc<Sandbox>>> {
     let ids = ids_in(sandbox.files.directory())?;
     try_join_all(ids.into_iter().map(|id| Container::adopt(&sandbox, id))).await?;
     Ok(Some(sandbox))
+}
+
+/// It only saves time, and a real fault shows when a container is made.
+fn spread_containers(data: &Path) {
+    if let Err(error) =
+        minke_files::make_private_directory(data).and_then(|()| minke_files::spread_subdirectories(data))
+    {
+        tracing::debug!("cannot spread the directories in {}: {error}", data.display());
+    }
 }
 
 /// After a reboot that is all of it. There may be much, so it goes in the background.

@@ -60,6 +60,7 @@ impl Assembly<'_> {
         let member = Arc::new(Member::new(membership, client.clone(), move |took| counter.pod_started(took)));
         let devices = devices::open(configs.devices(), &member);
         let config = minke_node::Config { devices: Some(devices.clone()), ..configs.node(&abilities) };
+        minke_node::spread_pods(&config);
         let node = Arc::new(Node::start(config, runtime.clone(), member.objects(), member.sink())?);
         patiently(|| node.survey()).await.context("listing the container runtime's pods")?;
         why.answer_for(node.clone());
