@@ -22,10 +22,12 @@ pub(super) const CLUSTER: Shape = Mapping(&[
 pub(super) const USER: Shape = Mapping(&[
     ("client-certificate client-certificate-data client-key client-key-data", Text),
     ("token tokenFile username password as as-uid", Text),
+    ("as-groups", List(&Text)),
     ("as-user-extra", Mapping(&[])),
-    ("auth-provider", Mapping(&[("name", Text), ("config", Mapping(&[]))])),
+    ("auth-provider", Mapping(&[("name", Text), ("config", PROVIDER)])),
     ("exec", EXEC),
 ]);
+const PROVIDER: Shape = Mapping(&[("id-token access-token cmd-path cmd-args token-key expiry-key", Text)]);
 const EXEC: Shape = Mapping(&[
     ("apiVersion command installHint interactiveMode", Text),
     ("provideClusterInfo", Flag),
