@@ -99,6 +99,7 @@ impl Member {
             let uids: Vec<_> = ended.filter_map(|view| view.pod.metadata.uid.clone()).collect();
             self.reports.statuses.finals_are_stored(&uids).await;
             let _ = self.shows_shutdown.subscribe().wait_for(|is_shown| *is_shown).await;
+            self.reports.flush_events().await;
         }
     }
 

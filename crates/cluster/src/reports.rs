@@ -7,6 +7,7 @@ mod status_patch;
 mod statuses;
 
 use std::path::Path;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use minke_node::{Event, Severity, Sink, Wait};
@@ -16,6 +17,8 @@ use self::lingering::Lingering;
 pub(crate) use self::statuses::{OnStarted, Statuses};
 use crate::checkpoint::KeptPods;
 use crate::{Client, Config};
+
+const LONGEST_FLUSH: Duration = Duration::from_millis(500);
 
 pub(crate) struct Reports {
     node_name: String,
@@ -33,6 +36,13 @@ impl Reports {
             events: client.map(events),
             statuses: Statuses::new(client.cloned(), lingering, on_started),
             kept,
+        }
+    }
+
+    /// For a process that is about to end. An event is not worth holding that up for long.
+    pub(crate) async fn flush_events(&self) {
+        if let Some(events) = &self.events {
+            let _ = tokio::time::timeout(LONGEST_FLUSH, events.flush()).await;
         }
     }
 

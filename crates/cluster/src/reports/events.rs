@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use minke_model::Json;
 use minke_model::event::Occurrence;
 use minke_node::{Event, Severity};
 use serde_json::json;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -67,6 +68,8 @@ enum Item {
     Event(Box<Queued>),
     /// The object with this uid has had its last event.
     Gone(String),
+    /// Dropped once all before it have been sent.
+    Mark(oneshot::Sender<()>),
 }
 
 struct Queued {
@@ -115,6 +118,17 @@ impl Events {
         let _ = self.lane(uid).queue.try_send(Item::Gone(uid.into()));
     }
 
+    /// Sends those that wait without giving way any longer, and returns when they have gone.
+    pub(super) async fn flush(&self) {
+        let flush = async |lane: &Lane| {
+            let (mark, passed) = oneshot::channel();
+            let _ = lane.queue.send(Item::Mark(mark)).await;
+            lane.warned.notify_one();
+            let _ = passed.await;
+        };
+        join_all(self.lanes.iter().map(flush)).await;
+    }
+
     fn lane(&self, uid: &str) -> &Lane {
         &self.lanes[uid.bytes().map(usize::from).sum::<usize>() % LANES]
     }
@@ -141,6 +155,7 @@ impl Sender {
                     correlator.forget(&uid);
                     continue;
                 }
+                Item::Mark(_passed) => continue,
             };
             if is_failing && since.elapsed() > SHELF_LIFE {
                 // Without a try, each of which can take long, so that the queue has room for what is new.
@@ -238,5 +253,23 @@ mod tests {
         assert_eq!(delay(Severity::Normal, 5).await, Duration::from_millis(500) + LULL);
         assert_eq!(delay(Severity::Normal, 100).await, LONGEST_DELAY);
         assert_eq!(delay(Severity::Warning, 100).await, Duration::ZERO);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_flush_sends_what_waits_and_ends_with_the_answer() {
+        let ((client, mut server), since) = (mock::open(), Instant::now());
+        let events = Events::start(client, &Lingering::default(), "node");
+        let event = Event { severity: Severity::Normal, reason: "R".into(), message: String::new(), container: None };
+        events.record(Subject::node("node"), event);
+        let answer = async {
+            let call = server.expect("POST").await;
+            tokio::time::sleep(LULL / 2).await;
+            call.answer(201, &json!({}));
+        };
+        let flushed = async {
+            events.flush().await;
+            since.elapsed()
+        };
+        assert_eq!(tokio::join!(flushed, answer).0, LULL / 2);
     }
 }
